@@ -1,0 +1,34 @@
+cmake_minimum_required(VERSION 3.22)
+project(warpsight VERSION 0.1.0 LANGUAGES CXX)
+
+option(WARPSIGHT_TESTS "Build the tests and benchmarks, which need nvcc" OFF)
+option(WARPSIGHT_WARNINGS_ARE_ERRORS "Fail on a compiler warning" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O2" CACHE STRING "" FORCE)
+endif()
+
+# Aggregates here are often given only their leading members, and GCC takes empty optionals for uninitialized.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>
+  -ffunction-sections -fdata-sections)
+if(WARPSIGHT_WARNINGS_ARE_ERRORS)
+  add_compile_options(-Werror)
+endif()
+add_link_options(-Wl,--gc-sections -static-libstdc++ -static-libgcc)
+
+include(cmake/dependencies.cmake)
+include(cmake/cuda_program.cmake)
+add_subdirectory(src)
+add_subdirectory(examples)
+if(WARPSIGHT_TESTS)
+  enable_testing()
+  add_subdirectory(bench)
+  add_subdirectory(tests)
+endif()
+
+install(FILES LICENSE DESTINATION share/doc/warpsight)

@@ -1,0 +1,13 @@
+add_cuda_program(suite
+  SOURCES suite/main.cu suite/basics.cu suite/collective.cu suite/control_flow.cu suite/linear_algebra.cu
+  HEADERS suite/suite.cuh
+  FLAGS -lineinfo ${any_gpu})
+
+find_library(CUPTI_LIBRARY cupti HINTS ${cuda_roots} PATH_SUFFIXES lib64 lib extras/CUPTI/lib64 REQUIRED)
+add_library(sass_metrics MODULE sass_metrics.cc)
+target_link_libraries(sass_metrics PRIVATE third_party::cuda_headers "${CUPTI_LIBRARY}")
+set_target_properties(sass_metrics PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs")
+
+add_executable(rewrite_libraries rewrite_libraries.cc)
+target_link_libraries(rewrite_libraries PRIVATE warpsight_tools)
+set_target_properties(rewrite_libraries PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs")

@@ -1,0 +1,3 @@
+if(NVCC)
+  add_cuda_program(neighbours SOURCES neighbours.cu FLAGS -lineinfo ${any_gpu})
+endif()

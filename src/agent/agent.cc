@@ -1,0 +1,210 @@
+#include "agent/agent.h"
+
+#include <algorithm>
+#include <csignal>
+
+namespace warpsight::agent {
+namespace {
+
+// A kernel that is still running after this long is taken to be one that never ends.
+constexpr std::chrono::seconds patience_at_the_end{10};
+
+constexpr std::array launching_calls = {
+    CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,           CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel_ptsz,
+    CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx,         CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz,
+    CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel, CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel_ptsz};
+constexpr std::array loading_calls = {
+    CUPTI_DRIVER_TRACE_CBID_cuModuleLoad,          CUPTI_DRIVER_TRACE_CBID_cuModuleLoadData,
+    CUPTI_DRIVER_TRACE_CBID_cuModuleLoadDataEx,    CUPTI_DRIVER_TRACE_CBID_cuModuleLoadFatBinary,
+    CUPTI_DRIVER_TRACE_CBID_cuLibraryLoadData,     CUPTI_DRIVER_TRACE_CBID_cuLibraryLoadFromFile,
+    CUPTI_DRIVER_TRACE_CBID_cuLibraryGetModule,    CUPTI_DRIVER_TRACE_CBID_cuLibraryGetGlobal,
+    CUPTI_DRIVER_TRACE_CBID_cuKernelGetFunction,   CUPTI_DRIVER_TRACE_CBID_cuKernelGetAttribute,
+    CUPTI_DRIVER_TRACE_CBID_cuKernelSetAttribute};
+constexpr std::array context_ending_calls = {
+    CUPTI_DRIVER_TRACE_CBID_cuCtxDestroy,              CUPTI_DRIVER_TRACE_CBID_cuCtxDestroy_v2,
+    CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxRelease, CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxRelease_v2,
+    CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxReset,   CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxReset_v2};
+constexpr std::array resource_events = {CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
+                                        CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING};
+
+bool is_among(CUpti_CallbackId id, const auto& ids) { return std::ranges::find(ids, id) != ids.end(); }
+
+template <class Arguments>
+Arguments& arguments_as(const void* arguments) {
+  return *static_cast<Arguments*>(const_cast<void*>(arguments));
+}
+
+LaunchShape shape_of(const auto& call) {
+  return {{call.gridDimX, call.gridDimY, call.gridDimZ}, {call.blockDimX, call.blockDimY, call.blockDimZ}, call.sharedMemBytes};
+}
+
+bool succeeded(const CUpti_CallbackData& call) { return *static_cast<const CUresult*>(call.functionReturnValue) == CUDA_SUCCESS; }
+
+CUmodule module_of(CUlibrary library) {
+  CUmodule module = nullptr;
+  Driver::get().library_module(&module, library);
+  return module;
+}
+
+CUmodule module_of(CUkernel kernel) {
+  CUfunction function = nullptr;
+  CUmodule module = nullptr;
+  if (Driver::get().kernel_function(&function, kernel) == CUDA_SUCCESS) Driver::get().function_module(&module, function);
+  return module;
+}
+
+}  // namespace
+
+Agent::Agent(Link& link, const wire::Settings& settings)
+    : link_(link),
+      cupti_(Cupti::load(settings.cupti_libraries, !settings.cupti_is_chosen)),
+      modules_(link),
+      functions_(link, modules_, settings),
+      launch_log_(link, cupti_, functions_) {}
+
+void Agent::start(CUpti_SubscriberHandle subscriber) {
+  const auto enable = [&](CUpti_CallbackDomain domain, const auto& ids) {
+    for (const auto id : ids) cupti_.check(cupti_.enable_callback(1, subscriber, domain, id), "follow the driver's calls");
+  };
+  enable(CUPTI_CB_DOMAIN_RESOURCE, resource_events);
+  enable(CUPTI_CB_DOMAIN_DRIVER_API, launching_calls);
+  enable(CUPTI_CB_DOMAIN_DRIVER_API, loading_calls);
+  enable(CUPTI_CB_DOMAIN_DRIVER_API, context_ending_calls);
+  cupti_.check(cupti_.enable_activity(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL), "time kernels");
+
+  wire::Started started;
+  int driver_version = 0;
+  Driver::get().get_version(&driver_version);
+  started.driver_version = driver_version;
+  cupti_.get_version(&started.cupti_version);
+  link_.send(started);
+
+  // The new thread inherits this mask, so that the program's signals still go to the program's threads.
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  shipper_ = std::thread([this] { ship_every_second(); });
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+void Agent::ship_every_second() {
+  for (std::unique_lock hold(shipper_mutex_);
+       !shipper_wake_.wait_for(hold, std::chrono::seconds(1), [this] { return finished_.load(); });) {
+    try {
+      functions_.ship_counters({});
+      cupti_.flush_activity(0);
+    } catch (const std::exception& error) {
+      link_.send(wire::Trouble{"agent-error", error.what()});
+    }
+  }
+}
+
+void Agent::finish() {
+  {
+    const std::lock_guard hold(shipper_mutex_);
+    finished_ = true;
+  }
+  shipper_wake_.notify_one();
+  shipper_.join();
+  functions_.ship_counters(patience_at_the_end);
+  cupti_.flush_activity(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  if (const size_t missing = launch_log_.outstanding(); missing != 0) {
+    link_.send(wire::Trouble{"dropped-records", "CUPTI gave no record for " + std::to_string(missing) + " of the launches"});
+  }
+  link_.send(wire::Goodbye());
+}
+
+void Agent::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
+  const auto* module = static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
+  if (finished_) return;
+  if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) modules_.loaded(data.context, *module);
+  if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) modules_.unloading(*module);
+  if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) modules_.destroying(data.context);
+}
+
+void Agent::on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
+  const bool entering = call.callbackSite == CUPTI_API_ENTER;
+  // The driver is still starting when the agent does, and cannot be asked then.
+  std::call_once(devices_described_, [this] { describe_devices(); });
+  if (const std::optional<LaunchCall> launch = read_launch(id, call.functionParams)) {
+    entering ? enter_launch(*launch, call) : exit_launch(*launch, call);
+  } else if (finished_) {
+    return;
+  } else if (is_among(id, context_ending_calls)) {
+    if (entering) functions_.ship_counters(patience_at_the_end);
+  } else if (entering) {
+    ModuleWatch::begin_call();
+  } else if (succeeded(call) && ModuleWatch::call_loaded_module()) {
+    exit_loading_call(id, call.functionParams);
+  }
+}
+
+// The arguments of a call and of its per-thread form are laid out alike, and so are the first of the plain and the
+// cooperative launch.
+std::optional<Agent::LaunchCall> Agent::read_launch(CUpti_CallbackId id, const void* arguments) {
+  if (!is_among(id, launching_calls)) return std::nullopt;
+  LaunchCall launch{};
+  if (id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx || id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz) {
+    auto& call = arguments_as<cuLaunchKernelEx_params>(arguments);
+    if (call.config != nullptr) launch = {&call.f, shape_of(*call.config), call.config->hStream};
+  } else {
+    auto& call = arguments_as<cuLaunchCooperativeKernel_params>(arguments);
+    launch = {&call.f, shape_of(call), call.hStream};
+  }
+  const bool per_thread = id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel_ptsz || id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz ||
+                          id == CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel_ptsz;
+  if (per_thread && launch.stream == nullptr) launch.stream = CU_STREAM_PER_THREAD;
+  return launch;
+}
+
+void Agent::enter_launch(const LaunchCall& launch, const CUpti_CallbackData& call) {
+  *call.correlationData = 0;
+  if (finished_ || !link_.is_open() || launch.function == nullptr || *launch.function == nullptr) return;
+  // A CUkernel runs in its stream's context, which need not be the current one.
+  CUcontext context = nullptr;
+  CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+  if (Driver::get().stream_context(launch.stream, &context) != CUDA_SUCCESS ||
+      Driver::get().is_capturing(launch.stream, &capture) != CUDA_SUCCESS) {
+    return;
+  }
+  const std::shared_ptr<Function> function = functions_.find(context, *launch.function, call.symbolName);
+  // A launch that is only being captured does not run now, and a twin in its place would stay in the graph.
+  if (!function || capture != CU_STREAM_CAPTURE_STATUS_NONE) return;
+  CUfunction twin = functions_.begin_probed_launch(function, launch.shape, launch.stream);
+  *call.correlationData = reinterpret_cast<uint64_t>(new OpenLaunch{function, twin != nullptr});
+  launch_log_.announce(call.correlationId, function->id, twin != nullptr);
+  if (twin != nullptr) *launch.function = twin;
+}
+
+void Agent::exit_launch(const LaunchCall& launch, const CUpti_CallbackData& call) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): CUPTI carries only a number from the entry to the exit.
+  const std::unique_ptr<OpenLaunch> open(reinterpret_cast<OpenLaunch*>(*call.correlationData));
+  if (!open) return;
+  if (!succeeded(call)) launch_log_.withdraw(call.correlationId);
+  if (open->probed) functions_.end_probed_launch(*open->function, launch.shape, launch.stream, succeeded(call));
+}
+
+void Agent::exit_loading_call(CUpti_CallbackId id, const void* arguments) {
+  switch (id) {
+    case CUPTI_DRIVER_TRACE_CBID_cuLibraryLoadData:
+    case CUPTI_DRIVER_TRACE_CBID_cuLibraryLoadFromFile:
+      return modules_.end_call(module_of(*arguments_as<CUlibrary*>(arguments)));
+    case CUPTI_DRIVER_TRACE_CBID_cuLibraryGetGlobal:
+      return modules_.end_call(module_of(arguments_as<cuLibraryGetGlobal_params>(arguments).library));
+    case CUPTI_DRIVER_TRACE_CBID_cuKernelGetFunction:
+      return modules_.end_call(module_of(arguments_as<cuKernelGetFunction_params>(arguments).kernel));
+    case CUPTI_DRIVER_TRACE_CBID_cuKernelGetAttribute:
+      return modules_.end_call(module_of(arguments_as<cuKernelGetAttribute_params>(arguments).kernel));
+    case CUPTI_DRIVER_TRACE_CBID_cuKernelSetAttribute:
+      return modules_.end_call(module_of(arguments_as<cuKernelSetAttribute_params>(arguments).kernel));
+    default:  // the rest return the module through their first argument
+      return modules_.end_call(*arguments_as<CUmodule*>(arguments));
+  }
+}
+
+void Agent::describe_devices() {
+  for (wire::Device& device : list_devices()) link_.send(std::move(device));
+}
+
+}  // namespace warpsight::agent

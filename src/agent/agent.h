@@ -1,0 +1,56 @@
+// The agent: what happens at each of CUPTI's callbacks, every second, and at the end of the process.
+#pragma once
+
+#include <condition_variable>
+#include <thread>
+
+#include "agent/launch_log.h"
+
+namespace warpsight::agent {
+
+class Agent {
+ public:
+  Agent(Link& link, const wire::Settings& settings);
+
+  const Cupti& cupti() const { return cupti_; }
+  LaunchLog& launch_log() { return launch_log_; }
+
+  // Asks for the callbacks that it handles, and starts its own thread.
+  void start(CUpti_SubscriberHandle subscriber);
+  void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data);
+  void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& call);
+  void finish();
+
+ private:
+  struct LaunchCall {
+    CUfunction* function;  // inside the call's arguments: assigning to it changes what is launched
+    LaunchShape shape;
+    CUstream stream;
+  };
+  // From a launch's entry to its exit.
+  struct OpenLaunch {
+    std::shared_ptr<Function> function;
+    bool probed;
+  };
+
+  static std::optional<LaunchCall> read_launch(CUpti_CallbackId id, const void* arguments);
+  void enter_launch(const LaunchCall& launch, const CUpti_CallbackData& call);
+  void exit_launch(const LaunchCall& launch, const CUpti_CallbackData& call);
+  void exit_loading_call(CUpti_CallbackId id, const void* arguments);
+  void describe_devices();
+  void ship_every_second();
+
+  Link& link_;
+  Cupti cupti_;
+  ModuleWatch modules_;
+  Functions functions_;
+  LaunchLog launch_log_;
+  std::once_flag devices_described_;
+
+  std::mutex shipper_mutex_;
+  std::condition_variable shipper_wake_;
+  std::atomic<bool> finished_ = false;
+  std::thread shipper_;
+};
+
+}  // namespace warpsight::agent

@@ -1,0 +1,86 @@
+#include "agent/cuda_api.h"
+
+namespace warpsight::agent {
+
+const Driver& Driver::get() {
+  static const Driver driver = [] {
+    void* library = dlopen("libcuda.so.1", RTLD_NOW);
+    if (library == nullptr) throw std::runtime_error("no NVIDIA driver is installed (libcuda.so.1 does not load)");
+    const Driver found{library};
+    if (found.kernel_function == nullptr) throw std::runtime_error("the NVIDIA driver is older than CUDA 12");
+    return found;
+  }();
+  return driver;
+}
+
+Cupti Cupti::load(const std::vector<std::string>& candidates, bool prefer_loaded) {
+  int driver_version = 0;
+  Driver::get().get_version(&driver_version);
+  // An older CUPTI works with a newer driver, but not the other way round, and may not know a newer GPU.
+  constexpr int oldest_major = 12;
+  for (int major = driver_version / 1000; major >= oldest_major && prefer_loaded; --major) {
+    if (void* library = dlopen(("libcupti.so." + std::to_string(major)).c_str(), RTLD_NOW | RTLD_NOLOAD)) return {library};
+  }
+  std::string failure = "none for this driver was found; install the CUDA toolkit's, or name it in WARPSIGHT_CUPTI";
+  for (int major = driver_version / 1000; major >= oldest_major; --major) {
+    for (const std::string& path : candidates) {
+      if (prefer_loaded && !path.ends_with(".so." + std::to_string(major))) continue;
+      void* library = dlopen(path.c_str(), RTLD_NOW);
+      if (library != nullptr && Cupti{library}.subscribe != nullptr) return {library};
+      failure = path + " does not load, or is not CUPTI";
+    }
+  }
+  throw std::runtime_error("cannot load CUPTI: " + failure);
+}
+
+void Cupti::check(CUptiResult result, const std::string& action) const {
+  if (result == CUPTI_SUCCESS) return;
+  const char* text = "an unknown CUPTI error";
+  result_string(result, &text);
+  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) text = "another profiler or debugger is using CUPTI in this process";
+  throw std::runtime_error("cannot " + action + ": " + text);
+}
+
+std::vector<wire::Device> list_devices() {
+  const Driver& driver = Driver::get();
+  int count = 0;
+  check(driver.device_count(&count), "count the GPUs");
+  std::vector<wire::Device> devices;
+  for (int ordinal = 0; ordinal < count; ++ordinal) {
+    const auto attribute = [&](CUdevice_attribute which) {
+      int value = 0;
+      driver.device_attribute(&value, which, ordinal);
+      return static_cast<uint32_t>(value);
+    };
+    std::array<char, 256> name{};
+    driver.device_name(name.data(), name.size(), ordinal);
+    devices.push_back({static_cast<uint32_t>(ordinal), name.data(),
+                       10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                           attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+                       attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)});
+  }
+  return devices;
+}
+
+std::string describe(CUresult result) {
+  const char* text = nullptr;
+  Driver::get().get_error_string(result, &text);
+  return text != nullptr ? text : "CUDA error " + std::to_string(result);
+}
+
+void check(CUresult result, const std::string& action) {
+  if (result != CUDA_SUCCESS) throw std::runtime_error("cannot " + action + ": " + describe(result));
+}
+
+ContextScope::ContextScope(CUcontext context) {
+  check(Driver::get().push_context(context), "use the program's context");
+  Driver::get().exchange_capture_mode(&mode_);
+}
+
+ContextScope::~ContextScope() {
+  CUcontext popped = nullptr;
+  Driver::get().exchange_capture_mode(&mode_);
+  Driver::get().pop_context(&popped);
+}
+
+}  // namespace warpsight::agent

@@ -1,0 +1,96 @@
+// The driver and CUPTI, found at run time: the agent must load into any process, and use the versions that suit it.
+#pragma once
+
+#include <cuda.h>
+#include <cupti.h>
+#include <dlfcn.h>
+
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "wire/messages.h"
+
+// cuda.h turns many names into versioned ones, which must be expanded before they are quoted.
+#define WARPSIGHT_QUOTE(name) #name
+#define WARPSIGHT_IMPORT(member, function) \
+  decltype(&(function)) member = reinterpret_cast<decltype(&(function))>(dlsym(library, WARPSIGHT_QUOTE(function)))
+
+namespace warpsight::agent {
+
+struct Driver {
+  // Throws if there is no driver for CUDA 12 or later.
+  static const Driver& get();
+
+  void* library;
+  WARPSIGHT_IMPORT(init, cuInit);
+  WARPSIGHT_IMPORT(get_version, cuDriverGetVersion);
+  WARPSIGHT_IMPORT(get_error_string, cuGetErrorString);
+  WARPSIGHT_IMPORT(device_count, cuDeviceGetCount);
+  WARPSIGHT_IMPORT(device_name, cuDeviceGetName);
+  WARPSIGHT_IMPORT(device_attribute, cuDeviceGetAttribute);
+  WARPSIGHT_IMPORT(retain_primary_context, cuDevicePrimaryCtxRetain);
+  WARPSIGHT_IMPORT(current_context, cuCtxGetCurrent);
+  WARPSIGHT_IMPORT(push_context, cuCtxPushCurrent);
+  WARPSIGHT_IMPORT(pop_context, cuCtxPopCurrent);
+  WARPSIGHT_IMPORT(library_module, cuLibraryGetModule);
+  WARPSIGHT_IMPORT(kernel_function, cuKernelGetFunction);
+  WARPSIGHT_IMPORT(function_module, cuFuncGetModule);
+  WARPSIGHT_IMPORT(function_attribute, cuFuncGetAttribute);
+  WARPSIGHT_IMPORT(set_function_attribute, cuFuncSetAttribute);
+  WARPSIGHT_IMPORT(load_module, cuModuleLoadData);
+  WARPSIGHT_IMPORT(unload_module, cuModuleUnload);
+  WARPSIGHT_IMPORT(module_function, cuModuleGetFunction);
+  WARPSIGHT_IMPORT(module_variable, cuModuleGetGlobal);
+  WARPSIGHT_IMPORT(launch, cuLaunchKernel);
+  WARPSIGHT_IMPORT(copy_on_device, cuMemcpyDtoDAsync);
+  WARPSIGHT_IMPORT(copy_to_host, cuMemcpyDtoHAsync);
+  WARPSIGHT_IMPORT(create_stream, cuStreamCreate);
+  WARPSIGHT_IMPORT(wait_for_stream, cuStreamSynchronize);
+  WARPSIGHT_IMPORT(stream_context, cuStreamGetCtx);
+  WARPSIGHT_IMPORT(is_capturing, cuStreamIsCapturing);
+  WARPSIGHT_IMPORT(exchange_capture_mode, cuThreadExchangeStreamCaptureMode);
+  WARPSIGHT_IMPORT(create_event, cuEventCreate);
+  WARPSIGHT_IMPORT(destroy_event, cuEventDestroy);
+  WARPSIGHT_IMPORT(record_event, cuEventRecord);
+  WARPSIGHT_IMPORT(query_event, cuEventQuery);
+  // These two are null before CUDA 12.4.
+  WARPSIGHT_IMPORT(function_name, cuFuncGetName);
+  WARPSIGHT_IMPORT(module_function_count, cuModuleGetFunctionCount);
+};
+
+struct Cupti {
+  // The first of `candidates` that suits the driver, after one that the process has loaded if `prefer_loaded`.
+  static Cupti load(const std::vector<std::string>& candidates, bool prefer_loaded);
+  void check(CUptiResult result, const std::string& action) const;
+
+  void* library;
+  WARPSIGHT_IMPORT(get_version, cuptiGetVersion);
+  WARPSIGHT_IMPORT(result_string, cuptiGetResultString);
+  WARPSIGHT_IMPORT(subscribe, cuptiSubscribe);
+  WARPSIGHT_IMPORT(enable_callback, cuptiEnableCallback);
+  WARPSIGHT_IMPORT(register_buffers, cuptiActivityRegisterCallbacks);
+  WARPSIGHT_IMPORT(enable_activity, cuptiActivityEnable);
+  WARPSIGHT_IMPORT(flush_activity, cuptiActivityFlushAll);
+  WARPSIGHT_IMPORT(next_record, cuptiActivityGetNextRecord);
+  WARPSIGHT_IMPORT(dropped_records, cuptiActivityGetNumDroppedRecords);
+};
+
+std::vector<wire::Device> list_devices();
+std::string describe(CUresult result);
+// Throws "cannot <action>: <the driver's words>".
+void check(CUresult result, const std::string& action);
+
+// Makes a context current, and lets this thread call the driver while another captures a stream.
+class ContextScope {
+ public:
+  explicit ContextScope(CUcontext context);
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+  ~ContextScope();
+
+ private:
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
+}  // namespace warpsight::agent

@@ -1,0 +1,69 @@
+// The functions that the program launches, their twins, and shipping the twins' counters.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <set>
+
+#include "agent/link.h"
+#include "agent/module_watch.h"
+#include "agent/schedule.h"
+#include "agent/twin.h"
+
+namespace warpsight::agent {
+
+struct Function {
+  uint32_t id = 0;
+  CUcontext context = nullptr;
+  CUmodule module = nullptr;
+  CUfunction function = nullptr;
+  std::string name;
+  wire::FunctionKnown known;
+
+  std::mutex mutex;  // for all below; held across driver calls, so never taken under the driver's own locks
+  Schedule schedule;
+  std::unique_ptr<Twin> twin;
+  std::chrono::steady_clock::time_point next_request;
+  uint64_t shipped_generation = 0;
+};
+
+class Functions {
+ public:
+  Functions(Link& link, ModuleWatch& modules, const wire::Settings& settings)
+      : link_(link), modules_(modules), probing_(settings.probing), wait_left_ms_(settings.wait_budget_ms) {}
+
+  // `handle` is what the program passed to its launch: a CUfunction or a CUkernel.
+  std::shared_ptr<Function> find(CUcontext context, CUfunction handle, const char* symbol_name);
+  uint32_t new_id() { return ++last_id_; }
+
+  // The twin to launch in the function's place, or null. After a twin, `end_probed_launch` must follow.
+  CUfunction begin_probed_launch(const std::shared_ptr<Function>& function, const LaunchShape& shape, CUstream stream);
+  void end_probed_launch(Function& function, const LaunchShape& shape, CUstream stream, bool launched);
+
+  // Sends the counters that have changed, waiting up to `patience` for launches that are under way.
+  void ship_counters(std::chrono::milliseconds patience);
+
+ private:
+  void forget_unloaded();
+  void load_twin(const std::shared_ptr<Function>& function);
+  void give_up(Function& function, const std::string& reason);
+  bool ship(Function& function);
+  void release_retired_twins();
+  CUstream own_stream(CUcontext context);
+
+  Link& link_;
+  ModuleWatch& modules_;
+  wire::Probing probing_;
+  std::atomic<int64_t> wait_left_ms_;
+  std::atomic<uint32_t> last_id_ = 0;
+
+  std::mutex tables_;  // never held across a driver call
+  std::map<std::pair<CUcontext, CUfunction>, std::shared_ptr<Function>> by_handle_;
+  std::set<std::shared_ptr<Function>> with_twins_;
+  std::vector<std::shared_ptr<Function>> retired_;  // their modules are unloaded, their twins not yet
+  std::map<CUcontext, CUstream> own_streams_;
+
+  std::mutex shipping_;
+};
+
+}  // namespace warpsight::agent

@@ -1,0 +1,106 @@
+// A small program that warpsight runs to learn what this machine can do, so that its own process never holds the
+// GPU. It prints its answer, or why it failed and exits with 1.
+//
+//   driver             the CUDA version that the driver supports
+//   devices            a line for each GPU: its architecture's number, then its name
+//   launch             runs a kernel twice, and checks its results
+//   counters CUPTI...  asks for access to the hardware counters
+#include <cstdio>
+
+#include "agent/cuda_api.h"
+
+#include <cupti_profiler_target.h>
+
+namespace warpsight::agent {
+namespace {
+
+// Each thread adds the numbers up to its own, so the lanes of a warp leave the loop one by one.
+constexpr const char* kernel = R"(
+.version 7.0
+.target sm_75
+.address_size 64
+.visible .global .align 4 .u32 total;
+.visible .entry sum_to_own_number() {
+  .reg .pred %more;
+  .reg .u32 %left;
+  mov.u32 %left, %tid.x;
+again:
+  red.global.add.u32 [total], %left;
+  setp.gt.u32 %more, %left, 0;
+  sub.u32 %left, %left, 1;
+  @%more bra again;
+  ret;
+}
+)";
+
+CUcontext first_context() {
+  CUcontext context = nullptr;
+  check(Driver::get().retain_primary_context(&context, 0), "use the first GPU");
+  return context;
+}
+
+void launch() {
+  constexpr unsigned threads = 100;
+  constexpr unsigned launches = 2;
+  const Driver& driver = Driver::get();
+  const ContextScope scope(first_context());
+  CUmodule module = nullptr;
+  CUfunction function = nullptr;
+  CUdeviceptr total = 0;
+  check(driver.load_module(&module, kernel), "load a kernel");
+  check(driver.module_function(&function, module, "sum_to_own_number"), "load a kernel");
+  check(driver.module_variable(&total, nullptr, module, "total"), "load a kernel");
+  for (unsigned count = 0; count < launches; ++count) {
+    check(driver.launch(function, 1, 1, 1, threads, 1, 1, 0, nullptr, nullptr, nullptr), "launch a kernel");
+  }
+  unsigned result = 0;
+  check(driver.copy_to_host(&result, total, sizeof result, nullptr), "run a kernel");
+  check(driver.wait_for_stream(nullptr), "run a kernel");
+  if (result != launches * (threads - 1) * threads * (threads + 1) / 6) throw std::runtime_error("a kernel gave a wrong result");
+}
+
+void ask_for_counters(const std::vector<std::string>& libraries) {
+  const Cupti cupti = Cupti::load(libraries, libraries.size() != 1);
+  void* library = cupti.library;
+  const WARPSIGHT_IMPORT(initialize, cuptiProfilerInitialize);
+  const WARPSIGHT_IMPORT(availability, cuptiProfilerGetCounterAvailability);
+  if (initialize == nullptr || availability == nullptr) throw std::runtime_error("this CUPTI has no counter interface");
+  CUpti_Profiler_Initialize_Params start{CUpti_Profiler_Initialize_Params_STRUCT_SIZE};
+  cupti.check(initialize(&start), "read counters");
+  CUcontext context = first_context();
+  const ContextScope scope(context);
+  // Only the second call, with room for the answer, goes to the hardware.
+  CUpti_Profiler_GetCounterAvailability_Params question{CUpti_Profiler_GetCounterAvailability_Params_STRUCT_SIZE};
+  question.ctx = context;
+  cupti.check(availability(&question), "read counters");
+  std::vector<uint8_t> answer(question.counterAvailabilityImageSize);
+  question.pCounterAvailabilityImage = answer.data();
+  cupti.check(availability(&question), "read counters");
+}
+
+void run(const std::string& task, const std::vector<std::string>& arguments) {
+  if (task == "driver") {
+    int version = 0;
+    check(Driver::get().get_version(&version), "ask the driver");
+    std::printf("%d.%d\n", version / 1000, version % 1000 / 10);
+    return;
+  }
+  check(Driver::get().init(0), "start the driver");
+  if (task == "launch") return launch();
+  if (task == "counters") return ask_for_counters(arguments);
+  for (const wire::Device& device : list_devices()) std::printf("%u %s\n", device.sm, device.name.c_str());
+}
+
+}  // namespace
+}  // namespace warpsight::agent
+
+int main(int count, char** arguments) {
+  try {
+    if (count < 2) throw std::runtime_error("warpsight runs this program; try 'warpsight doctor'");
+    warpsight::agent::run(arguments[1], {arguments + 2, arguments + count});
+    return 0;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,131 @@
+#include "agent/twin.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace warpsight::agent {
+namespace {
+
+// What a program can set on a function, and that decides whether or how it launches.
+constexpr std::array settable_attributes = {
+    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,     CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+    CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,
+    CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT,           CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH,
+    CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE};
+
+// 0 for an attribute that this GPU does not have.
+int attribute_of(CUfunction function, CUfunction_attribute attribute) {
+  int value = 0;
+  Driver::get().function_attribute(&value, attribute, function);
+  return value;
+}
+
+void apply(const wire::Patch& patch, CUmodule original, wire::Blob& image) {
+  CUdeviceptr address = 0;
+  check(Driver::get().module_variable(&address, nullptr, original, patch.symbol.c_str()), "find the variable " + patch.symbol);
+  const uint64_t value = (address + patch.addend) >> patch.shift;
+  if (patch.size > sizeof value || patch.image_offset + patch.size > image.size()) throw std::runtime_error("its twin is corrupt");
+  std::memcpy(&image[patch.image_offset], &value, patch.size);
+}
+
+}  // namespace
+
+Twin::Twin(wire::Twin description, CUmodule original_module, CUfunction original, const std::string& name)
+    : original_(original), image_(std::move(description.image)) {
+  const Driver& driver = Driver::get();
+  for (const wire::Patch& patch : description.patches) apply(patch, original_module, image_);
+  check(driver.load_module(&module_, image_.data()), "load its twin");
+  try {
+    check(driver.module_function(&function_, module_, name.c_str()), "load its twin's function");
+    check(driver.module_variable(&counters_, &counter_bytes_, module_, description.counter_symbol.c_str()),
+          "find its twin's counters");
+    find_constants(description.constants, original_module);
+    for (const auto attribute : {CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES}) {
+      if (attribute_of(function_, attribute) != attribute_of(original_, attribute)) {
+        throw std::runtime_error("its twin could not launch the same blocks");
+      }
+    }
+  } catch (const std::exception&) {
+    unload();
+    throw;
+  }
+}
+
+// Both modules lay their constants out alike, so neighbours go in one copy.
+void Twin::find_constants(const std::vector<std::string>& names, CUmodule original_module) {
+  constexpr size_t widest_padding = 16;
+  std::vector<Copy> copies;
+  for (const std::string& name : names) {
+    Copy& copy = copies.emplace_back();
+    check(Driver::get().module_variable(&copy.from, &copy.size, original_module, name.c_str()), "find the constant " + name);
+    check(Driver::get().module_variable(&copy.to, nullptr, module_, name.c_str()), "find its twin's constant " + name);
+  }
+  std::ranges::sort(copies, {}, &Copy::from);
+  for (const Copy& copy : copies) {
+    Copy* last = constants_.empty() ? nullptr : &constants_.back();
+    if (last != nullptr && copy.from - last->from == copy.to - last->to && copy.from < last->from + last->size + widest_padding) {
+      last->size = std::max<size_t>(last->size, copy.from + copy.size - last->from);
+    } else {
+      constants_.push_back(copy);
+    }
+  }
+}
+
+CUfunction Twin::begin_launch(CUstream stream) {
+  const Driver& driver = Driver::get();
+  for (const CUfunction_attribute attribute : settable_attributes) {
+    const int wanted = attribute_of(original_, attribute);
+    if (wanted == attribute_of(function_, attribute)) continue;
+    check(driver.set_function_attribute(function_, attribute, wanted), "give its twin the same attributes");
+  }
+  reclaim_events();
+  if (spare_events_.size() <= open_launches_) {
+    CUevent event = nullptr;
+    check(driver.create_event(&event, CU_EVENT_DISABLE_TIMING), "create an event");
+    spare_events_.push_back(event);
+  }
+  for (const Copy& copy : constants_) check(driver.copy_on_device(copy.to, copy.from, copy.size, stream), "copy its constants");
+  ++open_launches_;
+  ++generation_;
+  return function_;
+}
+
+void Twin::end_launch(CUstream stream, uint64_t threads, bool launched) {
+  --open_launches_;
+  if (!launched) return;
+  ++totals_.launches;
+  totals_.threads += threads;
+  running_.push_back(spare_events_.back());
+  spare_events_.pop_back();
+  check(Driver::get().record_event(running_.back(), stream), "follow its launch");
+}
+
+void Twin::reclaim_events() {
+  while (!running_.empty()) {
+    const CUresult state = Driver::get().query_event(running_.front());
+    if (state == CUDA_ERROR_NOT_READY) return;
+    if (state != CUDA_SUCCESS) throw std::runtime_error(describe(state));
+    spare_events_.push_back(running_.front());
+    running_.pop_front();
+  }
+}
+
+std::optional<Twin::Totals> Twin::totals_if_idle() {
+  reclaim_events();
+  return running_.empty() && open_launches_ == 0 ? std::optional(totals_) : std::nullopt;
+}
+
+wire::Blob Twin::read_counters(CUstream own_stream) const {
+  wire::Blob memory(counter_bytes_);
+  CUresult result = Driver::get().copy_to_host(memory.data(), counters_, memory.size(), own_stream);
+  if (result == CUDA_SUCCESS) result = Driver::get().wait_for_stream(own_stream);
+  if (result != CUDA_SUCCESS) throw std::runtime_error(describe(result));
+  return memory;
+}
+
+void Twin::unload() {
+  for (CUevent event : spare_events_) Driver::get().destroy_event(event);
+  Driver::get().unload_module(module_);
+}
+
+}  // namespace warpsight::agent

@@ -1,0 +1,29 @@
+// Running helper programs, such as nvdisasm, with a deadline.
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+namespace warpsight {
+
+struct Completed {
+  int status = 0;  // as a shell reports it: 128+N for a signal
+  std::string output;
+  std::string errors;
+};
+
+// Runs `command` with no input and collects what it prints. `environment` holds NAME=VALUE additions.
+// Failing to start, or missing the deadline, is an Error.
+Completed run_helper(const std::vector<std::string>& command, std::chrono::seconds deadline,
+                     const std::vector<std::string>& environment = {});
+
+// This process's environment, with NAME=VALUE `additions` in place of variables of the same name.
+std::vector<std::string> environment_with(const std::vector<std::string>& additions);
+// The null-terminated array that exec takes. It points into `strings`.
+std::vector<char*> pointer_array(const std::vector<std::string>& strings);
+int shell_status(int wait_status);
+// Empty if unset.
+std::string environment_variable(const char* name);
+
+}  // namespace warpsight

@@ -1,0 +1,84 @@
+#include "binary/line_table.h"
+
+#include <elfutils/libdw.h>
+
+#include <filesystem>
+
+#include "binary/libelf_handle.h"
+
+namespace warpsight::binary {
+namespace {
+
+constexpr size_t max_inline_depth = 1000;
+
+// Every function starts at address 0, so libdw would interleave their rows. Each section gets a range of its own.
+uint64_t address_of(uint32_t section, uint64_t offset) { return (uint64_t{section} << 32) + offset; }
+
+Buffer relocated_image(const Cubin& cubin, const Section& lines) {
+  Buffer image(cubin.elf().image().begin(), cubin.elf().image().end());
+  for (const Relocation& relocation : cubin.relocations(&lines - cubin.elf().sections().data())) {
+    if (relocation.type != relocation::address_64) continue;
+    const Symbol& symbol = cubin.symbol(relocation.symbol);
+    const uint64_t addend = relocation.addend != 0 ? relocation.addend : read_at<uint64_t>(lines.bytes, relocation.offset);
+    slice(lines.bytes, relocation.offset, sizeof addend);
+    write_at(image, lines.header.sh_offset + relocation.offset,
+             address_of(symbol.section, symbol.entry.st_value + addend));
+  }
+  return image;
+}
+
+InlineChain chain_of(Dwarf* dwarf, Dwarf_Lines* lines, Dwarf_Line* row) {
+  InlineChain chain;
+  while (row != nullptr && chain.size() < max_inline_depth) {
+    int line = 0;
+    dwarf_lineno(row, &line);
+    const char* file = dwarf_linesrc(row, nullptr, nullptr);
+    Dwarf_Line* caller = dwarf_linecontext(lines, row);
+    const char* function = caller == nullptr ? nullptr : dwarf_linefunctionname(dwarf, row);
+    if (file != nullptr && line > 0) {
+      chain.push_back({std::filesystem::path(file).lexically_normal(), static_cast<uint32_t>(line),
+                       function == nullptr ? "" : function});
+    }
+    row = caller;
+  }
+  return chain;
+}
+
+}  // namespace
+
+LineTable::LineTable(const Cubin& cubin) {
+  const Section* section = cubin.elf().find_section(".debug_line");
+  if (section == nullptr) return;
+  const Buffer image = relocated_image(cubin, *section);
+  const ElfHandle elf = open_with_libelf(image);
+  const std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf(dwarf_begin_elf(elf.get(), DWARF_C_READ, nullptr), dwarf_end);
+  if (!dwarf) return;
+  Dwarf_Off offset = 0;
+  Dwarf_CU* unit = nullptr;
+  Dwarf_Lines* lines = nullptr;
+  size_t count = 0;
+  while (dwarf_next_lines(dwarf.get(), offset, &offset, &unit, nullptr, nullptr, &lines, &count) == 0) {
+    for (size_t index = 0; index < count; ++index) {
+      Dwarf_Line* row = dwarf_onesrcline(lines, index);
+      Dwarf_Addr address = 0;
+      bool ends_sequence = false;
+      dwarf_lineaddr(row, &address);
+      dwarf_lineendsequence(row, &ends_sequence);
+      // Of several rows at one address the last holds: the earlier ones are there to be its callers.
+      if (ends_sequence) {
+        rows_.try_emplace(address);
+      } else {
+        rows_[address] = chain_of(dwarf.get(), lines, row);
+      }
+    }
+  }
+}
+
+const InlineChain* LineTable::find(uint32_t section, uint32_t offset) const {
+  auto row = rows_.upper_bound(address_of(section, offset));
+  if (row == rows_.begin()) return nullptr;
+  --row;
+  return row->first < address_of(section, 0) || row->second.empty() ? nullptr : &row->second;
+}
+
+}  // namespace warpsight::binary

@@ -1,0 +1,35 @@
+// Source lines of a cubin's instructions, with the chain of inlined calls that led to each.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "binary/cubin.h"
+
+namespace warpsight::binary {
+
+struct SourceFrame {
+  std::string file;
+  uint32_t line = 0;
+  std::string function;  // as in the binary; empty for the frame that was not inlined
+
+  friend auto operator<=>(const SourceFrame&, const SourceFrame&) = default;
+};
+
+// The innermost frame first.
+using InlineChain = std::vector<SourceFrame>;
+
+class LineTable {
+ public:
+  // Empty for a cubin built without -lineinfo.
+  explicit LineTable(const Cubin& cubin);
+
+  // Null where no line is known.
+  const InlineChain* find(uint32_t section, uint32_t offset) const;
+
+ private:
+  std::map<uint64_t, InlineChain> rows_;
+};
+
+}  // namespace warpsight::binary

@@ -1,0 +1,65 @@
+#include "cli/shared.h"
+
+#include <algorithm>
+#include <cstdio>
+
+#include "report/terminal.h"
+
+namespace warpsight::cli {
+
+report::View make_view(std::string kind, const KernelOptions& kernels, const ShowOptions& show) {
+  report::View view{std::move(kind), show.top, show.instructions || !show.lines.empty()};
+  view.user_code = profile::UserCode(kernels.library_paths);
+  if (show.format == "text" && !view.top) view.top = kernels_in_text;
+  if (!show.lines.empty()) view.lines = report::LineRange::parse(show.lines);
+  if (show.by == "block") view.by = report::Grouping::block;
+  if (show.by == "loop") view.by = report::Grouping::loop;
+  if (show.by == "line") view.by = report::Grouping::line;
+  if (show.by == "class") view.by = report::Grouping::opcode_class;
+  if (show.format == "csv" && view.instructions && !show.by.empty()) {
+    throw Error("CSV is one table: choose --by or the instructions, not both");
+  }
+  return view;
+}
+
+record::TwinOptions twin_options(const ProbeOptions& probes) {
+  record::TwinOptions options;
+  if (probes.every_block) options.coverage = tools::Coverage::every_block;
+  if (probes.means == "memory") options.means = rewrite::Means::dead_registers;
+  if (probes.means == "stack") options.means = rewrite::Means::stack;
+  return options;
+}
+
+void refuse_to_overwrite(const std::string& output, const std::vector<std::string>& inputs) {
+  for (const std::string& input : inputs) {
+    if (std::error_code missing; std::filesystem::equivalent(output, input, missing)) {
+      throw Error("{} is an input, and will not be overwritten; give -o another name", output);
+    }
+  }
+}
+
+void write_output(const std::string& output, std::string_view text) {
+  if (!output.empty() && output != "-") return write_file(output, as_bytes(text));
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    throw Error("cannot write to stdout: {}", system_error_text());
+  }
+}
+
+void show_profile(profile::Profile profile, const report::View& view, const ShowOptions& show) {
+  if (view.lines) {
+    std::erase_if(profile.kernels, [&](const profile::Kernel& kernel) {
+      return std::ranges::none_of(kernel.instructions, [&](const profile::Instruction& one) { return view.lists(kernel, one); });
+    });
+    if (profile.kernels.empty()) {
+      throw Error("no instruction comes from {}{}", show.lines,
+                  profile.diagnostics.empty() ? "" : "; " + profile.diagnostics.back().message);
+    }
+  }
+  if (show.format == "text") return write_output(show.output, report::text_report(profile, view));
+  if (show.format == "json") return write_output(show.output, report::json_report(profile, view));
+  write_output(show.output, report::csv_report(profile, view));
+  // CSV has no place for these.
+  for (const profile::Diagnostic& diagnostic : profile.diagnostics) fmt::print(stderr, "note: {}\n", report::printable(diagnostic.message));
+}
+
+}  // namespace warpsight::cli

@@ -1,0 +1,21 @@
+// What several commands do alike.
+#pragma once
+
+#include "base/files.h"
+#include "cli/commands.h"
+#include "record/twin_maker.h"
+#include "report/view.h"
+
+namespace warpsight::cli {
+
+inline constexpr size_t kernels_in_text = 10;
+
+report::View make_view(std::string kind, const KernelOptions& kernels, const ShowOptions& show);
+record::TwinOptions twin_options(const ProbeOptions& probes);
+
+void refuse_to_overwrite(const std::string& output, const std::vector<std::string>& inputs);
+// To the file, or to stdout if `output` is empty.
+void write_output(const std::string& output, std::string_view text);
+void show_profile(profile::Profile profile, const report::View& view, const ShowOptions& show);
+
+}  // namespace warpsight::cli

@@ -1,0 +1,42 @@
+// An instruction as the analyses see it, whatever the instruction set.
+#pragma once
+
+#include <bitset>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace warpsight::flow {
+
+// One bit for each register of every register file. Each instruction set numbers its own.
+using RegisterSet = std::bitset<384>;
+
+// Where lanes go after an instruction.
+enum class Transfer : uint8_t {
+  next,
+  regroup,       // to the next instruction, but perhaps in other company: a barrier that reconverges, or a yield
+  branch,        // to one of `targets`
+  call,          // to one of `targets`, and later back to the next instruction
+  foreign_call,  // through code that we do not have, and back to the next instruction
+  ret,
+  exit,
+  trap,
+};
+
+struct Instruction {
+  uint32_t offset = 0;
+  std::string text;
+  std::string_view opcode_class;
+  RegisterSet reads;
+  RegisterSet writes;       // everything that it may write
+  RegisterSet overwrites;   // of those, what it writes in every active lane
+  Transfer transfer = Transfer::next;
+  bool conditional = false;  // some lanes may skip the transfer, and go on to the next instruction
+  bool uniform = false;      // all active lanes go the same way
+  bool unlikely = false;     // a transfer that the compiler placed for a rare case
+  bool glued = false;        // nothing may come between the previous instruction and this one
+  std::vector<uint32_t> targets;  // indices of instructions
+};
+
+}  // namespace warpsight::flow

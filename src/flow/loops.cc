@@ -1,0 +1,127 @@
+// A loop is a strongly connected set of blocks. Its header is the first of them in reverse postorder, and its inner
+// loops are the strongly connected sets that remain without the header. Kosaraju's method finds such sets: in
+// reverse postorder, the blocks not yet taken that can reach a block form its set. The outer order serves at every
+// depth, since a search that enters a loop at its header finishes the rest of the loop first.
+#include "flow/loops.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace warpsight::flow {
+namespace {
+
+constexpr double trips_per_loop = 16;
+constexpr double unlikely_weight = 1.0 / 64;
+
+class LoopFinder {
+ public:
+  explicit LoopFinder(const Graph& graph)
+      : graph_(graph), predecessors_(graph.blocks.size()), waiting_(graph.blocks.size()), rank_(graph.blocks.size()) {
+    nest_.loop_of.resize(graph.blocks.size());
+  }
+
+  LoopNest find() {
+    const std::vector<uint32_t> order = reverse_postorder(graph_);
+    for (uint32_t rank = 0; rank < order.size(); ++rank) {
+      rank_[order[rank]] = rank;
+      for (const uint32_t next : graph_.blocks[order[rank]].local_successors) predecessors_[next].push_back(order[rank]);
+    }
+    // A stack, not recursion: the depth of the nest is up to the input.
+    push_loops_among(order, std::nullopt);
+    while (!pending_.empty()) {
+      const auto [body, parent] = std::move(pending_.back());
+      pending_.pop_back();
+      const uint32_t loop = nest_.loops.size();
+      nest_.loops.push_back({body.front(), parent, parent ? nest_.loops[*parent].depth + 1 : 1});
+      for (const uint32_t block : body) nest_.loop_of[block] = loop;
+      push_loops_among(std::span(body).subspan(1), loop);
+    }
+    return std::move(nest_);
+  }
+
+ private:
+  struct Pending {
+    std::vector<uint32_t> body;  // in reverse postorder
+    std::optional<uint32_t> parent;
+  };
+
+  void push_loops_among(std::span<const uint32_t> blocks, std::optional<uint32_t> parent) {
+    const size_t before = pending_.size();
+    for (const uint32_t block : blocks) waiting_[block] = true;
+    for (const uint32_t header : blocks) {
+      if (!waiting_[header]) continue;
+      std::vector<uint32_t> body = take_blocks_that_reach(header);
+      if (body.size() == 1 && std::ranges::count(predecessors_[header], header) == 0) continue;
+      std::ranges::sort(body, {}, [&](uint32_t block) { return rank_[block]; });
+      pending_.push_back({std::move(body), parent});
+    }
+    std::ranges::sort(std::span(pending_).subspan(before), std::greater(), [](auto& loop) { return loop.body.front(); });
+  }
+
+  std::vector<uint32_t> take_blocks_that_reach(uint32_t header) {
+    std::vector<uint32_t> body = {header};
+    waiting_[header] = false;
+    for (size_t next = 0; next < body.size(); ++next) {
+      for (const uint32_t block : predecessors_[body[next]]) {
+        if (waiting_[block]) body.push_back(block);
+        waiting_[block] = false;
+      }
+    }
+    return body;
+  }
+
+  const Graph& graph_;
+  std::vector<std::vector<uint32_t>> predecessors_;
+  std::vector<bool> waiting_;
+  std::vector<uint32_t> rank_;
+  std::vector<Pending> pending_;
+  LoopNest nest_;
+};
+
+// How likely the edge is, against the block's other edges.
+double edge_weight(std::span<const Instruction> instructions, const Graph& graph, const LoopNest& nest, uint32_t from,
+                   uint32_t to) {
+  const Instruction& last = instructions[graph.blocks[from].last()];
+  if (last.unlikely && to != from + 1) return unlikely_weight;
+  if (instructions[graph.blocks[to].last()].unlikely && !instructions[graph.blocks[to].last()].conditional) {
+    return unlikely_weight;
+  }
+  const std::optional<uint32_t> loop = nest.loop_of[from];
+  return loop && !nest.contains(*loop, to) ? 1 / trips_per_loop : 1;
+}
+
+}  // namespace
+
+uint32_t LoopNest::depth_of(uint32_t block) const { return loop_of[block] ? loops[*loop_of[block]].depth : 0; }
+
+bool LoopNest::contains(uint32_t loop, uint32_t block) const {
+  std::optional<uint32_t> around = loop_of[block];
+  while (around && *around > loop) around = loops[*around].parent;
+  return around == loop;
+}
+
+LoopNest find_loops(const Graph& graph) { return LoopFinder(graph).find(); }
+
+std::vector<double> estimate_frequencies(std::span<const Instruction> instructions, const Graph& graph,
+                                         const LoopNest& nest) {
+  std::vector<double> frequency(graph.blocks.size());
+  std::vector<bool> done(graph.blocks.size());
+  frequency[0] = 1;
+  for (const uint32_t index : reverse_postorder(graph)) {
+    const Block& block = graph.blocks[index];
+    done[index] = true;
+    if (nest.loop_of[index] && nest.loops[*nest.loop_of[index]].header == index) frequency[index] *= trips_per_loop;
+    double total = 0;
+    for (const uint32_t next : block.local_successors) total += edge_weight(instructions, graph, nest, index, next);
+    for (const uint32_t next : block.local_successors) {
+      if (!done[next]) frequency[next] += frequency[index] * edge_weight(instructions, graph, nest, index, next) / total;
+    }
+    if (!graph.calls_return || instructions[block.last()].transfer != Transfer::call) continue;
+    for (const uint32_t callee : block.successors) {
+      if (!done[callee] && std::ranges::count(block.local_successors, callee) == 0) frequency[callee] += frequency[index];
+    }
+  }
+  return frequency;
+}
+
+}  // namespace warpsight::flow

@@ -1,0 +1,227 @@
+// Two passes keep memory small. The first reads every module for its resources and lets it go; the second reads
+// again only the modules whose kernels are to be listed.
+#include "load/inspection.h"
+
+#include <fmt/ranges.h>
+
+#include <deque>
+#include <set>
+#include <unordered_map>
+
+#include "base/parallel.h"
+#include "binary/containers.h"
+#include "binary/ptx.h"
+#include "load/kernels.h"
+
+namespace warpsight::load {
+namespace {
+
+using binary::Module;
+
+// Each thread holds a whole module, and some are near 100 MB.
+constexpr size_t most_reading_threads = 8;
+constexpr uint64_t instructions_per_batch = 2'000'000;
+constexpr uint64_t most_listed_instructions = 30'000'000;
+
+struct Unit {
+  const MappedFile* file;
+  std::string origin;
+  Module module;
+  std::optional<device::Arch> compile_for;  // for PTX that stands in for missing machine code
+  Buffer compiled;
+  std::vector<profile::Kernel> kernels;
+  std::optional<profile::PtxModule> ptx;
+  std::string failure;
+};
+
+class Inspector {
+ public:
+  explicit Inspector(const Inspection& request) : request_(request) {}
+
+  profile::Profile run() {
+    for (const Path& path : request_.files) add_file(path);
+    parallel_for(units_.size(), [&](size_t index) { read(units_[index]); }, std::min(usable_cores(), most_reading_threads));
+    gather();
+    request_.filter.apply(profile_.kernels);
+    if (request_.architectures.empty() && request_.newest_only) keep_newest();
+    profile::arrange_kernels(profile_.kernels);
+    if (request_.listings != 0) list_kernels();
+    return std::move(profile_);
+  }
+
+ private:
+  // Asking for sm_90 includes sm_90a.
+  bool is_wanted(device::Arch arch) const {
+    return request_.architectures.empty() || std::ranges::any_of(request_.architectures, [&](device::Arch wanted) {
+             return wanted.sm == arch.sm && (wanted.suffix == 0 || wanted.suffix == arch.suffix);
+           });
+  }
+
+  void add_file(const Path& path) {
+    const MappedFile& file = files_.emplace_back(path);
+    std::vector<Module> modules;
+    try {
+      modules = binary::find_modules(file.bytes());
+    } catch (const Error& error) {
+      throw Error("{}: {}", path.string(), error.what());
+    }
+    file.release(file.bytes());
+    if (modules.empty()) throw Error("{} holds no CUDA code", path.string());
+    const size_t first = units_.size();
+    for (Module& module : modules) {
+      std::string origin = module.member.empty() ? path.string() : fmt::format("{}({})", path.string(), module.member);
+      units_.push_back({&file, std::move(origin), std::move(module)});
+    }
+    choose_ptx_to_compile(first);
+  }
+
+  // The driver compiles PTX where a source file has no machine code at all, or the file none for the GPU at hand.
+  void choose_ptx_to_compile(size_t first) {
+    std::set<size_t> groups_with_code;
+    std::set<uint32_t> built_for;
+    std::map<size_t, std::vector<size_t>> ptx_of_group;
+    for (size_t index = first; index < units_.size(); ++index) {
+      const Module& module = units_[index].module;
+      if (module.kind == Module::Kind::ptx) ptx_of_group[module.group].push_back(index);
+      if (module.kind != Module::Kind::cubin) continue;
+      groups_with_code.insert(module.group);
+      built_for.insert(module.arch.value_or(device::Arch()).sm);
+    }
+    for (const auto& [group, members] : ptx_of_group) {
+      const bool has_code = groups_with_code.contains(group);
+      for (const size_t index : members) {
+        if (request_.architectures.empty() && !has_code) units_[index].compile_for = units_[index].module.arch;
+      }
+      for (const device::Arch wanted : request_.architectures) {
+        if (!has_code || !built_for.contains(wanted.sm)) add_compilation(members, wanted);
+      }
+    }
+  }
+
+  void add_compilation(const std::vector<size_t>& candidates, device::Arch wanted) {
+    std::pair<device::Arch, size_t> newest;
+    for (const size_t index : candidates) {
+      const device::Arch arch = units_[index].module.arch.value_or(device::Arch());
+      if (arch.suffix == 0 ? arch.sm <= wanted.sm : arch.sm == wanted.sm) newest = std::max(newest, {arch, index});
+    }
+    if (newest.first.sm == 0) return;
+    if (units_[newest.second].compile_for) units_.push_back(units_[std::exchange(newest.second, units_.size())]);
+    units_[newest.second].compile_for = newest.first.suffix == 0 ? wanted : newest.first;
+  }
+
+  static binary::Cubin open(const Unit& unit) {
+    binary::Cubin cubin(unit.compile_for ? unit.compiled : unit.module.unpack());
+    unit.file->release(unit.module.stored);
+    return cubin;
+  }
+
+  void read(Unit& unit) const {
+    try {
+      if (unit.module.kind == Module::Kind::ptx) {
+        const Buffer text = unit.module.unpack();
+        unit.file->release(unit.module.stored);
+        unit.ptx = {unit.origin, "compute_" + unit.module.arch.value_or(device::Arch()).name().substr(3),
+                    binary::ptx_kernel_names(as_text(text))};
+        if (!unit.compile_for || unit.ptx->kernels.empty()) return;
+        unit.compiled = binary::compile_ptx(as_text(text), *unit.compile_for);
+        unit.ptx->compiled = true;
+      } else if (unit.module.kind != Module::Kind::cubin || (unit.module.arch && !is_wanted(*unit.module.arch))) {
+        return;
+      }
+      const binary::Cubin cubin = open(unit);
+      const device::Arch arch = unit.compile_for.value_or(unit.module.arch.value_or(cubin.arch()));
+      unit.module.arch = unit.compile_for ? unit.module.arch : arch;
+      for (const binary::Function& function : cubin.functions()) {
+        if (!function.is_kernel || !is_wanted(arch)) continue;
+        profile::Kernel& kernel = unit.kernels.emplace_back(describe_kernel(cubin, function, arch));
+        kernel.origin = unit.origin;
+        kernel.compiled_from_ptx = unit.compile_for.has_value();
+      }
+    } catch (const Error& error) {
+      unit.failure = fmt::format("{}: {}", unit.origin, error.what());
+    }
+  }
+
+  void gather() {
+    std::set<device::Arch> present;
+    bool has_intermediate_code = false;
+    for (size_t index = 0; index < units_.size(); ++index) {
+      Unit& unit = units_[index];
+      if (!unit.failure.empty()) profile_.note_gap("unreadable-module", unit.failure);
+      if (unit.ptx && !unit.ptx->kernels.empty()) profile_.ptx.push_back(std::move(*unit.ptx));
+      if (unit.module.kind == Module::Kind::cubin && unit.module.arch) present.insert(*unit.module.arch);
+      has_intermediate_code |= unit.module.kind == Module::Kind::other;
+      for (profile::Kernel& kernel : std::exchange(unit.kernels, {})) {
+        if (unit_of_.try_emplace(kernel.id, index).second) profile_.kernels.push_back(std::move(kernel));
+      }
+    }
+    if (!profile_.kernels.empty()) return;
+    if (!profile_.diagnostics.empty()) throw Error("{}", profile_.diagnostics.front().message);
+    std::vector<std::string> names;
+    for (const Path& path : request_.files) names.push_back(path);
+    if (!present.empty() && std::ranges::none_of(present, [&](device::Arch arch) { return is_wanted(arch); })) {
+      throw Error("{}: no code for the architecture asked for; there is {}", fmt::join(names, ", "), listed(present));
+    }
+    throw Error("{}: {}", fmt::join(names, ", "),
+                has_intermediate_code ? "only link-time IR, and no machine code yet; inspect the linked program"
+                                      : "CUDA code, but no kernel in it");
+  }
+
+  static std::string listed(const std::set<device::Arch>& architectures) {
+    std::string text;
+    for (const device::Arch arch : architectures) text += (text.empty() ? "" : ", ") + arch.name();
+    return text;
+  }
+
+  void keep_newest() {
+    const auto arch_of = [](const profile::Kernel& kernel) { return device::Arch::parse(kernel.arch).value_or(device::Arch()); };
+    std::set<device::Arch> others;
+    for (const profile::Kernel& kernel : profile_.kernels) others.insert(arch_of(kernel));
+    const uint32_t newest = others.rbegin()->sm;
+    std::erase_if(others, [&](device::Arch arch) { return arch.sm == newest; });
+    std::erase_if(profile_.kernels, [&](const profile::Kernel& kernel) { return arch_of(kernel).sm != newest; });
+    if (others.empty()) return;
+    profile_.note("other-architectures", fmt::format("there is also code for {}; choose with --arch", listed(others)));
+  }
+
+  void list_kernels() {
+    const std::optional<sass::Disassembler> disassembler = sass::Disassembler::find();
+    if (!disassembler) return profile_.note_gap("no-nvdisasm", fmt::format("no listing: {}", sass::Disassembler::missing_message));
+    std::map<size_t, std::vector<profile::Kernel*>> by_unit;
+    uint64_t total = 0;
+    for (profile::Kernel& kernel : std::span(profile_.kernels).first(std::min(request_.listings, profile_.kernels.size()))) {
+      by_unit[unit_of_.at(kernel.id)].push_back(&kernel);
+      total += kernel.instruction_count.value_or(0);
+    }
+    if (total > most_listed_instructions) {
+      throw Error("these kernels have {} instructions, and the limit for one run is {}; narrow them with --arch, --kernel "
+                  "or --top, or use --resources", total, most_listed_instructions);
+    }
+    for (auto next = by_unit.begin(); next != by_unit.end();) {
+      std::deque<binary::Cubin> cubins;
+      std::vector<ListingJob> jobs;
+      for (uint64_t held = 0; next != by_unit.end() && held < instructions_per_batch; ++next) {
+        const binary::Cubin& cubin = cubins.emplace_back(open(units_[next->first]));
+        for (profile::Kernel* kernel : next->second) jobs.push_back({&cubin, *cubin.find_kernel(kernel->name), kernel});
+        held += cubin.elf().image().size() / binary::instruction_bytes;
+      }
+      add_listings(jobs, *disassembler);
+      for (const ListingJob& job : jobs) {
+        if (!job.failure.empty()) profile_.note_gap("no-listing", fmt::format("no listing for some kernels of {}: {}", job.kernel->origin, job.failure));
+      }
+    }
+    add_sources(profile_, request_.user_code);
+  }
+
+  const Inspection& request_;
+  std::deque<MappedFile> files_;
+  std::deque<Unit> units_;
+  std::unordered_map<std::string, size_t> unit_of_;  // by kernel id
+  profile::Profile profile_;
+};
+
+}  // namespace
+
+profile::Profile inspect(const Inspection& request) { return Inspector(request).run(); }
+
+}  // namespace warpsight::load

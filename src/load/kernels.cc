@@ -1,0 +1,161 @@
+#include "load/kernels.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/hash.h"
+#include "base/parallel.h"
+#include "base/text.h"
+#include "binary/names.h"
+
+namespace warpsight::load {
+namespace {
+
+constexpr size_t id_length = 16;
+constexpr uintmax_t largest_source_bytes = 16 << 20;
+
+bool waits_for_something(const flow::Instruction& instruction) {
+  constexpr std::array<std::string_view, 7> signs = {"TRYWAIT", "PHASECHK", ".CAS", "NANOSLEEP", "SR_CLOCK", "SR_GLOBALTIMER",
+                                                     ".EXCH"};
+  const bool reads_afresh = instruction.writes.any() && contains(instruction.text, "LD") && contains(instruction.text, ".STRONG");
+  return reads_afresh || std::ranges::any_of(signs, [&](std::string_view sign) { return contains(instruction.text, sign); });
+}
+
+// ptxas calls a kernel's own copy of a function "$kernel$function".
+std::string readable_function(std::string_view name) {
+  if (name.starts_with('$')) name.remove_prefix(name.find('$', 1) + 1);
+  const binary::NameParts parts = binary::split_name(binary::demangle(name));
+  return parts.scope + parts.base;
+}
+
+void add_listing(const sass::Program& program, const binary::LineTable& lines, profile::Kernel& kernel) {
+  for (const auto& [offset, name] : program.code.routines) kernel.routines[offset] = readable_function(name);
+  for (const flow::Loop& loop : program.nest.loops) {
+    kernel.loops.push_back({program.instructions[program.graph.blocks[loop.header].first].offset, loop.parent});
+  }
+  std::map<binary::InlineChain, uint32_t> locations;
+  kernel.instructions.reserve(program.instructions.size());
+  for (const flow::Instruction& decoded : program.instructions) {
+    const uint32_t block = program.graph.block_of[kernel.instructions.size()];
+    profile::Instruction& instruction = kernel.instructions.emplace_back(
+        profile::Instruction{decoded.offset, decoded.text, std::string(decoded.opcode_class), block, program.nest.loop_of[block]});
+    if (instruction.loop && waits_for_something(decoded)) kernel.loops[*instruction.loop].timing_dependent = true;
+    const binary::CodePart& part = program.code.part_at(decoded.offset);
+    const binary::InlineChain* chain = lines.find(part.function.section, decoded.offset - part.base);
+    if (chain == nullptr) continue;
+    const auto [entry, is_new] = locations.try_emplace(*chain, locations.size());
+    instruction.location = entry->second;
+    if (!is_new) continue;
+    const auto routine = program.code.routines.upper_bound(decoded.offset);
+    const std::string& outermost = routine == program.code.routines.begin() ? kernel.name : std::prev(routine)->second;
+    for (binary::SourceFrame& frame : kernel.locations.emplace_back(*chain)) {
+      frame.function = readable_function(frame.function.empty() ? outermost : frame.function);
+    }
+  }
+}
+
+std::map<const binary::Cubin*, std::optional<binary::LineTable>> read_line_tables(const std::vector<ListingJob>& jobs) {
+  std::map<const binary::Cubin*, std::optional<binary::LineTable>> tables;
+  std::vector<const binary::Cubin*> cubins;
+  for (const ListingJob& job : jobs) {
+    if (tables.try_emplace(job.cubin).second) cubins.push_back(job.cubin);
+  }
+  parallel_for(cubins.size(), [&](size_t index) { tables.at(cubins[index]).emplace(*cubins[index]); });
+  return tables;
+}
+
+// One call of the disassembler for each architecture. The result has each job's parts, in order.
+std::vector<std::vector<sass::Disassembly>> disassemble_all(const std::vector<binary::KernelCode>& codes,
+                                                            const sass::Disassembler& disassembler) {
+  std::map<uint32_t, std::vector<size_t>> by_architecture;
+  for (size_t index = 0; index < codes.size(); ++index) by_architecture[codes[index].arch.sm].push_back(index);
+  std::vector<std::vector<sass::Disassembly>> parts(codes.size());
+  for (const auto& [sm, members] : by_architecture) {
+    std::vector<Bytes> pieces;
+    std::vector<size_t> owners;
+    for (const size_t index : members) {
+      for (const binary::CodePart& part : codes[index].parts) pieces.push_back(part.bytes);
+      owners.resize(pieces.size(), index);
+    }
+    for (size_t piece = 0; sass::Disassembly & result : disassembler.disassemble({sm}, pieces)) {
+      parts[owners[piece++]].push_back(std::move(result));
+    }
+  }
+  return parts;
+}
+
+}  // namespace
+
+std::string kernel_id(std::string_view identity) { return content_hash(as_bytes(identity)).substr(0, id_length); }
+
+profile::Kernel describe_kernel(const binary::Cubin& cubin, const binary::Function& function, device::Arch arch) {
+  profile::Kernel kernel;
+  kernel.name = function.name;
+  kernel.arch = arch.name();
+  kernel.resources = cubin.resources(function);
+  std::string identity = fmt::format("{} {} {} {} {}", kernel.name, kernel.arch, kernel.resources.registers,
+                                     kernel.resources.static_shared_bytes, kernel.resources.stack_bytes.value_or(0));
+  size_t bytes = 0;
+  for (const binary::Function& part : binary::reachable_functions(cubin, function)) {
+    identity += content_hash(cubin.code(part));
+    bytes += cubin.code(part).size();
+  }
+  kernel.id = kernel_id(identity);
+  kernel.instruction_count = bytes / binary::instruction_bytes;
+  return kernel;
+}
+
+void add_listings(std::vector<ListingJob>& jobs, const sass::Disassembler& disassembler,
+                  const std::function<void(size_t, const sass::Program&)>& then) {
+  std::vector<binary::KernelCode> codes(jobs.size());
+  parallel_for(jobs.size(), [&](size_t index) {
+    try {
+      if (const device::Arch arch = jobs[index].cubin->arch(); !device::limits_of(arch)) {
+        throw Error("{} is not among the supported architectures, sm_75 to sm_121", arch.name());
+      }
+      codes[index] = binary::read_kernel_code(*jobs[index].cubin, jobs[index].function);
+    } catch (const Error& error) {
+      jobs[index].failure = error.what();
+    }
+  });
+  std::vector<std::vector<sass::Disassembly>> parts = disassemble_all(codes, disassembler);
+  const auto line_tables = read_line_tables(jobs);
+  parallel_for(jobs.size(), [&](size_t index) {
+    ListingJob& job = jobs[index];
+    if (!job.failure.empty()) return;
+    try {
+      const sass::Program program = sass::decode(std::move(codes[index]), std::move(parts[index]));
+      add_listing(program, line_tables.at(job.cubin).value(), *job.kernel);
+      if (then) then(index, program);
+    } catch (const Error& error) {
+      job.failure = error.what();
+    }
+  });
+}
+
+void add_sources(profile::Profile& profile, const profile::UserCode& user_code) {
+  std::set<std::string> files;
+  size_t without_lines = 0;
+  for (const profile::Kernel& kernel : profile.kernels) {
+    without_lines += !kernel.instructions.empty() && kernel.locations.empty() ? 1 : 0;
+    for (const binary::InlineChain& chain : kernel.locations) {
+      for (const binary::SourceFrame& frame : chain) files.insert(frame.file);
+    }
+  }
+  if (without_lines != 0) {
+    profile.note("no-line-info", fmt::format("no source lines for {}; building with -lineinfo adds the file, line and "
+                                             "inline chain of each instruction, and does not change the code",
+                                             counted(without_lines, "kernel")));
+  }
+  for (const std::string& file : files) {
+    try {
+      const MappedFile source(file);
+      if (source.bytes().size() > largest_source_bytes) throw Error("{} is larger than 16 MiB", file);
+      profile.sources[file] = as_text(source.bytes());
+    } catch (const Error& error) {
+      if (user_code.contains(file)) profile.note("no-source-text", fmt::format("no source text: {}", error.what()));
+    }
+  }
+}
+
+}  // namespace warpsight::load

@@ -1,0 +1,56 @@
+#include "profile/database.h"
+
+namespace warpsight::profile {
+
+Statement::Statement(sqlite3* database, const std::string& sql) : database_(database), statement_(nullptr, sqlite3_finalize) {
+  sqlite3_stmt* prepared = nullptr;
+  check(sqlite3_prepare_v2(database, sql.c_str(), -1, &prepared, nullptr));
+  statement_.reset(prepared);
+}
+
+void Statement::check(int status) const {
+  if (status != SQLITE_OK) throw Error("{}", sqlite3_errmsg(database_));
+}
+
+bool Statement::step() {
+  const int status = sqlite3_step(statement_.get());
+  if (status != SQLITE_ROW && status != SQLITE_DONE) check(status);
+  return status == SQLITE_ROW;
+}
+
+void Statement::bind(int index, std::string_view text) {
+  check(sqlite3_bind_text64(statement_.get(), index, text.empty() ? "" : text.data(), text.size(), nullptr, SQLITE_UTF8));
+}
+
+void Statement::read(int index, std::string& text) {
+  const void* start = sqlite3_column_blob(statement_.get(), index);
+  text.assign(start == nullptr ? "" : static_cast<const char*>(start), sqlite3_column_bytes(statement_.get(), index));
+}
+
+Database::Database(const Path& path, Access access) : database_(nullptr, sqlite3_close) {
+  // A profile has one writer and never changes afterwards, so it needs no locks, which many cluster file systems
+  // lack. An absolute path is never taken for a URI or for ":memory:".
+  sqlite3* opened = nullptr;
+  const int status = sqlite3_open_v2(std::filesystem::absolute(path).c_str(), &opened,
+                                     access == Access::read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE, "unix-none");
+  database_.reset(opened);
+  if (status != SQLITE_OK) throw Error("{}", sqlite3_errmsg(opened));
+  // A view in a table's place could run for ever.
+  sqlite3_db_config(opened, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
+}
+
+void Database::execute(const std::string& sql) {
+  if (sqlite3_exec(database_.get(), sql.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK) {
+    throw Error("{}", sqlite3_errmsg(database_.get()));
+  }
+}
+
+Statement Database::prepare_insert(std::string_view table) {
+  int columns = 0;
+  prepare(fmt::format("SELECT count(*) FROM pragma_table_info('{}')", table)).next(columns);
+  std::string marks = "?";
+  while (--columns > 0) marks += ", ?";
+  return prepare(fmt::format("INSERT INTO {} VALUES ({})", table, marks));
+}
+
+}  // namespace warpsight::profile

@@ -1,0 +1,32 @@
+// --kernel and --exclude-kernel.
+#pragma once
+
+#include <functional>
+
+#include "profile/profile.h"
+
+namespace warpsight::profile {
+
+class KernelFilter {
+ public:
+  KernelFilter() = default;
+  KernelFilter(std::vector<std::string> included, std::vector<std::string> excluded);
+
+  bool accepts(std::string_view name, std::string_view id) const;
+  // Removes the kernels that are not accepted. A --kernel pattern that matches none, or nothing being left, is an
+  // Error that lists near names.
+  void apply(std::vector<Kernel>& kernels) const;
+
+ private:
+  struct Name;
+  struct Pattern {
+    std::string text;
+    std::function<bool(const Name&)> matches;
+  };
+  static Pattern compile(std::string text);
+
+  std::vector<Pattern> included_;
+  std::vector<Pattern> excluded_;
+};
+
+}  // namespace warpsight::profile

@@ -1,0 +1,184 @@
+// A profile may have been edited with SQL, or damaged, so every index in it is checked here and trusted afterwards.
+#include "profile/database.h"
+#include "profile/store.h"
+
+namespace warpsight::profile {
+namespace {
+
+constexpr std::string_view sqlite_magic = "SQLite format 3";
+constexpr size_t application_id_offset = 68;
+
+void require(bool holds, std::string_view table) {
+  if (!holds) throw Error("its table '{}' does not agree with the others", table);
+}
+
+class Reader {
+ public:
+  explicit Reader(const Path& path) : database_(path, Database::Access::read) {}
+
+  int version() {
+    int version = 0;
+    database_.prepare("PRAGMA user_version").next(version);
+    return version;
+  }
+
+  Profile read() {
+    read_run();
+    read_kernels();
+    read_configs();
+    read_times();
+    read_structure();
+    read_instructions();
+    return std::move(profile_);
+  }
+
+ private:
+  Statement select(std::string_view columns, std::string_view table, std::string_view order) {
+    return database_.prepare(fmt::format("SELECT {} FROM {} ORDER BY {}", columns, table, order));
+  }
+
+  Kernel& kernel_of(std::string_view table) {
+    require(kernel_ < profile_.kernels.size(), table);
+    return profile_.kernels[kernel_];
+  }
+
+  void read_run() {
+    Run& run = profile_.run.emplace();
+    require(select("complete, exit_status, driver_version, cupti_version", "run", "rowid")
+                .next(profile_.complete, run.exit_status, run.driver_version, run.cupti_version), "run");
+    std::string text;
+    for (Statement rows = select("text", "arguments", "position"); rows.next(text);) run.command.push_back(text);
+    Device device;
+    for (Statement rows = select("name, arch, multiprocessors", "devices", "device");
+         rows.next(device.name, device.arch, device.multiprocessors);) {
+      run.devices.push_back(device);
+    }
+    std::string key;
+    for (Statement rows = select("code, message", "diagnostics", "position"); rows.next(key, text);) {
+      profile_.diagnostics.push_back({key, text});
+    }
+    for (Statement rows = select("file, text", "sources", "file"); rows.next(key, text);) profile_.sources[key] = text;
+  }
+
+  void read_kernels() {
+    Statement rows = select("kernel, id, name, display_name, arch, registers, static_shared_bytes, reserved_shared_bytes, "
+                            "stack_bytes, spill_store_bytes, spill_load_bytes, instruction_count, launches", "kernels", "kernel");
+    Kernel kernel;
+    binary::Resources& has = kernel.resources;
+    std::optional<uint64_t> launches;
+    while (rows.next(kernel_, kernel.id, kernel.name, kernel.display_name, kernel.arch, has.registers,
+                     has.static_shared_bytes, has.reserved_shared_bytes, has.stack_bytes, has.spill_store_bytes,
+                     has.spill_load_bytes, kernel.instruction_count, launches)) {
+      require(kernel_ == profile_.kernels.size(), "kernels");
+      kernel.launches = launches ? std::optional(Launches{*launches}) : std::nullopt;
+      profile_.kernels.push_back(kernel);
+    }
+    std::string measurement;
+    Collection collection;
+    for (Statement more = select("kernel, measurement, status, launches, reason", "collected", "kernel");
+         more.next(kernel_, measurement, collection.status, collection.launches, collection.reason);) {
+      kernel_of("collected").collected[measurement] = collection;
+    }
+  }
+
+  void read_configs() {
+    Statement rows = select("kernel, grid_x, grid_y, grid_z, block_x, block_y, block_z, dynamic_shared_bytes, launches, "
+                            "blocks_per_sm, occupancy, limiter", "configs", "kernel, config");
+    Shape shape;
+    Launches launches;
+    std::optional<uint32_t> blocks;
+    device::Occupancy occupancy;
+    while (rows.next(kernel_, shape.grid[0], shape.grid[1], shape.grid[2], shape.block[0], shape.block[1], shape.block[2],
+                     shape.dynamic_shared_bytes, launches.count, blocks, occupancy.theoretical, occupancy.limiter)) {
+      occupancy.blocks_per_sm = blocks.value_or(0);
+      kernel_of("configs").configs.push_back({shape, launches, blocks ? std::optional(occupancy) : std::nullopt});
+    }
+  }
+
+  void read_times() {
+    Statement rows = select("kernel, config, probed, launches, total_ns, median_ns, min_ns, max_ns", "times", "rowid");
+    std::optional<size_t> config;
+    bool probed = false;
+    Timing time;
+    while (rows.next(kernel_, config, probed, time.launches, time.total_ns, time.median_ns, time.min_ns, time.max_ns)) {
+      Kernel& kernel = kernel_of("times");
+      Launches* launches = kernel.launches ? &*kernel.launches : nullptr;
+      if (config) launches = *config < kernel.configs.size() ? &kernel.configs[*config].launches : nullptr;
+      require(launches != nullptr && time.launches <= launches->count, "times");
+      (probed ? launches->probed : launches->untouched) = time;
+    }
+  }
+
+  void read_structure() {
+    uint32_t offset = 0;
+    std::string name;
+    for (Statement rows = select("kernel, \"offset\", name", "routines", "kernel"); rows.next(kernel_, offset, name);) {
+      kernel_of("routines").routines[offset] = name;
+    }
+    Loop loop;
+    for (Statement rows = select("kernel, header_offset, parent, timing_dependent", "loops", "kernel, loop");
+         rows.next(kernel_, loop.header_offset, loop.parent, loop.timing_dependent);) {
+      require(!loop.parent || *loop.parent < kernel_of("loops").loops.size(), "loops");
+      kernel_of("loops").loops.push_back(loop);
+    }
+    size_t location = 0;
+    binary::SourceFrame frame;
+    for (Statement rows = select("kernel, location, file, line, function", "locations", "kernel, location, depth");
+         rows.next(kernel_, location, frame.file, frame.line, frame.function);) {
+      std::vector<binary::InlineChain>& locations = kernel_of("locations").locations;
+      require(location <= locations.size(), "locations");
+      if (location == locations.size()) locations.emplace_back();
+      locations[location].push_back(frame);
+    }
+  }
+
+  void read_instructions() {
+    Statement rows = select("kernel, \"offset\", text, opcode_class, block, loop, location, warps, lanes", "instructions",
+                            "kernel, \"offset\"");
+    Instruction one;
+    std::optional<uint64_t> warps;
+    uint64_t lanes = 0;
+    while (rows.next(kernel_, one.offset, one.text, one.opcode_class, one.block, one.loop, one.location, warps, lanes)) {
+      Kernel& kernel = kernel_of("instructions");
+      require((!one.loop || *one.loop < kernel.loops.size()) && (!one.location || *one.location < kernel.locations.size()),
+              "instructions");
+      one.counts = warps ? std::optional(Counts{*warps, lanes}) : std::nullopt;
+      kernel.instructions.push_back(one);
+    }
+  }
+
+  Database database_;
+  Profile profile_;
+  size_t kernel_ = 0;  // of the row at hand
+};
+
+// SQLite reads the missing end of the last page as zeros.
+bool is_cut_short(Bytes file) {
+  const uint64_t page_size = __builtin_bswap16(read_at<uint16_t>(file, 16));
+  return file.size() < page_size * __builtin_bswap32(read_at<uint32_t>(file, 28));
+}
+
+}  // namespace
+
+bool is_profile(Bytes file) {
+  return as_text(file).starts_with(sqlite_magic) && file.size() >= application_id_offset + sizeof(uint32_t) &&
+         __builtin_bswap32(read_at<uint32_t>(file, application_id_offset)) == application_id;
+}
+
+Profile read_profile(const Path& path) {
+  const MappedFile file(path);
+  if (!is_profile(file.bytes())) throw Error("{} is not a warpsight profile", path.string());
+  if (is_cut_short(file.bytes())) throw Error("{} is truncated", path.string());
+  int version = 0;
+  try {
+    Reader reader(path);
+    version = reader.version();
+    if (version <= format_version) return reader.read();
+  } catch (const Error& error) {
+    throw Error("{} is corrupt: {}", path.string(), error.what());
+  }
+  throw Error("{} has format version {}, and this warpsight reads up to {}; use a newer one", path.string(), version,
+              format_version);
+}
+
+}  // namespace warpsight::profile

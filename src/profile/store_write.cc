@@ -1,0 +1,117 @@
+#include "profile/database.h"
+#include "profile/store.h"
+
+namespace warpsight::profile {
+namespace {
+
+constexpr const char* schema = R"(
+CREATE TABLE run(warpsight_version TEXT, complete INTEGER, exit_status INTEGER, driver_version INTEGER,
+                 cupti_version INTEGER);
+CREATE TABLE arguments(position INTEGER PRIMARY KEY, text TEXT);
+CREATE TABLE devices(device INTEGER PRIMARY KEY, name TEXT, arch TEXT, multiprocessors INTEGER);
+CREATE TABLE diagnostics(position INTEGER PRIMARY KEY, code TEXT, message TEXT);
+CREATE TABLE sources(file TEXT PRIMARY KEY, text TEXT);
+CREATE TABLE kernels(kernel INTEGER PRIMARY KEY, id TEXT, name TEXT, display_name TEXT, arch TEXT, registers INTEGER,
+                     static_shared_bytes INTEGER, reserved_shared_bytes INTEGER, stack_bytes INTEGER,
+                     spill_store_bytes INTEGER, spill_load_bytes INTEGER, instruction_count INTEGER, launches INTEGER);
+CREATE TABLE configs(kernel INTEGER, config INTEGER, grid_x INTEGER, grid_y INTEGER, grid_z INTEGER, block_x INTEGER,
+                     block_y INTEGER, block_z INTEGER, dynamic_shared_bytes INTEGER, launches INTEGER,
+                     blocks_per_sm INTEGER, occupancy REAL, limiter TEXT, PRIMARY KEY(kernel, config));
+CREATE TABLE times(kernel INTEGER, config INTEGER, probed INTEGER, launches INTEGER, total_ns INTEGER,
+                   median_ns INTEGER, min_ns INTEGER, max_ns INTEGER);
+CREATE TABLE collected(kernel INTEGER, measurement TEXT, status TEXT, launches INTEGER, reason TEXT,
+                       PRIMARY KEY(kernel, measurement));
+CREATE TABLE routines(kernel INTEGER, "offset" INTEGER, name TEXT, PRIMARY KEY(kernel, "offset"));
+CREATE TABLE loops(kernel INTEGER, loop INTEGER, header_offset INTEGER, parent INTEGER, timing_dependent INTEGER,
+                   PRIMARY KEY(kernel, loop));
+CREATE TABLE locations(kernel INTEGER, location INTEGER, depth INTEGER, file TEXT, line INTEGER, function TEXT,
+                       PRIMARY KEY(kernel, location, depth)) WITHOUT ROWID;
+CREATE TABLE instructions(kernel INTEGER, "offset" INTEGER, text TEXT, opcode_class TEXT, block INTEGER, loop INTEGER,
+                          location INTEGER, warps INTEGER, lanes INTEGER, PRIMARY KEY(kernel, "offset")) WITHOUT ROWID;
+)";
+
+template <class T, class Member>
+std::optional<Member> member_of(const std::optional<T>& whole, Member T::*member) {
+  return whole ? std::optional((*whole).*member) : std::nullopt;
+}
+
+void write_run(Database& database, const Profile& profile) {
+  const Run run = profile.run.value_or(Run());
+  database.prepare_insert("run").run(WARPSIGHT_VERSION, profile.complete, run.exit_status, run.driver_version,
+                                     run.cupti_version);
+  const std::optional<int> next_row;
+  Statement arguments = database.prepare_insert("arguments");
+  for (const std::string& argument : run.command) arguments.run(next_row, argument);
+  Statement devices = database.prepare_insert("devices");
+  for (const Device& device : run.devices) devices.run(next_row, device.name, device.arch, device.multiprocessors);
+  Statement diagnostics = database.prepare_insert("diagnostics");
+  for (const Diagnostic& diagnostic : profile.diagnostics) diagnostics.run(next_row, diagnostic.code, diagnostic.message);
+  Statement sources = database.prepare_insert("sources");
+  for (const auto& [file, text] : profile.sources) sources.run(file, text);
+}
+
+void write_launches(Database& database, size_t index, const Kernel& kernel) {
+  Statement times = database.prepare_insert("times");
+  const auto write_times = [&](std::optional<size_t> config, const Launches& launches) {
+    for (const bool probed : {false, true}) {
+      const std::optional<Timing>& time = probed ? launches.probed : launches.untouched;
+      if (time) times.run(index, config, probed, time->launches, time->total_ns, time->median_ns, time->min_ns, time->max_ns);
+    }
+  };
+  if (kernel.launches) write_times(std::nullopt, *kernel.launches);
+  Statement configs = database.prepare_insert("configs");
+  for (size_t config = 0; config < kernel.configs.size(); ++config) {
+    const auto& [shape, launches, occupancy] = kernel.configs[config];
+    configs.run(index, config, shape.grid[0], shape.grid[1], shape.grid[2], shape.block[0], shape.block[1], shape.block[2],
+                shape.dynamic_shared_bytes, launches.count, member_of(occupancy, &device::Occupancy::blocks_per_sm),
+                member_of(occupancy, &device::Occupancy::theoretical), member_of(occupancy, &device::Occupancy::limiter));
+    write_times(config, launches);
+  }
+  Statement collected = database.prepare_insert("collected");
+  for (const auto& [measurement, collection] : kernel.collected) {
+    collected.run(index, measurement, collection.status, collection.launches, collection.reason);
+  }
+}
+
+void write_code(Database& database, size_t index, const Kernel& kernel) {
+  Statement routines = database.prepare_insert("routines");
+  for (const auto& [offset, name] : kernel.routines) routines.run(index, offset, name);
+  Statement loops = database.prepare_insert("loops");
+  for (size_t loop = 0; loop < kernel.loops.size(); ++loop) {
+    loops.run(index, loop, kernel.loops[loop].header_offset, kernel.loops[loop].parent, kernel.loops[loop].timing_dependent);
+  }
+  Statement locations = database.prepare_insert("locations");
+  for (size_t location = 0; location < kernel.locations.size(); ++location) {
+    for (size_t depth = 0; const binary::SourceFrame& frame : kernel.locations[location]) {
+      locations.run(index, location, depth++, frame.file, frame.line, frame.function);
+    }
+  }
+  Statement instructions = database.prepare_insert("instructions");
+  for (const Instruction& one : kernel.instructions) {
+    instructions.run(index, one.offset, one.text, one.opcode_class, one.block, one.loop, one.location,
+                     member_of(one.counts, &Counts::warps), member_of(one.counts, &Counts::lanes));
+  }
+}
+
+}  // namespace
+
+void write_profile(const Profile& profile, const Path& path) {
+  Database database(path, Database::Access::write);
+  // The caller publishes the file only once it is whole, so a journal would protect nothing.
+  database.execute(fmt::format("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN; PRAGMA application_id = {}; "
+                               "PRAGMA user_version = {}; {}", application_id, format_version, schema));
+  write_run(database, profile);
+  Statement kernels = database.prepare_insert("kernels");
+  for (size_t index = 0; index < profile.kernels.size(); ++index) {
+    const Kernel& kernel = profile.kernels[index];
+    const binary::Resources& has = kernel.resources;
+    kernels.run(index, kernel.id, kernel.name, kernel.display_name, kernel.arch, has.registers, has.static_shared_bytes,
+                has.reserved_shared_bytes, has.stack_bytes, has.spill_store_bytes, has.spill_load_bytes,
+                kernel.instruction_count, member_of(kernel.launches, &Launches::count));
+    write_launches(database, index, kernel);
+    write_code(database, index, kernel);
+  }
+  database.execute("COMMIT");
+}
+
+}  // namespace warpsight::profile

@@ -1,0 +1,29 @@
+#include "profile/user_code.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+namespace warpsight::profile {
+
+UserCode::UserCode(std::vector<std::string> library_globs) : library_globs_(std::move(library_globs)) {
+  for (const char* glob :
+       {"/usr/include/*", "/usr/lib/*", "/usr/local/cuda/*", "/opt/cuda/*", "*/cuda-[0-9]*.[0-9]*/include/*",
+        "*/cuda/[0-9]*/include/*", "*/targets/*-linux/include/*", "*/include/cutlass/*", "*/include/cute/*",
+        "*/Kokkos_*.hpp", "*/include/RAJA/*", "*/site-packages/*", "*/dist-packages/*"}) {
+    library_globs_.emplace_back(glob);
+  }
+}
+
+bool UserCode::contains(const std::string& file) const {
+  // A folder's name stands for all that is in it.
+  return std::ranges::none_of(library_globs_, [&](const std::string& glob) {
+    return fnmatch(glob.c_str(), file.c_str(), FNM_LEADING_DIR) == 0;
+  });
+}
+
+const binary::SourceFrame& UserCode::place_of(const binary::InlineChain& chain) const {
+  return *std::find_if(chain.begin(), chain.end() - 1, [&](const binary::SourceFrame& frame) { return contains(frame.file); });
+}
+
+}  // namespace warpsight::profile

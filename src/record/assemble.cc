@@ -1,0 +1,195 @@
+#include "record/assemble.h"
+
+#include <numeric>
+
+#include "load/kernels.h"
+#include "tools/counts.h"
+
+namespace warpsight::record {
+namespace {
+
+constexpr const char* counts_name = "counts";
+
+// One kernel, which may have been loaded into several contexts and processes.
+struct Gathered {
+  profile::Kernel kernel;
+  const FunctionRecord* with_code = nullptr;
+  std::map<profile::Shape, Samples> shapes;
+  std::optional<device::Limits> limits;
+  std::vector<const FunctionRecord*> counted;
+};
+
+std::optional<profile::Timing> summarize(std::vector<uint64_t> times) {
+  if (times.empty()) return std::nullopt;
+  std::ranges::sort(times);
+  return profile::Timing{times.size(), std::accumulate(times.begin(), times.end(), uint64_t{0}),
+                         std::midpoint(times[(times.size() - 1) / 2], times[times.size() / 2]), times.front(), times.back()};
+}
+
+profile::Launches summarize(const Samples& samples) {
+  return {samples.launches, summarize(samples.untouched_ns), summarize(samples.probed_ns)};
+}
+
+device::Arch device_arch(const ProcessRecords& process, const wire::Launch& launch) {
+  const auto found = process.devices.find(launch.device);
+  return {found == process.devices.end() ? 0 : found->second.sm};
+}
+
+profile::Kernel describe(const ProcessRecords& process, const FunctionRecord& record) {
+  if (record.cubin) return load::describe_kernel(*record.cubin, record.function(), record.cubin->arch());
+  const wire::Launch& launch = record.shapes.begin()->second.example;
+  profile::Kernel kernel;
+  kernel.name = record.name;
+  kernel.arch = device_arch(process, launch).name();
+  kernel.resources = {launch.registers, launch.static_shared_bytes};
+  kernel.id = load::kernel_id(fmt::format("{} {} {}", kernel.name, kernel.arch, launch.registers));
+  return kernel;
+}
+
+void add_launches(Gathered& gathered, profile::Kernel& kernel) {
+  Samples all;
+  for (const auto& [shape, samples] : gathered.shapes) {
+    all.add(samples);
+    profile::Config& config = kernel.configs.emplace_back(profile::Config{shape, summarize(samples)});
+    if (!gathered.limits) continue;
+    config.occupancy = device::occupancy_of(*gathered.limits, {shape.block[0] * shape.block[1] * shape.block[2], kernel.resources.registers,
+                                                               samples.example.static_shared_bytes + shape.dynamic_shared_bytes});
+  }
+  kernel.launches = summarize(all);
+  std::ranges::stable_sort(kernel.configs, std::greater(), &profile::Config::estimated_total_ns);
+}
+
+std::vector<profile::Counts> fold(const sass::Program& program, const wire::Probes& recorded, const wire::Counters& counters) {
+  std::vector<rewrite::Probe> probes;
+  rewrite::CounterLayout layout;
+  for (const auto& [instruction, kind, column] : recorded.probes) {
+    if (instruction >= program.instructions.size()) throw Error("its records do not match its code");
+    probes.push_back({instruction, static_cast<rewrite::Probe::Kind>(kind)});
+    layout.column_of.push_back(column);
+  }
+  return tools::fold_counts(program, probes, layout.read(counters.memory), counters.threads);
+}
+
+// A kernel's numbers are all right or not there, so one failed check drops them all.
+profile::Collection add_counts(const Gathered& gathered, const sass::Program& program, profile::Kernel& kernel) {
+  profile::Collection collection{"exact"};
+  std::vector<profile::Counts> totals(program.graph.blocks.size());
+  for (const FunctionRecord* record : gathered.counted) {
+    if (!record->why_not_probed.empty()) collection.reason = record->why_not_probed;
+    if (!record->probes || !record->counters) continue;
+    try {
+      for (size_t block = 0; const profile::Counts& counts : fold(program, *record->probes, *record->counters)) totals[block++] += counts;
+    } catch (const Error& error) {
+      return {"skipped", 0, error.what()};
+    }
+    collection.launches += record->counters->launches;
+  }
+  if (collection.launches == 0) {
+    return {"skipped", 0, collection.reason.empty() ? "its counts had not been sent when the program ended" : collection.reason};
+  }
+  for (profile::Instruction& instruction : kernel.instructions) instruction.counts = totals[instruction.block];
+  if (!collection.reason.empty()) collection.reason = "some launches could not be counted: " + collection.reason;
+  return collection;
+}
+
+class Assembler {
+ public:
+  explicit Assembler(const Assembly& assembly) : assembly_(assembly) {}
+
+  profile::Profile run() {
+    for (const ProcessRecords& process : assembly_.timed) add_timed(process);
+    for (const ProcessRecords& process : assembly_.counted) add_counted(process);
+    for (auto& [id, gathered] : kernels_) add_launches(gathered, profile_.kernels.emplace_back(std::move(gathered.kernel)));
+    if (profile_.kernels.empty()) return std::move(profile_);
+    assembly_.filter.apply(profile_.kernels);
+    profile::arrange_kernels(profile_.kernels);
+    add_code();
+    load::add_sources(profile_, assembly_.user_code);
+    return std::move(profile_);
+  }
+
+ private:
+  void add_diagnostics(const ProcessRecords& process) {
+    for (const wire::Trouble& trouble : process.troubles) profile_.note_gap(trouble.code, trouble.message);
+    if (!process.said_goodbye) {
+      profile_.note_gap("cut-short", "a process ended abruptly, or outlived the program; its last second of records is missing");
+    }
+  }
+
+  void add_timed(const ProcessRecords& process) {
+    add_diagnostics(process);
+    profile::Run& run = profile_.run ? *profile_.run : profile_.run.emplace();
+    if (process.started) std::tie(run.driver_version, run.cupti_version) = std::pair(process.started->driver_version, process.started->cupti_version);
+    for (const auto& [id, record] : process.functions) {
+      if (record.shapes.empty()) continue;
+      profile::Kernel kernel = describe(process, record);
+      Gathered& gathered = kernels_[kernel.id];
+      gathered.kernel = std::move(kernel);
+      if (record.cubin) gathered.with_code = &record;
+      for (const auto& [shape, samples] : record.shapes) {
+        gathered.shapes[shape].add(samples);
+        gathered.limits = device::limits_of(device_arch(process, samples.example));
+        const auto used = process.devices.find(samples.example.device);
+        if (used == process.devices.end()) continue;
+        const profile::Device device{used->second.name, device::Arch{used->second.sm}.name(), used->second.multiprocessors};
+        if (std::ranges::find(run.devices, device) == run.devices.end()) run.devices.push_back(device);
+      }
+    }
+  }
+
+  void add_counted(const ProcessRecords& process) {
+    add_diagnostics(process);
+    for (const auto& [id, record] : process.functions) {
+      if (record.shapes.empty() && !(record.cubin && record.counters)) continue;
+      const profile::Kernel kernel = describe(process, record);
+      if (const auto gathered = kernels_.find(kernel.id); gathered != kernels_.end()) {
+        gathered->second.counted.push_back(&record);
+      } else if (assembly_.counted.data() != assembly_.timed.data() && assembly_.filter.accepts(kernel.name, kernel.id)) {
+        profile_.note("rerun-differs", "the second run launched kernels that the first did not; they are left out");
+      }
+    }
+  }
+
+  void skip_counts(profile::Kernel& kernel, const std::string& reason) const {
+    if (!assembly_.counted.empty()) kernel.collected[counts_name] = {"skipped", 0, reason};
+  }
+
+  void add_code() {
+    if (assembly_.disassembler == nullptr) {
+      profile_.note_gap("no-nvdisasm", fmt::format("times and resources only: {}", sass::Disassembler::missing_message));
+    }
+    std::vector<load::ListingJob> jobs;
+    for (profile::Kernel& kernel : profile_.kernels) {
+      const Gathered& gathered = kernels_.at(kernel.id);
+      if (assembly_.disassembler == nullptr) {
+        skip_counts(kernel, "nvdisasm was not found");
+      } else if (gathered.with_code != nullptr) {
+        jobs.push_back({gathered.with_code->cubin.get(), gathered.with_code->function(), &kernel});
+      } else {
+        skip_counts(kernel, gathered.counted.empty() ? "its code is not known" : gathered.counted.front()->why_not_probed);
+      }
+    }
+    if (assembly_.disassembler == nullptr) return;
+    load::add_listings(jobs, *assembly_.disassembler, [&](size_t job, const sass::Program& program) {
+      profile::Kernel& kernel = *jobs[job].kernel;
+      const Gathered& gathered = kernels_.at(kernel.id);
+      if (gathered.counted.empty()) return skip_counts(kernel, "the second run did not launch it");
+      kernel.collected[counts_name] = add_counts(gathered, program, kernel);
+    });
+    for (const load::ListingJob& job : jobs) {
+      if (job.failure.empty()) continue;
+      skip_counts(*job.kernel, job.failure);
+      profile_.note_gap("no-listing", fmt::format("no listing for some kernels: {}", job.failure));
+    }
+  }
+
+  const Assembly& assembly_;
+  std::map<std::string, Gathered> kernels_;  // by id
+  profile::Profile profile_;
+};
+
+}  // namespace
+
+profile::Profile assemble(const Assembly& assembly) { return Assembler(assembly).run(); }
+
+}  // namespace warpsight::record

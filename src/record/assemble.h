@@ -1,0 +1,22 @@
+// Raw records to a Profile.
+#pragma once
+
+#include "profile/selection.h"
+#include "profile/user_code.h"
+#include "record/process_records.h"
+#include "sass/disassembler.h"
+
+namespace warpsight::record {
+
+struct Assembly {
+  std::span<const ProcessRecords> timed;    // gives the launches and their times
+  std::span<const ProcessRecords> counted;  // the same run or, with --rerun, the second; empty if none was probed
+  const profile::KernelFilter& filter;
+  const profile::UserCode& user_code;
+  const sass::Disassembler* disassembler;  // null if there is none
+};
+
+// The result has no kernel if none was launched. Its run lacks the command and the exit status.
+profile::Profile assemble(const Assembly& assembly);
+
+}  // namespace warpsight::record

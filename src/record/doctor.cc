@@ -1,0 +1,104 @@
+#include "record/doctor.h"
+
+#include <fmt/ranges.h>
+
+#include "base/text.h"
+#include "base/toolkit.h"
+#include "record/gpu_check.h"
+#include "record/recording.h"
+
+namespace warpsight::record {
+namespace {
+
+using profile::Check;
+
+bool passed(const Check& check) { return check.status == "ok"; }
+Check skipped(std::string name, std::string_view needs) { return {std::move(name), "skipped", fmt::format("needs {}", needs)}; }
+
+Check check_driver() {
+  const CheckResult driver = check_gpu({"driver"});
+  if (driver.passed) return {"driver", "ok", "supports CUDA " + driver.text};
+  return {"driver", "failed", driver.text,
+          "Install NVIDIA's driver, 525 or later; in a container, start it with the GPUs passed in. inspect, report and "
+          "instrument work without one."};
+}
+
+Check check_devices(const Check& driver) {
+  if (!passed(driver)) return skipped("gpu", "the driver");
+  const CheckResult devices = check_gpu({"devices"});
+  if (!devices.passed || devices.text.empty()) {
+    return {"gpu", "failed", devices.text.empty() ? "none was found" : devices.text,
+            "See that nvidia-smi lists a GPU, and that CUDA_VISIBLE_DEVICES does not hide it."};
+  }
+  std::vector<std::string> names;
+  bool supported = true;
+  for (const std::string_view line : split(devices.text, '\n')) {
+    const device::Arch arch{static_cast<uint32_t>(leading_number(line).value_or(0))};
+    names.push_back(fmt::format("{} ({})", line.substr(line.find(' ') + 1), arch.name()));
+    supported &= device::limits_of(arch).has_value();
+  }
+  return {"gpu", "ok", fmt::format("{}{}", fmt::join(names, ", "), supported ? "" : "; only sm_75 to sm_121 can be counted")};
+}
+
+Check check_cupti() {
+  const std::vector<Path> libraries = find_cupti_libraries();
+  if (!libraries.empty()) return {"cupti", "ok", libraries.front()};
+  return {"cupti", "failed", "libcupti was not found",
+          "profile needs it, unless the program brings its own. Set CUDA_HOME to a toolkit, or WARPSIGHT_CUPTI to the library."};
+}
+
+Check check_nvdisasm() {
+  const char* remedy = "Listings and counts need it; times and resources do not. Install the toolkit's, or conda-forge's "
+                       "cuda-nvdisasm, and put it on PATH or in WARPSIGHT_NVDISASM.";
+  const std::optional<sass::Disassembler> disassembler = sass::Disassembler::find();
+  if (!disassembler) return {"nvdisasm", "failed", "it was not found", remedy};
+  const sass::Word exit{0x794d, 0x000fea0003800000};
+  const sass::Disassembly trial = sass::Disassembler(disassembler->program(), Cache("")).disassemble({90}, {bytes_of(exit)}).front();
+  if (!trial.failure.empty()) return {"nvdisasm", "failed", trial.failure, remedy};
+  return {"nvdisasm", "ok", disassembler->program()};
+}
+
+// Changing a launch's arguments in a callback is not documented, so it is tried on the driver at hand.
+Check check_twin_swap() {
+  std::string failure;
+  try {
+    const profile::Profile profile = record({{gpu_check_program(), "launch"}});
+    const profile::Collection& counts = profile.kernels.front().collected.at("counts");
+    failure = counts.status == "exact" ? "" : counts.reason;
+    if (profile.run && profile.run->exit_status != 0) failure = "the test kernel failed, or gave a wrong result";
+  } catch (const std::exception& error) {
+    failure = error.what();
+  }
+  if (failure.empty()) return {"twin-swap", "ok", "a test kernel was timed and counted, and its result was right"};
+  return {"twin-swap", "failed", failure,
+          "If another profiler or debugger is attached, close it. Otherwise use profile --collect time, which swaps nothing."};
+}
+
+Check check_counter_permission() {
+  std::vector<std::string> question = {"counters"};
+  for (const Path& library : find_cupti_libraries()) question.push_back(library);
+  const CheckResult counters = check_gpu(question);
+  if (counters.passed) return {"counter-permission", "ok", "hardware counters can be read"};
+  std::string remedy = "Times and counts do not need it.";
+  if (contains(counters.text, "PRIVILEGES")) {
+    remedy += " An administrator grants it with the driver option NVreg_RestrictProfilingToAdminUsers=0.";
+  } else if (contains(counters.text, "BUSY")) {
+    remedy += " Another tool holds the counters; if it is DCGM, 'dcgmi profile --pause' frees them.";
+  }
+  return {"counter-permission", "failed", counters.text, remedy};
+}
+
+}  // namespace
+
+std::vector<Check> examine_machine() {
+  const Check driver = check_driver();
+  const Check gpu = check_devices(driver);
+  const Check cupti = check_cupti();
+  const Check nvdisasm = check_nvdisasm();
+  const bool can_time = passed(gpu) && passed(cupti);
+  return {driver, gpu, cupti, nvdisasm,
+          can_time && passed(nvdisasm) ? check_twin_swap() : skipped("twin-swap", "a GPU, CUPTI and nvdisasm"),
+          can_time ? check_counter_permission() : skipped("counter-permission", "a GPU and CUPTI")};
+}
+
+}  // namespace warpsight::record

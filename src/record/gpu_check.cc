@@ -1,0 +1,22 @@
+#include "record/gpu_check.h"
+
+#include "base/subprocess.h"
+#include "base/text.h"
+#include "base/toolkit.h"
+
+namespace warpsight::record {
+
+Path gpu_check_program() { return own_library("gpu_check"); }
+
+CheckResult check_gpu(std::vector<std::string> question) {
+  question.insert(question.begin(), gpu_check_program());
+  try {
+    const Completed completed = run_helper(question, std::chrono::seconds(120));
+    if (completed.status > 1) return {false, fmt::format("the check ended with status {}", completed.status)};
+    return {completed.status == 0, std::string(trim(completed.status == 0 ? completed.output : completed.errors))};
+  } catch (const Error& error) {
+    return {false, error.what()};
+  }
+}
+
+}  // namespace warpsight::record

@@ -1,0 +1,19 @@
+// Asks the machine what it can do, through a program of our own. See agent/gpu_check.cc for the questions.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+
+namespace warpsight::record {
+
+struct CheckResult {
+  bool passed = false;
+  std::string text;  // the answer, or why there is none
+};
+
+Path gpu_check_program();
+CheckResult check_gpu(std::vector<std::string> question);
+
+}  // namespace warpsight::record

@@ -1,0 +1,110 @@
+#include "record/process_records.h"
+
+#include <algorithm>
+#include <set>
+
+#include "load/kernels.h"
+
+namespace warpsight::record {
+
+void Samples::add(const Samples& more) {
+  launches += more.launches;
+  untouched_ns.insert(untouched_ns.end(), more.untouched_ns.begin(), more.untouched_ns.end());
+  probed_ns.insert(probed_ns.end(), more.probed_ns.begin(), more.probed_ns.end());
+  example = more.example;
+}
+
+void ProcessRecords::take(wire::Message message) {
+  std::visit([this](auto& body) {
+        // Questions and answers leave nothing to keep.
+        if constexpr (requires { this->on(body); }) on(body);
+      }, message);
+}
+
+FunctionRecord& ProcessRecords::function(uint32_t id) {
+  const auto found = functions.find(id);
+  if (found == functions.end()) throw Error("a record names a function that was never announced");
+  return found->second;
+}
+
+void ProcessRecords::on(wire::ModuleLoaded& message) {
+  try {
+    modules_[message.module] = {std::make_shared<binary::Cubin>(std::move(message.cubin)), message.context};
+  } catch (const Error& error) {
+    troubles.push_back({"unreadable-module", fmt::format("the program loaded a module that cannot be read: {}", error.what())});
+  }
+}
+
+void ProcessRecords::on(wire::ModuleHandle& message) {
+  if (const auto found = modules_.find(message.module); found != modules_.end()) found->second.handle = message.handle;
+}
+
+// It is kept, since the records of a graph's kernels can come after the unloading.
+void ProcessRecords::on(wire::ModuleUnloaded& message) {
+  if (const auto found = modules_.find(message.module); found != modules_.end()) found->second.loaded = false;
+}
+
+std::vector<uint32_t> ProcessRecords::candidates_for(const wire::FunctionSeen& seen) const {
+  std::vector<uint32_t> candidates;
+  for (auto entry = modules_.rbegin(); entry != modules_.rend(); ++entry) {
+    const auto& [id, module] = *entry;
+    const bool is_its_handle = module.handle != 0 && module.handle == seen.module_handle;
+    if (!module.loaded || module.context != seen.context || (module.handle != 0 && !is_its_handle)) continue;
+    if (module.cubin->find_kernel(seen.name) == nullptr) continue;
+    if (is_its_handle) return {id};
+    candidates.push_back(id);
+  }
+  if (candidates.size() == 1) return candidates;
+  std::erase_if(candidates, [&](uint32_t id) {
+    const binary::Cubin& cubin = *modules_.at(id).cubin;
+    const auto kernels = std::ranges::count_if(cubin.functions(), &binary::Function::is_kernel);
+    return cubin.resources(*cubin.find_kernel(seen.name)).registers != seen.registers ||
+           (seen.kernels_in_module != 0 && kernels != seen.kernels_in_module);
+  });
+  return candidates;
+}
+
+void ProcessRecords::on(wire::FunctionSeen& message) {
+  FunctionRecord& record = functions[message.function] = {message.name};
+  const std::vector<uint32_t> candidates = candidates_for(message);
+  const auto image_of = [&](uint32_t id) { return modules_.at(id).cubin->elf().image(); };
+  if (candidates.empty()) {
+    record.why_not_probed = "the driver did not show its code";
+  } else if (!std::ranges::all_of(candidates, [&](uint32_t id) { return std::ranges::equal(image_of(id), image_of(candidates[0])); })) {
+    record.why_not_probed = "several modules have a kernel of this name, and it is not known which this is";
+  } else {
+    record.module = candidates[0];
+    record.cubin = modules_.at(record.module).cubin;
+    modules_.at(record.module).handle = message.module_handle;
+  }
+}
+
+void ProcessRecords::on(wire::UnannouncedFunction& message) {
+  FunctionRecord record{message.name};
+  record.why_not_probed = "it was launched from a CUDA graph or from the GPU, and such launches are timed only";
+  // A kernel that was seen as it was captured is more likely to be meant than one that is merely loaded.
+  std::vector<std::shared_ptr<const binary::Cubin>> homes;
+  for (const auto& [id, other] : functions) {
+    if (other.cubin && other.name == record.name) homes.push_back(other.cubin);
+  }
+  const bool was_seen = !homes.empty();
+  for (const auto& [id, module] : modules_) {
+    if (!was_seen && module.cubin->find_kernel(record.name) != nullptr) homes.push_back(module.cubin);
+  }
+  std::set<std::string> bodies;
+  for (const auto& home : homes) bodies.insert(load::describe_kernel(*home, *home->find_kernel(record.name), home->arch()).id);
+  if (bodies.size() == 1) record.cubin = homes.front();
+  functions[message.function] = std::move(record);
+}
+
+void ProcessRecords::on(wire::Launches& message) {
+  for (const wire::Launch& launch : message.launches) {
+    Samples& samples = function(launch.function).shapes[{launch.grid, launch.block, launch.dynamic_shared_bytes}];
+    ++samples.launches;
+    samples.example = launch;
+    if (launch.start_ns == 0 || launch.end_ns < launch.start_ns) continue;
+    (launch.probed ? samples.probed_ns : samples.untouched_ns).push_back(launch.end_ns - launch.start_ns);
+  }
+}
+
+}  // namespace warpsight::record

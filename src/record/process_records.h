@@ -1,0 +1,75 @@
+// All that one process's agent has reported.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "binary/cubin.h"
+#include "profile/profile.h"
+#include "wire/messages.h"
+
+namespace warpsight::record {
+
+// The launches of one function with one shape.
+struct Samples {
+  uint64_t launches = 0;
+  std::vector<uint64_t> untouched_ns;
+  std::vector<uint64_t> probed_ns;
+  wire::Launch example;
+
+  void add(const Samples& more);
+};
+
+struct FunctionRecord {
+  std::string name;
+  // Null if it is not known which module the function is in.
+  std::shared_ptr<const binary::Cubin> cubin;
+  uint32_t module = 0;
+  std::string why_not_probed;
+  std::optional<wire::Probes> probes;
+  std::optional<wire::Counters> counters;
+  std::map<profile::Shape, Samples> shapes;
+
+  // Only if there is a cubin.
+  const binary::Function& function() const { return *cubin->find_kernel(name); }
+};
+
+class ProcessRecords {
+ public:
+  void take(wire::Message message);
+
+  std::map<uint32_t, FunctionRecord> functions;
+  std::map<uint32_t, wire::Device> devices;
+  std::vector<wire::Trouble> troubles;
+  std::optional<wire::Started> started;
+  bool said_goodbye = false;
+
+ private:
+  struct Module {
+    std::shared_ptr<const binary::Cubin> cubin;
+    uint64_t context = 0;
+    uint64_t handle = 0;  // 0 until it is known
+    bool loaded = true;
+  };
+
+  void on(wire::ModuleLoaded& message);
+  void on(wire::ModuleHandle& message);
+  void on(wire::ModuleUnloaded& message);
+  void on(wire::FunctionSeen& message);
+  void on(wire::UnannouncedFunction& message);
+  void on(wire::Launches& message);
+  void on(wire::Device& message) { devices[message.ordinal] = std::move(message); }
+  void on(wire::Started& message) { started = message; }
+  void on(wire::Trouble& message) { troubles.push_back(std::move(message)); }
+  void on(wire::Probes& message) { function(message.function).probes = std::move(message); }
+  void on(wire::Counters& message) { function(message.function).counters = std::move(message); }
+  void on(wire::NotProbed& message) { function(message.function).why_not_probed = std::move(message.reason); }
+  void on(wire::Goodbye& /*message*/) { said_goodbye = true; }
+
+  FunctionRecord& function(uint32_t id);
+  std::vector<uint32_t> candidates_for(const wire::FunctionSeen& seen) const;
+
+  std::map<uint32_t, Module> modules_;
+};
+
+}  // namespace warpsight::record

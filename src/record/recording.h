@@ -1,0 +1,24 @@
+// `warpsight profile`, from the command to the Profile.
+#pragma once
+
+#include "profile/selection.h"
+#include "profile/user_code.h"
+#include "record/twin_maker.h"
+
+namespace warpsight::record {
+
+struct Recording {
+  std::vector<std::string> command;
+  profile::KernelFilter filter;
+  profile::UserCode user_code;
+  bool counts = true;
+  bool every_launch = false;
+  bool rerun = false;
+  TwinOptions twins;
+  Buffer* journal = nullptr;  // gets the raw records of the last run
+};
+
+// That nothing was measured is an Error, which says why.
+profile::Profile record(const Recording& recording);
+
+}  // namespace warpsight::record

@@ -1,0 +1,151 @@
+#include "record/server.h"
+
+#include "base/toolkit.h"
+#include "load/kernels.h"
+#include "wire/socket.h"
+
+namespace warpsight::record {
+namespace {
+
+constexpr const char* agent_library = "libwarpsight_cuda_agent.so";
+
+// A socket's path is limited to about 100 bytes, and some batch systems set a longer TMPDIR.
+Path socket_parent() {
+  constexpr size_t own_part = 32;
+  std::error_code unusable;
+  const Path parent = std::filesystem::absolute(std::filesystem::temp_directory_path(unusable), unusable);
+  return !unusable && parent.native().size() + own_part <= wire::longest_socket_path ? parent : "/tmp";
+}
+
+}  // namespace
+
+// One process, served by a thread of its own.
+class Server::Connection {
+ public:
+  Connection(const Service& service, Descriptor socket) : service_(service), socket_(std::move(socket)), thread_([this] { serve(); }) {}
+
+  // What is already in the socket can still be read.
+  void hang_up() { shutdown(socket_.number(), SHUT_RDWR); }
+
+  ProcessRecords finish() {
+    thread_.join();
+    for (const auto& [function, twin] : twins_) {
+      records_.functions.at(function).why_not_probed =
+          "its twin was not ready before its last launch; --every-launch and --rerun wait for every twin";
+    }
+    if (service_.journal != nullptr) append(*service_.journal, journal_);
+    return std::move(records_);
+  }
+
+ private:
+  void serve() {
+    try {
+      while (std::optional<wire::Message> message = wire::receive_message(socket_.number())) handle(std::move(*message));
+    } catch (const std::exception& error) {
+      records_.troubles.push_back({"bad-records", fmt::format("a process's records are unusable: {}", error.what())});
+    }
+    hang_up();
+  }
+
+  void keep(wire::Message message) {
+    if (service_.journal != nullptr) append(journal_, wire::encode(message));
+    records_.take(std::move(message));
+  }
+
+  void handle(wire::Message message) {
+    if (const auto* request = std::get_if<wire::TwinRequest>(&message)) return reply(twin_for(*request));
+    if (const auto* hello = std::get_if<wire::Hello>(&message)) {
+      if (hello->version != wire::version) throw Error("its agent is from another version of warpsight");
+      reply(service_.settings);
+    }
+    const auto* seen = std::get_if<wire::FunctionSeen>(&message);
+    const std::optional<uint32_t> asked_about = seen != nullptr ? std::optional(seen->function) : std::nullopt;
+    keep(std::move(message));
+    if (asked_about) reply(verdict_on(records_.functions.at(*asked_about)));
+  }
+
+  void reply(wire::Message message) { wire::send_message(socket_.number(), std::move(message)); }
+
+  wire::FunctionKnown verdict_on(const FunctionRecord& record) const {
+    if (!record.cubin) return {};
+    const std::string id = load::describe_kernel(*record.cubin, record.function(), record.cubin->arch()).id;
+    return {true, record.module, service_.twins != nullptr && service_.filter.accepts(record.name, id)};
+  }
+
+  wire::Twin twin_for(const wire::TwinRequest& request) {
+    const FunctionRecord& record = records_.functions.at(request.function);
+    if (service_.twins == nullptr || !record.cubin) return {};
+    std::future<MadeTwin>& twin = twins_[request.function];
+    if (!twin.valid()) twin = service_.twins->start(record.cubin, record.function());
+    if (twin.wait_for(std::chrono::milliseconds(request.wait_ms)) != std::future_status::ready) return {wire::Twin::State::pending};
+    MadeTwin made = twin.get();
+    twins_.erase(request.function);
+    made.probes.function = request.function;
+    if (made.twin.state == wire::Twin::State::ready) {
+      keep(std::move(made.probes));
+    } else {
+      keep(wire::NotProbed{request.function, made.refusal});
+    }
+    return std::move(made.twin);
+  }
+
+  const Service& service_;
+  Descriptor socket_;
+  ProcessRecords records_;
+  Buffer journal_;
+  std::map<uint32_t, std::future<MadeTwin>> twins_;  // asked for, and not yet handed over
+  std::jthread thread_;
+};
+
+Server::Server(const Service& service)
+    : service_(service),
+      folder_(socket_parent()),
+      socket_path_(folder_.path() / "socket"),
+      listener_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
+  if (!std::filesystem::exists(own_library(agent_library))) {
+    throw Error("{} is missing; install warpsight again", own_library(agent_library).string());
+  }
+  const sockaddr_un address = wire::socket_address(socket_path_);
+  if (bind(listener_.number(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
+      listen(listener_.number(), SOMAXCONN) != 0) {
+    throw Error("cannot listen on {}: {}", socket_path_.string(), system_error_text());
+  }
+  acceptor_ = std::thread([this] { accept_connections(); });
+}
+
+Server::~Server() { stop(); }
+
+std::vector<std::string> Server::environment() const {
+  return {"CUDA_INJECTION64_PATH=" + own_library(agent_library).string(),
+          fmt::format("{}={}", wire::socket_variable, socket_path_.string())};
+}
+
+void Server::accept_connections() {
+  for (;;) {
+    Descriptor accepted(accept4(listener_.number(), nullptr, nullptr, SOCK_CLOEXEC));
+    if (accepted.number() >= 0) {
+      connections_.emplace_back(service_, std::move(accepted));
+    } else if (errno != EINTR && errno != ECONNABORTED) {
+      // Later processes are then turned away, and run unprofiled, where they would have waited.
+      shutdown(listener_.number(), SHUT_RDWR);
+      return;
+    }
+  }
+}
+
+void Server::stop() {
+  shutdown(listener_.number(), SHUT_RDWR);
+  if (acceptor_.joinable()) acceptor_.join();
+  if (service_.twins != nullptr) service_.twins->stop();
+  for (Connection& connection : connections_) connection.hang_up();
+}
+
+std::vector<ProcessRecords> Server::finish() {
+  stop();
+  std::vector<ProcessRecords> processes;
+  for (Connection& connection : connections_) processes.push_back(connection.finish());
+  connections_.clear();
+  return processes;
+}
+
+}  // namespace warpsight::record

@@ -1,0 +1,44 @@
+// Serves the agents of one run, over a socket in a private folder.
+#pragma once
+
+#include <list>
+#include <thread>
+
+#include "profile/selection.h"
+#include "record/process_records.h"
+#include "record/twin_maker.h"
+
+namespace warpsight::record {
+
+struct Service {
+  wire::Settings settings;
+  const profile::KernelFilter& filter;
+  TwinMaker* twins = nullptr;  // null if nothing is to be probed
+  Buffer* journal = nullptr;   // gets every message, process after process
+};
+
+class Server {
+ public:
+  explicit Server(const Service& service);
+  ~Server();
+
+  // What a program needs in its environment to be profiled.
+  std::vector<std::string> environment() const;
+  // Takes what has been sent, and waits for nothing more.
+  std::vector<ProcessRecords> finish();
+
+ private:
+  class Connection;
+
+  void accept_connections();
+  void stop();
+
+  const Service& service_;
+  TemporaryFolder folder_;
+  Path socket_path_;
+  Descriptor listener_;
+  std::list<Connection> connections_;
+  std::thread acceptor_;
+};
+
+}  // namespace warpsight::record

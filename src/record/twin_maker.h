@@ -1,0 +1,42 @@
+// Makes counting twins, in the background and on all cores.
+#pragma once
+
+#include <future>
+#include <semaphore>
+
+#include "rewrite/rewrite.h"
+#include "tools/counts.h"
+#include "wire/messages.h"
+
+namespace warpsight::record {
+
+struct TwinOptions {
+  tools::Coverage coverage = tools::Coverage::fewest_probes;
+  rewrite::Means means = rewrite::Means::uniform_registers;
+};
+
+struct MadeTwin {
+  wire::Twin twin;
+  wire::Probes probes;
+  std::string refusal;
+};
+
+class TwinMaker {
+ public:
+  TwinMaker(sass::Disassembler disassembler, TwinOptions options);
+
+  // The maker must outlive the result.
+  std::future<MadeTwin> start(std::shared_ptr<const binary::Cubin> cubin, const binary::Function& function);
+  // Twins that have not been begun are refused from now on.
+  void stop() { stopped_ = true; }
+
+ private:
+  MadeTwin make(const binary::Cubin& cubin, const binary::Function& function) const;
+
+  sass::Disassembler disassembler_;
+  TwinOptions options_;
+  std::counting_semaphore<> free_cores_;
+  std::atomic<bool> stopped_ = false;
+};
+
+}  // namespace warpsight::record

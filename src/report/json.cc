@@ -1,0 +1,195 @@
+// docs/schema.json describes these documents. A key that was not measured is left out.
+#include <nlohmann/json.hpp>
+
+#include "report/view.h"
+
+namespace warpsight::report {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int schema_version = 1;
+constexpr int indent = 2;
+
+template <class T>
+void set_if_known(Json& object, const char* key, const std::optional<T>& value) {
+  if (value) object[key] = *value;
+}
+
+void set_counts(Json& object, const std::optional<profile::Counts>& counts) {
+  if (!counts) return;
+  object["warps"] = counts->warps;
+  object["lanes"] = counts->lanes;
+}
+
+void set_place(Json& object, const std::optional<profile::Place>& place) {
+  if (!place) return;
+  object["file"] = place->file;
+  object["line"] = place->line;
+}
+
+Json with_sum(Json object, const profile::Sum& sum) {
+  object["instruction_count"] = sum.instructions;
+  set_counts(object, sum.counts);
+  return object;
+}
+
+Json describe(const profile::Timing& time, bool probed) {
+  return {{"launches", time.launches}, {"total_ns", time.total_ns}, {"median_ns", time.median_ns},
+          {"min_ns", time.min_ns},     {"max_ns", time.max_ns},     {"probed", probed}};
+}
+
+void set_launches(Json& object, const profile::Launches& launches) {
+  object["launches"] = launches.count;
+  if (const std::optional<profile::Timing>& time = launches.best_timing()) object["time"] = describe(*time, !launches.untouched);
+  if (launches.probed) object["probed_time"] = describe(*launches.probed, true);
+}
+
+Json describe(const binary::Resources& resources) {
+  Json object = {{"registers", resources.registers}, {"static_shared_bytes", resources.static_shared_bytes},
+                 {"reserved_shared_bytes", resources.reserved_shared_bytes}};
+  set_if_known(object, "stack_bytes", resources.stack_bytes);
+  set_if_known(object, "spill_store_bytes", resources.spill_store_bytes);
+  set_if_known(object, "spill_load_bytes", resources.spill_load_bytes);
+  return object;
+}
+
+Json describe(const profile::Config& config) {
+  Json object = {{"grid", config.shape.grid}, {"block", config.shape.block}, {"dynamic_shared_bytes", config.shape.dynamic_shared_bytes}};
+  set_launches(object, config.launches);
+  if (config.occupancy) {
+    object["occupancy"] = {{"theoretical", config.occupancy->theoretical}, {"limiter", config.occupancy->limiter},
+                           {"blocks_per_sm", config.occupancy->blocks_per_sm}};
+  }
+  return object;
+}
+
+void add_measurements(Json& object, const profile::Kernel& kernel, const profile::Launches& launches) {
+  set_launches(object, launches);
+  if (launches.best_timing()) object["estimated_total_ns"] = kernel.estimated_total_ns();
+  Json& configs = object["configs"] = Json::array();
+  for (const profile::Config& config : kernel.configs) configs.push_back(describe(config));
+  Json& collected = object["collected"] = Json::object();
+  for (const auto& [measurement, collection] : kernel.collected) {
+    Json& entry = collected[measurement] = {{"status", collection.status}, {"launches", collection.launches}};
+    if (!collection.reason.empty()) entry["reason"] = collection.reason;
+  }
+}
+
+void add_rollups(Json& object, const profile::Kernel& kernel, const profile::Rollup& rollup) {
+  if (rollup.total.counts) set_counts(object["totals"], rollup.total.counts);
+  Json blocks = Json::array();
+  for (const profile::BlockSum& block : rollup.blocks) {
+    Json& entry = blocks.emplace_back(with_sum({{"offset", block.offset}}, block.sum));
+    set_if_known(entry, "loop", block.loop);
+    if (block.entries) set_counts(entry["entries"], block.entries);
+  }
+  Json loops = Json::array();
+  for (size_t index = 0; index < rollup.loops.size(); ++index) {
+    const profile::LoopSum& loop = rollup.loops[index];
+    Json& entry = loops.emplace_back(with_sum({{"offset", kernel.loops[index].header_offset}, {"depth", loop.depth}}, loop.sum));
+    set_if_known(entry, "parent", kernel.loops[index].parent);
+    set_place(entry, loop.place);
+    if (loop.iterations) set_counts(entry["iterations"], loop.iterations);
+    entry["timing_dependent"] = kernel.loops[index].timing_dependent;
+  }
+  Json lines = Json::array();
+  for (const auto& [place, sum] : rollup.lines) lines.push_back(with_sum({{"file", place.file}, {"line", place.line}}, sum));
+  Json classes = Json::array();
+  for (const auto& [name, sum] : rollup.opcode_classes) classes.push_back(with_sum({{"class", name}}, sum));
+  object["blocks"] = std::move(blocks);
+  object["loops"] = std::move(loops);
+  object["lines"] = std::move(lines);
+  object["opcode_classes"] = std::move(classes);
+}
+
+Json describe_instructions(const profile::Kernel& kernel, const profile::Rollup& rollup, const View& view) {
+  Json instructions = Json::array();
+  for (const profile::Instruction& instruction : kernel.instructions) {
+    if (!view.lists(kernel, instruction)) continue;
+    Json entry = {{"offset", instruction.offset}, {"text", instruction.text}, {"class", instruction.opcode_class}, {"block", instruction.block}};
+    set_if_known(entry, "loop", instruction.loop);
+    if (const auto routine = kernel.routines.find(instruction.offset); routine != kernel.routines.end()) {
+      entry["starts_function"] = routine->second;
+    }
+    set_place(entry, rollup.place_of(instruction));
+    if (instruction.location && kernel.locations[*instruction.location].size() > 1) {
+      Json& stack = entry["inline_stack"];
+      for (const binary::SourceFrame& frame : kernel.locations[*instruction.location]) {
+        stack.push_back({{"file", frame.file}, {"line", frame.line}, {"function", frame.function}});
+      }
+    }
+    set_counts(entry, instruction.counts);
+    instructions.push_back(std::move(entry));
+  }
+  return instructions;
+}
+
+Json describe(const profile::Kernel& kernel, const View& view) {
+  Json object = {{"id", kernel.id}, {"name", kernel.name}, {"display_name", kernel.display_name}, {"arch", kernel.arch}};
+  if (!kernel.origin.empty()) object["origin"] = kernel.origin;
+  if (kernel.compiled_from_ptx) object["compiled_from_ptx"] = true;
+  object["resources"] = describe(kernel.resources);
+  set_if_known(object, "instruction_count", kernel.instruction_count);
+  if (kernel.launches) add_measurements(object, kernel, *kernel.launches);
+  if (kernel.instructions.empty()) return object;
+  const profile::Rollup rollup = profile::roll_up(kernel, view.user_code);
+  add_rollups(object, kernel, rollup);
+  if (view.instructions) object["instructions"] = describe_instructions(kernel, rollup, view);
+  return object;
+}
+
+Json describe(const profile::Run& run) {
+  Json devices = Json::array();
+  for (const profile::Device& device : run.devices) {
+    devices.push_back({{"name", device.name}, {"arch", device.arch}, {"multiprocessors", device.multiprocessors}});
+  }
+  return {{"command", run.command}, {"exit_status", run.exit_status}, {"driver_version", run.driver_version},
+          {"cupti_version", run.cupti_version}, {"devices", devices}};
+}
+
+Json new_document(std::string_view kind, bool complete, std::span<const profile::Diagnostic> diagnostics) {
+  Json document = {{"schema", schema_version}, {"kind", kind}, {"version", WARPSIGHT_VERSION},
+                   {"status", complete ? "complete" : "partial"}, {"diagnostics", Json::array()}};
+  for (const auto& [code, message] : diagnostics) document["diagnostics"].push_back({{"code", code}, {"message", message}});
+  return document;
+}
+
+// Names and paths are bytes, and need not be UTF-8.
+std::string dump(const Json& value) { return value.dump(indent, ' ', false, Json::error_handler_t::replace); }
+
+}  // namespace
+
+std::string json_report(const profile::Profile& profile, const View& view) {
+  Json document = new_document(view.kind, profile.complete, profile.diagnostics);
+  if (profile.run) document["run"] = describe(*profile.run);
+  for (const profile::PtxModule& ptx : profile.ptx) {
+    document["ptx"].push_back({{"origin", ptx.origin}, {"arch", ptx.arch}, {"kernels", ptx.kernels}, {"compiled", ptx.compiled}});
+  }
+  document["kernels_omitted"] = profile.kernels.size() - view.kernels_of(profile).size();
+
+  // The kernels are written one by one: as a tree, they would take many times the memory of their text.
+  std::string text = dump(document);
+  text.replace(text.rfind('\n'), text.npos, ",\n  \"kernels\": [");
+  const char* separator = "";
+  for (const profile::Kernel& kernel : view.kernels_of(profile)) {
+    text += std::exchange(separator, ",");
+    for (const char character : "\n" + dump(describe(kernel, view))) {
+      text += character;
+      if (character == '\n') text.append(size_t{2} * indent, ' ');
+    }
+  }
+  text += "\n  ]\n}\n";
+  return text;
+}
+
+std::string json_checkup(std::span<const profile::Check> checks) {
+  Json document = new_document("doctor", true, {});
+  for (const profile::Check& check : checks) {
+    Json& entry = document["checks"].emplace_back(Json{{"name", check.name}, {"status", check.status}, {"detail", check.detail}});
+    if (!check.remedy.empty()) entry["remedy"] = check.remedy;
+  }
+  return dump(document) + "\n";
+}
+
+}  // namespace warpsight::report

@@ -1,0 +1,22 @@
+// The checker's own decoder, for the instructions that a rewrite may add.
+#pragma once
+
+#include <optional>
+
+#include "sass/registers.h"
+#include "sass/word.h"
+
+namespace warpsight::rewrite {
+
+struct AddedWord {
+  enum class Role : uint8_t { compute, late_result, reduce, stack_store, stack_load, save_predicate, restore_predicate, branch, exit };
+
+  Role role = Role::compute;
+  flow::RegisterSet reads;
+  flow::RegisterSet writes;
+};
+
+// Nothing for an instruction that no probe needs.
+std::optional<AddedWord> decode_added_word(sass::Word word, device::Arch arch);
+
+}  // namespace warpsight::rewrite

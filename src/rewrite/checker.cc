@@ -1,0 +1,240 @@
+#include "rewrite/checker.h"
+
+#include <map>
+
+#include "device/occupancy.h"
+#include "rewrite/added_word.h"
+
+namespace warpsight::rewrite {
+namespace {
+
+using binary::instruction_bytes;
+using flow::RegisterSet;
+using Role = AddedWord::Role;
+namespace field = sass::field;
+
+void require(bool holds, std::string_view fault, size_t word) {
+  if (!holds) throw Error("its twin failed the checker: {}, at offset {:#x}", fault, word * instruction_bytes);
+}
+
+unsigned only_register(const RegisterSet& registers) {
+  unsigned index = 0;
+  while (index + 1 < registers.size() && !registers[index]) ++index;
+  return index;
+}
+
+// Follows one run of added words, and what becomes of the kernel's values in it.
+class ProbeTrace {
+ public:
+  ProbeTrace(const RegisterSet& live, const RegisterSet& named, const sass::Hazards& hazards, const RewrittenKernel& kernel)
+      : live_(live), hazards_(hazards), stack_bytes_(kernel.added_stack_bytes) {
+    const uint32_t count = std::min(kernel.registers, hazards.register_cap);
+    writable_ = sass::general.range(0, count - std::min(count, sass::reserved_registers)) | sass::predicates.all() |
+                (sass::uniform.all() & ~named);
+    writable_.reset(sass::general[sass::stack_pointer]);
+    writable_ &= ~hazards.unguarded();
+  }
+
+  void step(sass::Word word, const AddedWord& added, size_t at) {
+    for (unsigned scoreboard = 0; scoreboard < sass::scoreboard_count; ++scoreboard) {
+      if ((word.get(field::wait_mask) >> scoreboard & 1) == 0) continue;
+      hazards_.pending[scoreboard].reset();
+      own_reads_[scoreboard].reset();
+      own_writes_[scoreboard].reset();
+    }
+    require((added.writes & ~writable_).none(), "a probe writes a register that is not its to use", at);
+    require((added.writes & (hazards_.any_pending() | any_of(own_reads_) | any_of(own_writes_) | unguarded_)).none(),
+            "a probe writes a register that is still in flight", at);
+    require((added.reads & any_of(own_writes_)).none(), "a probe reads its own result too early", at);
+    follow_values(word, added, at);
+    if (added.role == Role::late_result || added.role == Role::stack_load) {
+      require(word.get(field::write_scoreboard) < sass::scoreboard_count, "a probe's load raises no scoreboard", at);
+      own_writes_[word.get(field::write_scoreboard)] |= added.writes;
+    }
+    if (added.role == Role::reduce || added.role == Role::stack_store) {
+      const uint64_t scoreboard = word.get(field::read_scoreboard);
+      (scoreboard < sass::scoreboard_count ? own_reads_[scoreboard] : unguarded_) |= added.reads & ~sass::predicates.all();
+    }
+  }
+
+  void require_no_trace(size_t at) const {
+    require((any_of(own_reads_) | any_of(own_writes_) | unguarded_).none(), "a probe leaves work in flight", at);
+    for (const auto& [reg, value] : holds_) {
+      require(!live_[reg] || value == reg, "a probe changes a live register", at);
+    }
+  }
+
+  // For the code after an exit, which is reached by a branch from before it.
+  void forget_own_stores() {
+    unguarded_.reset();
+    own_reads_ = {};
+  }
+
+ private:
+  using PerScoreboard = std::array<RegisterSet, sass::scoreboard_count>;
+  static constexpr unsigned garbage = ~0U;
+
+  static RegisterSet any_of(const PerScoreboard& sets) { return sets[0] | sets[1] | sets[2] | sets[3] | sets[4] | sets[5]; }
+  unsigned value_in(unsigned reg) const { return holds_.contains(reg) ? holds_.at(reg) : reg; }
+
+  void follow_values(sass::Word word, const AddedWord& added, size_t at) {
+    unsigned result = garbage;
+    const bool moves_a_value = added.role >= Role::stack_store && added.role <= Role::restore_predicate;
+    require(!moves_a_value || word.get(field::guard) == sass::always, "a register is saved in only some lanes", at);
+    if (added.role == Role::stack_store || added.role == Role::stack_load) {
+      const uint64_t depth = (uint64_t{1} << field::address_offset.width) - word.get(field::address_offset);
+      require(word.get(field::source_a) == sass::stack_pointer && depth <= stack_bytes_, "a probe leaves its stack slot", at);
+      require((added.reads & hazards_.any_pending()).none(), "a probe saves a register that is still in flight", at);
+      if (added.role == Role::stack_store) stack_[depth] = value_in(word.get(field::source_b));
+      if (stack_.contains(depth)) result = stack_[depth];
+    } else if (moves_a_value) {
+      require(added.reads.count() == 1 && added.writes.count() == 1, "a probe moves several predicates at once", at);
+      result = value_in(only_register(added.reads));
+    }
+    for (RegisterSet left = added.writes; left.any(); left.reset(only_register(left))) holds_[only_register(left)] = result;
+  }
+
+  RegisterSet live_;
+  RegisterSet writable_;
+  sass::Hazards hazards_;
+  uint32_t stack_bytes_;
+  PerScoreboard own_reads_;
+  PerScoreboard own_writes_;
+  RegisterSet unguarded_;
+  std::map<unsigned, unsigned> holds_;  // which register's first value each written register has now
+  std::map<uint64_t, unsigned> stack_;
+};
+
+class PartChecker {
+ public:
+  PartChecker(const sass::Program& original, const sass::RegisterAnalysis& analysis, const RewrittenKernel& kernel, size_t part)
+      : original_(original),
+        analysis_(analysis),
+        kernel_(kernel),
+        part_(kernel.parts[part]),
+        first_(original.code.parts[part].base / instruction_bytes),
+        count_(original.code.parts[part].bytes.size() / instruction_bytes) {}
+
+  void check() {
+    require(part_.position.size() == count_ && part_.position.back() < part_.words.size(), "instructions are missing", 0);
+    for (uint32_t index = 0; index < count_; ++index) {
+      require(part_.position[index] >= start_of(index), "instructions are out of order", part_.position[index]);
+    }
+    for (uint32_t index = 0; index < count_; ++index) {
+      check_copy(index);
+      check_landings(index);
+      if (start_of(index) != part_.position[index]) check_probe(index);
+    }
+    require_landing(0);
+    check_tail();
+  }
+
+ private:
+  uint32_t start_of(uint32_t index) const { return index == 0 ? part_.copy_start : part_.position[index - 1] + 1; }
+  uint32_t tail_start() const { return part_.position.back() + 1; }
+  int64_t target_of(size_t at) const {
+    return static_cast<int64_t>(at) + 1 + sass::read_distance(part_.words[at], original_.code.arch) / instruction_bytes;
+  }
+
+  AddedWord decode(size_t at) const {
+    const std::optional<AddedWord> added = decode_added_word(part_.words[at], original_.code.arch);
+    require(added.has_value(), "an instruction of an unknown kind was added", at);
+    return added.value_or(AddedWord());
+  }
+
+  void check_copy(uint32_t index) const {
+    const sass::Detail& detail = original_.details[first_ + index];
+    const uint32_t at = part_.position[index];
+    sass::Word expected = detail.word;
+    if (detail.pointee) {
+      const uint32_t target = detail.anchored ? 0 : start_of(*detail.pointee / instruction_bytes - first_);
+      require(target_of(at) == target, "a branch leads elsewhere", at);
+      expected = sass::with_distance(expected, original_.code.arch, sass::read_distance(part_.words[at], original_.code.arch));
+    }
+    if (index + 1 < count_ && part_.position[index + 1] != at + 1) expected.set(field::reuse, 0);
+    require(part_.words[at] == expected, "an instruction was changed", at);
+  }
+
+  void require_landing(uint32_t index) const {
+    if (index >= count_ || (index == 0 && part_.copy_start == 0)) return;
+    require(index < part_.copy_start && decode(index).role == Role::branch &&
+                part_.words[index].get(field::guard) == sass::always && target_of(index) == start_of(index),
+            "an address that the kernel computes does not lead into the copy", index);
+  }
+
+  void check_landings(uint32_t index) const {
+    const flow::Instruction& instruction = original_.instructions[first_ + index];
+    if (instruction.transfer == flow::Transfer::call || instruction.transfer == flow::Transfer::foreign_call) {
+      require_landing(index + 1);
+    }
+    if (!original_.details[first_ + index].anchored) return;
+    for (const uint32_t target : instruction.targets) require_landing(target - first_);
+  }
+
+  void check_probe(uint32_t index) {
+    const flow::Instruction& next = original_.instructions[first_ + index];
+    require(!next.glued, "a probe splits a sequence that must stay whole", start_of(index));
+    const uint32_t block = original_.graph.block_of[first_ + index];
+    if (block_ != block) hazards_ = analysis_.hazards_in(block);
+    block_ = block;
+    const sass::Hazards& hazards = hazards_[first_ + index - original_.graph.blocks[block].first];
+    ProbeTrace trace(analysis_.live_before(first_ + index), analysis_.named(), hazards, kernel_);
+    for (size_t at = start_of(index); at < part_.position[index]; ++at) {
+      const AddedWord added = decode(at);
+      require(added.role != Role::exit, "a probe ends lanes", at);
+      if (added.role == Role::branch) {
+        require(next.transfer == flow::Transfer::exit && target_of(at) == tail_start(), "a probe branches away", at);
+        require(!next.conditional || part_.words[at].get(field::guard) != sass::always, "lanes that should stay leave", at);
+        at_exits_.merge(hazards);
+      }
+      trace.step(part_.words[at], added, at);
+    }
+    trace.require_no_trace(part_.position[index]);
+  }
+
+  // The flush. No lane comes back from it, so nothing is live.
+  void check_tail() const {
+    ProbeTrace trace({}, analysis_.named(), at_exits_, kernel_);
+    for (size_t at = tail_start(); at < part_.words.size(); ++at) {
+      const AddedWord added = decode(at);
+      if (added.role == Role::branch) {
+        require(target_of(at) >= static_cast<int64_t>(at) && target_of(at) < std::ssize(part_.words), "the flush branches away", at);
+      }
+      trace.step(part_.words[at], added, at);
+      if (added.role == Role::exit && part_.words[at].get(field::guard) == sass::always) trace.forget_own_stores();
+    }
+  }
+
+  const sass::Program& original_;
+  const sass::RegisterAnalysis& analysis_;
+  const RewrittenKernel& kernel_;
+  const RewrittenPart& part_;
+  uint32_t first_;
+  uint32_t count_;
+  std::optional<uint32_t> block_;
+  std::vector<sass::Hazards> hazards_;  // of that block
+  sass::Hazards at_exits_;
+};
+
+void check_occupancy(const sass::Program& original, uint32_t before, uint32_t after) {
+  if (after == before) return;
+  const std::optional<device::Limits> limits = device::limits_of(original.code.arch);
+  const bool trades = std::ranges::any_of(original.details, [](auto& detail) { return detail.register_cap.has_value(); });
+  require(limits && !trades && after > before && after <= sass::general.size, "the register count may not change so", 0);
+  for (uint32_t threads = device::warp_size; limits && threads <= 1024; threads += device::warp_size) {
+    require(device::occupancy_of(*limits, {threads, after}).blocks_per_sm ==
+                device::occupancy_of(*limits, {threads, before}).blocks_per_sm,
+            "the added registers lower the occupancy", 0);
+  }
+}
+
+}  // namespace
+
+void check_rewrite(const sass::Program& original, const sass::RegisterAnalysis& analysis, uint32_t original_registers,
+                   const RewrittenKernel& rewritten) {
+  require(rewritten.parts.size() == original.code.parts.size(), "functions are missing", 0);
+  check_occupancy(original, original_registers, rewritten.registers);
+  for (size_t part = 0; part < rewritten.parts.size(); ++part) PartChecker(original, analysis, rewritten, part).check();
+}
+
+}  // namespace warpsight::rewrite

@@ -1,0 +1,134 @@
+// Each section becomes a landing table, a copy of the code with the probes in line, and the flush.
+//
+// Direct branches are pointed into the copy, and cost nothing. Return addresses, jump tables and function pointers
+// are plain numbers that cannot all be found, so they stay as they are: at each offset that they can hold, the
+// landing table has a branch to the same instruction in the copy. Most kernels need no table.
+#include "rewrite/rewrite.h"
+
+#include "rewrite/checker.h"
+#include "rewrite/placement.h"
+
+namespace warpsight::rewrite {
+namespace {
+
+using binary::instruction_bytes;
+
+constexpr size_t words_per_code_line = 8;  // the hardware fetches ahead, so a section ends with a line of NOPs
+
+// A pointer to a twin's function could outlive the twin, or be called by a kernel without its counters.
+void refuse_function_pointers(const sass::Program& program) {
+  for (const auto& [offset, reference] : program.code.references) {
+    const flow::Transfer transfer = program.instructions.at(offset / instruction_bytes).transfer;
+    if (reference.offset && transfer != flow::Transfer::call && program.code.routines.contains(*reference.offset)) {
+      throw Error("it takes the address of the separately compiled function {}", reference.name);
+    }
+  }
+}
+
+uint32_t landing_table_size(const sass::Program& program, uint32_t first, uint32_t end) {
+  uint32_t size = 0;
+  for (uint32_t index = first; index < end; ++index) {
+    const flow::Instruction& instruction = program.instructions[index];
+    const bool calls = instruction.transfer == flow::Transfer::call || instruction.transfer == flow::Transfer::foreign_call;
+    if (calls) size = std::max(size, index + 2 - first);
+    if (!program.details[index].anchored) continue;
+    for (const uint32_t target : instruction.targets) size = std::max(size, target + 1 - first);
+  }
+  return std::min(size, end - first);
+}
+
+class PartBuilder {
+ public:
+  PartBuilder(const sass::Program& program, const binary::CodePart& source, const Placement& placement)
+      : program_(program),
+        placement_(placement),
+        first_(source.base / instruction_bytes),
+        end_(first_ + source.bytes.size() / instruction_bytes) {
+    part_.function = source.function;
+  }
+
+  RewrittenPart build() {
+    part_.copy_start = landing_table_size(program_, first_, end_);
+    part_.words.assign(part_.copy_start, branch_word());
+    for (uint32_t index = first_; index < end_; ++index) {
+      if (const auto snippet = placement_.before.find(index); snippet != placement_.before.end()) insert(snippet->second);
+      part_.position.push_back(part_.words.size());
+      part_.words.push_back(program_.details[index].word);
+    }
+    for (uint32_t index = 0; index < part_.copy_start; ++index) point(index, part_.entrance(index));
+    for (uint32_t index = first_; index < end_; ++index) {
+      const sass::Detail& detail = program_.details[index];
+      if (!detail.pointee) continue;
+      point(part_.position[index - first_], detail.anchored ? 0 : part_.entrance(*detail.pointee / instruction_bytes - first_));
+    }
+    if (!branches_to_flush_.empty()) add_flush();
+    return std::move(part_);
+  }
+
+ private:
+  sass::Word branch_word() const {
+    sass::Assembler code(program_.code.arch);
+    code.branch();
+    return code.finish().front();
+  }
+
+  void point(uint32_t word, uint32_t target) {
+    const int64_t distance = (int64_t{target} - word - 1) * instruction_bytes;
+    part_.words[word] = sass::with_distance(part_.words[word], program_.code.arch, distance);
+  }
+
+  void insert(const Snippet& snippet) {
+    // An operand that was to be kept for the next instruction will not be there any more.
+    if (!part_.position.empty()) part_.words.back().set(sass::field::reuse, 0);
+    const uint32_t start = part_.words.size();
+    for (const uint32_t word : snippet.address_words) part_.address_words.push_back(start + word);
+    for (const uint32_t word : snippet.exits) part_.added_exits.push_back(start + word);
+    if (snippet.branch_to_flush) branches_to_flush_.push_back(start + *snippet.branch_to_flush);
+    part_.words.insert(part_.words.end(), snippet.words.begin(), snippet.words.end());
+  }
+
+  void add_flush() {
+    for (const uint32_t branch : branches_to_flush_) point(branch, part_.words.size());
+    insert(placement_.flush);
+    sass::Assembler padding(program_.code.arch);
+    padding.branch(-int64_t{instruction_bytes});
+    while (padding.size() <= words_per_code_line) padding.pause(1);
+    insert({padding.finish()});
+  }
+
+  const sass::Program& program_;
+  const Placement& placement_;
+  uint32_t first_;
+  uint32_t end_;
+  RewrittenPart part_;
+  std::vector<uint32_t> branches_to_flush_;
+};
+
+void pad_to_code_line(RewrittenPart& part, device::Arch arch) {
+  sass::Assembler padding(arch);
+  while ((part.words.size() + padding.size()) % words_per_code_line != 0) padding.pause(1);
+  std::ranges::copy(padding.finish(), std::back_inserter(part.words));
+}
+
+}  // namespace
+
+RewrittenKernel rewrite_kernel(const sass::Program& program, uint32_t registers, std::span<const Probe> probes,
+                               Means means) {
+  if (!program.obstacle.empty()) throw Error("it has {}", program.obstacle);
+  refuse_function_pointers(program);
+  const sass::RegisterAnalysis analysis(program);
+  const CounterPlan plan = plan_counters(program, analysis, probes, means == Means::uniform_registers);
+  RewrittenKernel kernel;
+  for (const Counter& counter : plan.counters) kernel.counters.column_of.push_back(counter.column);
+  const Placement placement = place_probes({program, analysis, probes, plan, kernel.counters.row_bytes(), registers, means});
+  kernel.registers = placement.registers;
+  kernel.added_stack_bytes = placement.uses_stack ? stack_slot_bytes : 0;
+  kernel.probes_in_registers = plan.count_in_registers();
+  for (const binary::CodePart& part : program.code.parts) {
+    pad_to_code_line(kernel.parts.emplace_back(PartBuilder(program, part, placement).build()), program.code.arch);
+  }
+  check_rewrite(program, analysis, registers, kernel);
+  return kernel;
+}
+
+}  // namespace warpsight::rewrite

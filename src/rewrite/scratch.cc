@@ -1,0 +1,143 @@
+#include "rewrite/scratch.h"
+
+#include "base/text.h"
+#include "device/occupancy.h"
+
+namespace warpsight::rewrite {
+namespace {
+
+using flow::RegisterSet;
+
+// Longer than any instruction of fixed latency takes to write a register, tensor instructions aside.
+constexpr int drain_cycles = 15;
+constexpr int predicate_drain_cycles = 6;
+
+std::optional<unsigned> take_group(const sass::RegisterFile& file, unsigned width, RegisterSet& free,
+                                   const RegisterSet& avoid) {
+  for (const RegisterSet& candidates : {free & ~avoid, free}) {
+    for (unsigned number = 0; number + width <= file.size; number += width) {
+      if (!candidates[file[number]] || !candidates[file[number + width - 1]]) continue;
+      free &= ~file.range(number, width);
+      return number;
+    }
+  }
+  return std::nullopt;
+}
+
+// The first instruction loads R1 from the driver's constants, and the rest only move it by a fixed amount.
+// Hand-written kernels may use it as any other register.
+bool has_stack_pointer(const sass::Program& program) {
+  const auto sets_it = [](const flow::Instruction& one) { return one.writes[sass::general[sass::stack_pointer]]; };
+  const flow::Instruction& first = program.instructions.front();
+  return sets_it(first) && contains(first.text, "c[0x0]") &&
+         std::all_of(program.instructions.begin() + 1, program.instructions.end(), [&](const flow::Instruction& one) {
+           return !sets_it(one) || (contains(one.text, " R1, R1, ") && contains(one.text, "0x"));
+         });
+}
+
+uint32_t register_limit(const sass::Program& program, uint32_t registers) {
+  const std::optional<device::Limits> limits = device::limits_of(program.code.arch);
+  if (!limits) throw Error("{} is not among the supported architectures, sm_75 to sm_121", program.code.arch.name());
+  // Warps that trade registers with each other rely on the exact size of their block's allocation.
+  const bool trades = std::ranges::any_of(program.details, [](auto& detail) { return detail.register_cap.has_value(); });
+  return trades ? registers : device::registers_at_same_occupancy(*limits, registers);
+}
+
+int32_t stack_offset(size_t slot) { return static_cast<int32_t>(slot * sizeof(uint32_t) - stack_slot_bytes); }
+
+}  // namespace
+
+std::optional<sass::R> take_register(RegisterSet& free, const RegisterSet& avoid) {
+  const std::optional<unsigned> number = take_group(sass::general, 1, free, avoid);
+  return number ? std::optional(sass::R{*number}) : std::nullopt;
+}
+
+std::optional<sass::R> take_register_pair(RegisterSet& free, const RegisterSet& avoid) {
+  const std::optional<unsigned> number = take_group(sass::general, 2, free, avoid);
+  return number ? std::optional(sass::R{*number}) : std::nullopt;
+}
+
+void Scratch::save(sass::Assembler& code) const {
+  code.after_waiting(wait_mask).pause(predicate_keeper || !stacked.empty() ? drain_cycles : predicate_drain_cycles);
+  for (size_t slot = 0; slot < stacked.size(); ++slot) {
+    code.raising(scoreboard).store_on_stack(stack_offset(slot), stacked[slot]);
+  }
+  if (!stacked.empty()) code.after_waiting(1U << scoreboard).pause(1);
+  if (predicate_keeper) code.save_predicate(*predicate_keeper, predicate);
+}
+
+void Scratch::restore(sass::Assembler& code) const {
+  if (predicate_keeper) {
+    code.restore_predicate(predicate, *predicate_keeper);
+    code.settle();
+  }
+  for (size_t slot = 0; slot < stacked.size(); ++slot) {
+    code.raising(scoreboard).load_from_stack(stacked[slot], stack_offset(slot));
+  }
+  if (!stacked.empty()) code.after_waiting(1U << scoreboard).pause(1);
+}
+
+RegisterPool::RegisterPool(const sass::Program& program, uint32_t registers, bool always_stack)
+    : program_(program), register_limit_(register_limit(program, registers)), always_stack_(always_stack) {
+  if (!has_stack_pointer(program)) return;
+  stackable_ = sass::general.all();
+  // Their results take longer to arrive than a probe waits.
+  for (const flow::Instruction& instruction : program.instructions) {
+    if (instruction.opcode_class == "tensor") stackable_ &= ~(instruction.reads | instruction.writes);
+  }
+}
+
+RegisterSet RegisterPool::usable(const sass::Hazards& hazards) const {
+  const uint32_t count = std::max(std::min(register_limit_, hazards.register_cap), sass::reserved_registers);
+  RegisterSet registers = sass::general.range(0, count - sass::reserved_registers) | sass::predicates.all();
+  return registers.reset(sass::general[sass::stack_pointer]) & ~hazards.unguarded();
+}
+
+unsigned RegisterPool::quiet_scoreboard(const sass::Hazards& hazards) const {
+  // Any is correct, since the probe waits until it is clear again; a busy one makes it wait for the kernel's work.
+  const auto business = [&](unsigned scoreboard) {
+    return 2 * (program_.counted_scoreboards >> scoreboard & 1) + (hazards.pending[scoreboard].any() ? 1 : 0);
+  };
+  return std::ranges::min({5U, 4U, 3U, 2U, 1U, 0U}, {}, business);
+}
+
+std::optional<Scratch> RegisterPool::borrow(const Place& place, bool needs_pair) const {
+  const RegisterSet pending = place.hazards.any_pending();
+  RegisterSet allowed = usable(place.hazards);
+  if (place.instruction == 0 || stackable_.none()) allowed &= ~(place.live & sass::general.all());
+  allowed &= ~(place.live & sass::general.all() & ~stackable_);
+  allowed &= ~(program_.instructions[place.instruction].reads & sass::predicates.all());
+  const RegisterSet before = allowed;
+
+  // From the best choice to the worst: idle, dead but pending, live.
+  const auto take = [&](const sass::RegisterFile& file, unsigned width) {
+    RegisterSet dead = allowed & ~place.live;
+    std::optional<unsigned> number = always_stack_ ? take_group(file, width, allowed, dead) : take_group(file, width, dead, pending);
+    if (!number) number = take_group(file, width, allowed, pending);
+    if (number) allowed &= ~file.range(*number, width);
+    return number;
+  };
+  Scratch scratch;
+  const std::optional<unsigned> predicate = take(sass::predicates, 1);
+  const std::optional<unsigned> pair = needs_pair ? take(sass::general, 2) : sass::zero_register;
+  if (!predicate || !pair) return std::nullopt;
+  scratch.predicate = {*predicate};
+  scratch.pair = {*pair};
+  if (place.live[sass::predicates[*predicate]]) {
+    const std::optional<unsigned> keeper = take(sass::general, 1);
+    if (!keeper) return std::nullopt;
+    scratch.predicate_keeper = {*keeper};
+  }
+  RegisterSet taken = before & ~allowed;
+  for (unsigned number = 0; number < sass::general.size; ++number) {
+    if (!taken[sass::general[number]]) continue;
+    if (place.live[sass::general[number]]) scratch.stacked.push_back({number});
+    scratch.registers_needed = number + 1 + sass::reserved_registers;
+  }
+  if (!scratch.stacked.empty()) taken.set(sass::general[sass::stack_pointer]);
+  scratch.wait_mask = place.hazards.wait_mask_for(taken);
+  scratch.scoreboard = quiet_scoreboard(place.hazards);
+  return scratch;
+}
+
+}  // namespace warpsight::rewrite

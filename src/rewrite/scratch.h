@@ -1,0 +1,56 @@
+// Finds ordinary registers and a predicate that a probe can use at one place, and borrows live ones if it must.
+#pragma once
+
+#include <optional>
+
+#include "sass/assembler.h"
+#include "sass/hazards.h"
+
+namespace warpsight::rewrite {
+
+inline constexpr uint32_t stack_slot_bytes = 16;
+
+struct Scratch {
+  sass::R pair;  // if asked for
+  sass::P predicate;
+  std::optional<sass::R> predicate_keeper;  // holds the predicate's own value meanwhile, if it has one
+  std::vector<sass::R> stacked;             // those of the above that are live, and wait on the stack
+  unsigned wait_mask = 0;                   // scoreboards to wait for before touching any of them
+  unsigned scoreboard = 0;                  // for the probe's own use
+  unsigned registers_needed = 0;            // the kernel's register count must be at least this
+
+  // For comparing places: lower is better.
+  unsigned cost() const { return 8 * stacked.size() + (wait_mask != 0 ? 2 : 0) + (predicate_keeper ? 1 : 0); }
+  void save(sass::Assembler& code) const;
+  void restore(sass::Assembler& code) const;
+};
+
+// The registers of one kernel that probes may use at all.
+class RegisterPool {
+ public:
+  RegisterPool(const sass::Program& program, uint32_t registers, bool always_stack);
+
+  struct Place {
+    uint32_t instruction;
+    const flow::RegisterSet& live;
+    const sass::Hazards& hazards;
+  };
+  // The predicate is none of those that the place's instruction reads.
+  std::optional<Scratch> borrow(const Place& place, bool needs_pair) const;
+
+  // What may be written under `hazards`, if it is not live.
+  flow::RegisterSet usable(const sass::Hazards& hazards) const;
+  unsigned quiet_scoreboard(const sass::Hazards& hazards) const;
+
+ private:
+  const sass::Program& program_;
+  uint32_t register_limit_;
+  bool always_stack_;
+  flow::RegisterSet stackable_;  // empty if the kernel has no stack pointer to rely on
+};
+
+// Each removes what it returns from `free`, and takes the lowest that is not in `avoid`, or else the lowest.
+std::optional<sass::R> take_register(flow::RegisterSet& free, const flow::RegisterSet& avoid);
+std::optional<sass::R> take_register_pair(flow::RegisterSet& free, const flow::RegisterSet& avoid);
+
+}  // namespace warpsight::rewrite

@@ -1,0 +1,261 @@
+// The latencies are the shortest distances at which ptxas itself puts each kind of pair in CUDA's libraries, for
+// sm_75 to sm_120, taking the longest among architectures. The tests check the encodings against nvdisasm.
+#include "sass/assembler.h"
+
+#include <utility>
+
+namespace warpsight::sass {
+namespace {
+
+constexpr int longest_stall = 15;
+constexpr int predicate_latency = 13;
+constexpr int settle_time = 13;
+constexpr int overwrite_after_read = 3;
+constexpr int overwrite_after_write = 7;
+constexpr int scoreboard_raise_time = 2;
+constexpr int branch_stall = 5;
+constexpr int uniform_latency = 4;
+constexpr int vector_latency = 6;
+constexpr unsigned nothing = 255;  // RZ's place in a RegisterSet, which holds no value
+
+constexpr Field special_register{72, 8};
+constexpr Field truth_table{72, 8};
+constexpr Field comparison{76, 3};
+
+unsigned id(R reg) { return general[reg.number]; }
+unsigned id(UR reg) { return uniform[reg.number]; }
+unsigned id(P reg) { return reg.number == always ? nothing : predicates[reg.number]; }
+bool is_predicate(unsigned reg) { return reg >= predicates.first; }
+
+// `high` has the bits that select the opcode's variant and mark its unused operands.
+Word instruction(uint64_t opcode, uint64_t high) { return {opcode, high}; }
+
+void set_stall(Word& word, int cycles) {
+  // The flag cannot be encoded beside a long stall.
+  word.set(field::stall, cycles).set(field::keep_warp, cycles < 12 ? 1 : 0);
+}
+
+}  // namespace
+
+Assembler& Assembler::only_if(P guard) {
+  guard_ = guard;
+  return *this;
+}
+
+Assembler& Assembler::after_waiting(unsigned scoreboard_mask) {
+  wait_mask_ |= scoreboard_mask;
+  return *this;
+}
+
+Assembler& Assembler::raising(unsigned scoreboard) {
+  scoreboard_ = scoreboard;
+  return *this;
+}
+
+int Assembler::ready_at(unsigned source, Pipe reader) const {
+  const Use& use = uses_[source];
+  if (use.writer == Pipe::scoreboarded) return 0;
+  if (is_predicate(source)) return use.written_at + predicate_latency;
+  if (reader == Pipe::scoreboarded) return use.written_at + (source >= uniform.first || arch_.sm < 80 ? 12 : 7);
+  if (use.writer == Pipe::uniform_move) return use.written_at + 2;
+  return use.written_at + (reader == Pipe::uniform ? uniform_latency : vector_latency);
+}
+
+void Assembler::delay_until(int cycle) {
+  if (cycle <= now_ || words_.empty()) return;
+  const int stall = static_cast<int>(words_.back().get(field::stall)) + cycle - now_;
+  if (stall > longest_stall) throw Error("a probe needs a stall of {} cycles", stall);
+  set_stall(words_.back(), stall);
+  now_ = cycle;
+}
+
+void Assembler::emit(Word word, Pipe pipe, Registers reads, Registers writes) {
+  const auto is_uniform = [](Pipe kind) { return kind == Pipe::uniform || kind == Pipe::uniform_move; };
+  int issue = now_;
+  if (is_uniform(pipe) && is_uniform(last_pipe_) && !words_.empty()) {
+    issue += words_.back().get(field::stall) < 2 ? 1 : 0;
+  }
+  for (const unsigned source : reads) issue = std::max(issue, ready_at(source, pipe));
+  issue = std::max(issue, ready_at(id(guard_), pipe));
+  for (const unsigned result : writes) {
+    // Within one pipe, results arrive in order and after the operands were read.
+    const Use& use = uses_[result];
+    if (pipe == Pipe::uniform_move) issue = std::max(issue, use.read_at + overwrite_after_read);
+    if (pipe == Pipe::uniform_move && use.writer == Pipe::uniform) issue = std::max(issue, use.written_at + overwrite_after_write);
+    if (pipe == Pipe::vector && use.writer == Pipe::vector) issue = std::max(issue, use.written_at + 2);
+  }
+  delay_until(issue);
+
+  for (const unsigned source : reads) uses_[source].read_at = now_;
+  for (const unsigned result : writes) uses_[result] = {now_, pipe, uses_[result].read_at};
+  uses_[nothing] = {};
+  const bool has_result = writes.size() != 0;
+  word.set(field::guard, std::exchange(guard_, {}).bits()).set(field::wait_mask, std::exchange(wait_mask_, 0));
+  word.set(field::write_scoreboard, has_result ? scoreboard_ : no_scoreboard);
+  word.set(field::read_scoreboard, has_result ? no_scoreboard : scoreboard_);
+  int stall = pipe == Pipe::control ? branch_stall : 1;
+  if (std::exchange(scoreboard_, no_scoreboard) != no_scoreboard) stall = scoreboard_raise_time;
+  set_stall(word, stall);
+  words_.push_back(word);
+  now_ += stall;
+  last_pipe_ = pipe;
+}
+
+void Assembler::ballot(UR to, P condition) {
+  emit(instruction(0x886, 0x000e0100).set(field::destination, to.number).set(field::predicate_source, condition.bits()),
+       Pipe::uniform_move, {id(condition)}, {id(to)});
+}
+
+void Assembler::ballot(R to) {
+  emit(instruction(0x806, 0x038e0100).set(field::destination, to.number), Pipe::vector, {}, {id(to)});
+}
+
+void Assembler::all_lanes(P to, P condition) {
+  Word word = instruction(0xff0806, 0).set(field::predicate_destination, to.number);
+  emit(word.set(field::predicate_source, condition.bits()), Pipe::vector, {id(condition)}, {id(to)});
+}
+
+void Assembler::count_bits(UR to, UR from) {
+  emit(instruction(0x2bf, 0x08000000).set(field::destination, to.number).set(field::source_b, from.number),
+       Pipe::uniform, {id(from)}, {id(to)});
+}
+
+void Assembler::set(UR to, uint32_t value) {
+  emit(instruction(0x882, 0).set(field::destination, to.number).set(field::immediate, value), Pipe::uniform_move, {},
+       {id(to)});
+}
+
+void Assembler::add(UR to, uint32_t value) {
+  Word word = instruction(0x890, 0x0fffe000).set(field::destination, to.number).set(field::source_a, to.number);
+  emit(word.set(field::immediate, value).set(field::source_c, zero_uniform()), Pipe::uniform, {id(to)}, {id(to)});
+}
+
+void Assembler::add_product(UR to, UR from, uint32_t factor) {
+  Word word = instruction(0x8a4, 0x0f8e0000).set(field::destination, to.number).set(field::source_a, from.number);
+  emit(word.set(field::immediate, factor).set(field::source_c, to.number), Pipe::uniform, {id(to), id(from)}, {id(to)});
+}
+
+void Assembler::add_product_wide(UR pair, UR from, uint32_t factor) {
+  Word word = instruction(0x8a5, 0x0f8e0000).set(field::destination, pair.number).set(field::source_a, from.number);
+  emit(word.set(field::immediate, factor).set(field::source_c, pair.number), Pipe::uniform,
+       {id(pair), id(pair.next()), id(from)}, {id(pair), id(pair.next())});
+}
+
+void Assembler::clear_pair(UR pair) {
+  Word word = instruction(0x8a5, 0x0f8e0000).set(field::destination, pair.number).set(field::source_a, zero_uniform());
+  emit(word.set(field::source_c, zero_uniform()), Pipe::uniform, {}, {id(pair), id(pair.next())});
+}
+
+void Assembler::read(UR to, Special special) {
+  emit(instruction(0x9c3, 0).set(field::destination, to.number).set(special_register, static_cast<uint8_t>(special)),
+       Pipe::scoreboarded, {}, {id(to)});
+}
+
+void Assembler::read(R to, Special special) {
+  emit(instruction(0x919, 0).set(field::destination, to.number).set(special_register, static_cast<uint8_t>(special)),
+       Pipe::scoreboarded, {}, {id(to)});
+}
+
+void Assembler::set(R to, uint32_t value) {
+  emit(instruction(0x802, 0xf00).set(field::destination, to.number).set(field::immediate, value), Pipe::vector, {},
+       {id(to)});
+}
+
+void Assembler::copy(R to, UR from) {
+  emit(instruction(0xc02, 0x08000f00).set(field::destination, to.number).set(field::source_b, from.number),
+       Pipe::vector, {id(from)}, {id(to)});
+}
+
+void Assembler::multiply(R to, R from, uint32_t factor) {
+  Word word = instruction(0x824, 0x078e00ff).set(field::destination, to.number).set(field::source_a, from.number);
+  emit(word.set(field::immediate, factor), Pipe::vector, {id(from)}, {id(to)});
+}
+
+void Assembler::shift_right(R value, R count_modulo_32) {
+  Word word = instruction(0xff000219, 0x11e00).set(field::destination, value.number);
+  emit(word.set(field::source_b, count_modulo_32.number).set(field::source_c, value.number), Pipe::vector,
+       {id(value), id(count_modulo_32)}, {id(value)});
+}
+
+void Assembler::extract_byte(R to, R from, unsigned byte) {
+  Word word = instruction(0x816, 0xff).set(field::destination, to.number).set(field::source_a, from.number);
+  emit(word.set(field::immediate, 0x4440 + byte), Pipe::vector, {id(from)}, {id(to)});
+}
+
+void Assembler::compare(P to, R from, Comparison test, uint32_t value) {
+  Word word = instruction(0x80c, 0x03f00070).set(field::predicate_destination, to.number);
+  word.set(field::source_a, from.number).set(comparison, static_cast<uint8_t>(test)).set(field::immediate, value);
+  emit(word, Pipe::vector, {id(from)}, {id(to)});
+}
+
+void Assembler::any_bits(P to, R a, R b, uint8_t table) {
+  Word word = instruction(0xff0212, 0x078000ff).set(field::predicate_destination, to.number).set(truth_table, table);
+  emit(word.set(field::source_a, a.number).set(field::source_b, b.number), Pipe::vector, {id(a), id(b)}, {id(to)});
+}
+
+void Assembler::both(P to, P a, P b) {
+  constexpr Field second_source{77, 4};
+  Word word = instruction(0x81c, 0x00701070).set(field::predicate_destination, to.number);
+  emit(word.set(field::predicate_source, a.bits()).set(second_source, b.bits()), Pipe::vector, {id(a), id(b)}, {id(to)});
+}
+
+void Assembler::save_predicate(R to, P from) {
+  emit(instruction(0xff000803, 0).set(field::destination, to.number).set(field::immediate, 1U << from.number),
+       Pipe::vector, {id(from)}, {id(to)});
+}
+
+void Assembler::restore_predicate(P to, R from) {
+  emit(instruction(0x804, 0).set(field::source_a, from.number).set(field::immediate, 1U << to.number), Pipe::vector,
+       {id(from)}, {id(to)});
+}
+
+void Assembler::store_on_stack(int32_t offset, R from) {
+  Word word = instruction(0x387, 0x100800).set(field::source_a, stack_pointer).set(field::source_b, from.number);
+  emit(word.set(field::address_offset, offset & 0xffffff), Pipe::scoreboarded, {id(from)}, {});
+}
+
+void Assembler::load_from_stack(R to, int32_t offset) {
+  Word word = instruction(0x983, 0x100800).set(field::source_a, stack_pointer).set(field::destination, to.number);
+  emit(word.set(field::address_offset, offset & 0xffffff), Pipe::scoreboarded, {}, {id(to)});
+}
+
+void Assembler::add_to_memory(UR base_pair, R index, uint32_t offset, R value_pair) {
+  // The bits that say "strong, across the GPU" changed with sm_80.
+  Word word = instruction(0x98e, arch_.sm < 80 ? 0x08114500 : 0x0810e500).set(field::source_c, base_pair.number);
+  word.set(field::source_a, index.number).set(field::source_b, value_pair.number).set(field::address_offset, offset);
+  emit(word, Pipe::scoreboarded,
+       {id(base_pair), id(base_pair.next()), id(index), id(value_pair), id(value_pair.next())}, {});
+}
+
+void Assembler::pause(int cycles) {
+  emit(instruction(0x918, 0), Pipe::vector, {}, {});
+  delay_until(now_ + cycles - 1);
+}
+
+void Assembler::exit() { emit(instruction(0x94d, 0x03800000), Pipe::control, {}, {}); }
+
+void Assembler::branch(int64_t distance) {
+  emit(with_distance(instruction(0x947, 0x03800000), arch_, distance), Pipe::control, {}, {});
+}
+
+void Assembler::bind(size_t index) {
+  words_[index] = with_distance(words_[index], arch_, static_cast<int64_t>((words_.size() - index - 1) * sizeof(Word)));
+}
+
+void Assembler::settle() {
+  for (const Use& use : uses_) {
+    if (use.writer != Pipe::scoreboarded) delay_until(use.written_at + settle_time);
+  }
+}
+
+std::vector<Word> Assembler::finish() {
+  // The kernel's instruction in between takes at least one cycle more.
+  for (unsigned reg = 0; reg < uses_.size(); ++reg) {
+    const Use& use = uses_[reg];
+    if (use.writer == Pipe::uniform) delay_until(use.written_at + uniform_latency - 1);
+    if (use.writer == Pipe::vector) delay_until(use.written_at + vector_latency);
+  }
+  return std::move(words_);
+}
+
+}  // namespace warpsight::sass

@@ -1,0 +1,108 @@
+// Writes the few instructions that probes are made of, and works out their stall counts.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "sass/registers.h"
+#include "sass/word.h"
+
+namespace warpsight::sass {
+
+// Register numbers, in types that keep the files apart.
+struct R {
+  unsigned number = zero_register;
+  R next() const { return {number + 1}; }
+};
+struct UR {
+  unsigned number = 0;
+  UR next() const { return {number + 1}; }
+};
+struct P {
+  unsigned number = always;
+  bool inverted = false;
+  P operator!() const { return {number, !inverted}; }
+  unsigned bits() const { return number | (inverted ? negated : 0); }
+  static P from_bits(uint64_t bits) { return {static_cast<unsigned>(bits % negated), bits >= negated}; }
+};
+
+enum class Special : uint8_t { lane = 0x00, lower_lanes = 0x39, sm = 0x43 };
+enum class Comparison : uint8_t { not_equal = 5, at_least = 6 };
+
+// Truth tables of LOP3's inputs, to be combined with the bitwise operators.
+inline constexpr uint8_t input_a = 0xf0;
+inline constexpr uint8_t input_b = 0xcc;
+
+// Each method adds one instruction and is named for what it does; the comment gives it as nvdisasm prints it.
+// A predicate that the kernel itself set is taken to be ready.
+class Assembler {
+ public:
+  explicit Assembler(device::Arch arch) : arch_(arch) {}
+
+  // These three apply to the next instruction.
+  Assembler& only_if(P guard);
+  Assembler& after_waiting(unsigned scoreboard_mask);
+  Assembler& raising(unsigned scoreboard);  // until its result is written or, if it has none, its operands are read
+
+  void ballot(UR to, P condition);                               // VOTEU.ANY UR, UPT, P
+  void ballot(R to);                                             // VOTE.ANY R, PT, PT
+  void all_lanes(P to, P condition);                             // VOTE.ALL P, P
+  void count_bits(UR to, UR from);                               // UPOPC
+  void set(UR to, uint32_t value);                               // UMOV
+  void add(UR to, uint32_t value);                               // UIADD3 UR, UR, value, URZ
+  void add_product(UR to, UR from, uint32_t factor);             // UIMAD.U32 UR, from, factor, UR
+  void add_product_wide(UR pair, UR from, uint32_t factor);      // UIMAD.WIDE.U32
+  void clear_pair(UR pair);                                      // UIMAD.WIDE.U32 UR, URZ, 0x0, URZ
+  void read(UR to, Special special);                             // S2UR
+  void read(R to, Special special);                              // S2R
+  void set(R to, uint32_t value);                                // MOV
+  void copy(R to, UR from);                                      // MOV
+  void multiply(R to, R from, uint32_t factor);                  // IMAD.U32 R, from, factor, RZ
+  void shift_right(R value, R count_modulo_32);                  // SHF.R.W.U32.HI
+  void extract_byte(R to, R from, unsigned byte);                // PRMT
+  void compare(P to, R from, Comparison test, uint32_t value);   // ISETP.U32.AND
+  void any_bits(P to, R a, R b, uint8_t table);                  // LOP3.LUT P, RZ, a, b, RZ
+  void both(P to, P a, P b);                                     // PLOP3.LUT
+  void save_predicate(R to, P from);                             // P2R
+  void restore_predicate(P to, R from);                          // R2P
+  void store_on_stack(int32_t offset, R from);                   // STL [R1+offset]
+  void load_from_stack(R to, int32_t offset);                    // LDL
+  void add_to_memory(UR base_pair, R index, uint32_t offset, R value_pair);  // RED.E.ADD.64 [R.U32+UR+offset]
+  void pause(int cycles);  // NOP
+  void exit();                                                   // EXIT
+  void branch(int64_t distance = 0);                             // BRA
+
+  size_t size() const { return words_.size(); }
+  // Points the branch at `index` to the next instruction to be added.
+  void bind(size_t index);
+  // Lengthens the last stall until all that was written can be read, as it must be where paths part or meet.
+  void settle();
+  // The instructions, timed so that any other probe may follow after one instruction of the kernel.
+  std::vector<Word> finish();
+
+ private:
+  // Pipes, which differ in when they read and when they write.
+  enum class Pipe : uint8_t { uniform_move, uniform, vector, scoreboarded, control };
+  struct Use {
+    int written_at = -100;
+    Pipe writer = Pipe::vector;
+    int read_at = -100;
+  };
+  using Registers = std::initializer_list<unsigned>;
+
+  void emit(Word word, Pipe pipe, Registers reads, Registers writes);
+  void delay_until(int cycle);
+  int ready_at(unsigned source, Pipe reader) const;
+  unsigned zero_uniform() const { return arch_.sm >= 100 ? 255 : 63; }
+
+  device::Arch arch_;
+  std::vector<Word> words_;
+  std::array<Use, flow::RegisterSet().size()> uses_;
+  int now_ = 0;  // when the next instruction issues
+  Pipe last_pipe_ = Pipe::vector;
+  P guard_;
+  unsigned wait_mask_ = 0;
+  unsigned scoreboard_ = no_scoreboard;
+};
+
+}  // namespace warpsight::sass

@@ -1,0 +1,101 @@
+#include "sass/hazards.h"
+
+#include <set>
+
+#include "flow/liveness.h"
+
+namespace warpsight::sass {
+
+flow::RegisterSet Hazards::any_pending() const {
+  flow::RegisterSet all;
+  for (const flow::RegisterSet& registers : pending) all |= registers;
+  return all;
+}
+
+unsigned Hazards::wait_mask_for(const flow::RegisterSet& registers) const {
+  unsigned mask = 0;
+  for (unsigned scoreboard = 0; scoreboard < scoreboard_count; ++scoreboard) {
+    if ((pending[scoreboard] & registers).any()) mask |= 1U << scoreboard;
+  }
+  return mask;
+}
+
+bool Hazards::merge(const Hazards& other) {
+  bool grew = other.register_cap < register_cap;
+  const auto add = [&](flow::RegisterSet& to, const flow::RegisterSet& more) {
+    grew |= (more & ~to).any();
+    to |= more;
+  };
+  for (unsigned scoreboard = 0; scoreboard < scoreboard_count; ++scoreboard) {
+    add(pending[scoreboard], other.pending[scoreboard]);
+  }
+  add(unguarded_reads, other.unguarded_reads);
+  add(unguarded_writes, other.unguarded_writes);
+  register_cap = std::min(register_cap, other.register_cap);
+  return grew;
+}
+
+RegisterAnalysis::RegisterAnalysis(const Program& program)
+    : program_(program),
+      live_(flow::live_registers(program.instructions, program.graph)),
+      at_block_start_(program.graph.blocks.size()) {
+  for (const flow::Instruction& instruction : program.instructions) named_ |= instruction.reads | instruction.writes;
+  std::set<uint32_t> work;
+  for (uint32_t block = 0; block < program.graph.blocks.size(); ++block) {
+    if (program.graph.blocks[block].reachable) work.insert(block);
+  }
+  while (!work.empty()) {
+    const uint32_t index = work.extract(work.begin()).value();
+    const flow::Block& block = program.graph.blocks[index];
+    Hazards hazards = at_block_start_[index];
+    for (uint32_t instruction = block.first; instruction < block.end; ++instruction) step(instruction, hazards);
+    for (const uint32_t next : block.successors) {
+      if (at_block_start_[next].merge(hazards)) work.insert(next);
+    }
+  }
+}
+
+std::vector<Hazards> RegisterAnalysis::hazards_in(uint32_t block) const {
+  const flow::Block& span = program_.graph.blocks[block];
+  std::vector<Hazards> states = {at_block_start_[block]};
+  states.reserve(span.end - span.first);
+  for (uint32_t instruction = span.first; instruction < span.last(); ++instruction) {
+    states.push_back(states.back());
+    step(instruction, states.back());
+  }
+  return states;
+}
+
+void RegisterAnalysis::step(uint32_t instruction, Hazards& hazards) const {
+  const flow::Instruction& effects = program_.instructions[instruction];
+  const Detail& detail = program_.details[instruction];
+  const uint64_t waits = detail.word.get(field::wait_mask);
+  for (unsigned scoreboard = 0; scoreboard < scoreboard_count; ++scoreboard) {
+    if ((waits >> scoreboard & 1) != 0) hazards.pending[scoreboard].reset();
+  }
+  // Whatever the kernel's own code does with a register, the compiler has shown to be safe by then.
+  if (detail.fixed_latency) hazards.unguarded_reads &= ~effects.overwrites;
+  if (detail.fixed_latency) hazards.unguarded_writes &= ~(effects.reads | effects.overwrites);
+  // A request for more registers can fail, so the cap only ever falls.
+  if (detail.register_cap) hazards.register_cap = std::min(hazards.register_cap, *detail.register_cap);
+
+  const uint64_t on_write = detail.word.get(field::write_scoreboard);
+  const uint64_t on_read = detail.word.get(field::read_scoreboard);
+  static const flow::RegisterSet read_late = general.all();  // predicates are read at issue
+  const flow::RegisterSet sources = effects.reads & read_late;
+  if (on_write < scoreboard_count) {
+    hazards.pending[on_write] |= effects.writes;
+    // A result that has arrived shows that the older uses of its register are over, too.
+    hazards.unguarded_reads &= ~effects.overwrites;
+    hazards.unguarded_writes &= ~effects.overwrites;
+  } else if (!detail.fixed_latency) {
+    hazards.unguarded_writes |= effects.writes;
+  }
+  if (const uint64_t guard = on_read < scoreboard_count ? on_read : on_write; guard < scoreboard_count) {
+    hazards.pending[guard] |= sources;
+  } else if (!detail.fixed_latency) {
+    hazards.unguarded_reads |= sources;
+  }
+}
+
+}  // namespace warpsight::sass

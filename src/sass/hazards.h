@@ -1,0 +1,49 @@
+// Which registers inserted code may use at each place.
+//
+// Being dead is not enough. A load may still be on its way into a register whose value nobody wants, and a store
+// may not yet have read a register for the last time. Scoreboards guard most of these. But where no later
+// instruction of the kernel touches the register, the compiler raises none, and then nothing can be waited for.
+#pragma once
+
+#include <array>
+
+#include "sass/program.h"
+#include "sass/registers.h"
+
+namespace warpsight::sass {
+
+// The state just before an instruction.
+struct Hazards {
+  std::array<flow::RegisterSet, scoreboard_count> pending;  // in use until that scoreboard is waited for
+  flow::RegisterSet unguarded_reads;
+  flow::RegisterSet unguarded_writes;
+  uint32_t register_cap = general.size;  // lower after USETMAXREG
+
+  flow::RegisterSet unguarded() const { return unguarded_reads | unguarded_writes; }
+  flow::RegisterSet any_pending() const;
+  // The scoreboards to wait for before writing `registers`.
+  unsigned wait_mask_for(const flow::RegisterSet& registers) const;
+  // What holds where two paths meet. True if that is more than held before.
+  bool merge(const Hazards& other);
+};
+
+class RegisterAnalysis {
+ public:
+  explicit RegisterAnalysis(const Program& program);
+
+  const flow::RegisterSet& live_before(uint32_t instruction) const { return live_[instruction]; }
+  // One for each of the block's instructions.
+  std::vector<Hazards> hazards_in(uint32_t block) const;
+  // Registers that some instruction names.
+  const flow::RegisterSet& named() const { return named_; }
+
+ private:
+  void step(uint32_t instruction, Hazards& hazards) const;
+
+  const Program& program_;
+  std::vector<flow::RegisterSet> live_;
+  std::vector<Hazards> at_block_start_;
+  flow::RegisterSet named_;
+};
+
+}  // namespace warpsight::sass

@@ -1,0 +1,203 @@
+#include "sass/program.h"
+
+#include "base/text.h"
+#include "sass/operands.h"
+
+namespace warpsight::sass {
+namespace {
+
+using binary::instruction_bytes;
+using flow::Transfer;
+
+// The calling convention passes the stack pointer, arguments and the return address in these.
+constexpr unsigned registers_passed_to_callee = 22;
+
+bool has_predicate_condition(const Syntax& syntax) {
+  return !syntax.operands.empty() && syntax.operands.front().is_predicate();
+}
+
+class Decoder {
+ public:
+  explicit Decoder(Program& program) : program_(program), code_(program.code) {}
+
+  void add(std::string text) {
+    const uint32_t offset = program_.instructions.size() * instruction_bytes;
+    const binary::CodePart& part = code_.part_at(offset);
+    flow::Instruction& instruction = program_.instructions.emplace_back();
+    Detail& detail = program_.details.emplace_back();
+    const Syntax syntax = parse_instruction(text);
+    const Opcode opcode = look_up_opcode(syntax.opcode);
+    const Access access = register_access(syntax, opcode, code_.arch);
+    instruction.offset = offset;
+    instruction.opcode_class = opcode.opcode_class;
+    instruction.reads = access.reads;
+    instruction.writes = access.writes;
+    instruction.overwrites = access.overwrites;
+    instruction.glued = !glued_until_.empty();
+    detail.word = read_at<Word>(part.bytes, offset - part.base);
+    detail.fixed_latency = opcode.fixed_latency;
+    if (syntax.opcode == glued_until_) glued_until_ = {};
+    decode_transfer(syntax, instruction, detail);
+    decode_effects(syntax, detail);
+    if (instruction.transfer != Transfer::next && !glued_until_.empty() && instruction.glued) {
+      obstruct("a branch inside a sequence that must stay whole");
+    }
+    instruction.text = with_target_shown(std::move(text), offset, detail);
+  }
+
+ private:
+  uint32_t offset() const { return program_.instructions.back().offset; }
+
+  void obstruct(std::string_view what) {
+    if (program_.obstacle.empty()) program_.obstacle = fmt::format("{}, at offset {:#x}", what, offset());
+  }
+
+  void add_target(flow::Instruction& instruction, uint32_t target) {
+    if (target >= code_.size() || target % instruction_bytes != 0) return obstruct("a branch out of the kernel");
+    instruction.targets.push_back(target / instruction_bytes);
+  }
+
+  // An anchored distance leads back to the start of the section; any other leads to an instruction in it.
+  void read_pointee(Detail& detail, bool anchored) {
+    const binary::CodePart& part = code_.part_at(offset());
+    const int64_t inside = int64_t{offset()} + instruction_bytes + read_distance(detail.word, code_.arch) - part.base;
+    if (inside < 0 || inside >= std::ssize(part.bytes) || inside % instruction_bytes != 0 || (anchored && inside != 0)) {
+      return obstruct("a branch out of its function");
+    }
+    detail.pointee = part.base + inside;
+    detail.anchored = anchored;
+  }
+
+  void add_direct_target(flow::Instruction& instruction, Detail& detail) {
+    read_pointee(detail, false);
+    if (detail.pointee) add_target(instruction, *detail.pointee);
+  }
+
+  void decode_call(const Syntax& syntax, flow::Instruction& instruction, Detail& detail) {
+    const bool indirect = !syntax.operands.empty() && !syntax.operands.front().registers.empty();
+    const auto reference = code_.references.find(offset());
+    const std::optional<uint32_t> callee = reference == code_.references.end() ? std::nullopt : reference->second.offset;
+    instruction.transfer = Transfer::call;
+    instruction.uniform = !indirect && !instruction.conditional;
+    if (callee) {
+      add_target(instruction, *callee);
+    } else if (syntax.has("ABS") || reference != code_.references.end()) {
+      instruction.transfer = code_.failed_asserts.contains(offset()) ? Transfer::trap : Transfer::foreign_call;
+      instruction.reads |= general.range(0, registers_passed_to_callee);
+      instruction.unlikely = true;
+    } else if (indirect) {
+      read_pointee(detail, true);
+      for (const auto& [start, name] : code_.routines) {
+        if (code_.part_at(start).base == detail.pointee) add_target(instruction, start);
+      }
+      if (instruction.targets.empty()) obstruct("a call through a pointer whose targets are not listed");
+    } else {
+      add_direct_target(instruction, detail);
+      // The compiler's own routines are the slow paths of division, square root and the like.
+      const auto routine = code_.routines.find(detail.pointee.value_or(0));
+      instruction.unlikely = routine != code_.routines.end() && contains(routine->second, "slowpath");
+    }
+  }
+
+  void decode_transfer(const Syntax& syntax, flow::Instruction& instruction, Detail& detail) {
+    const std::string_view opcode = syntax.opcode;
+    if (instruction.opcode_class != "control" && opcode != "WARPSYNC") return;
+    const bool guarded = !syntax.guard.text.empty();
+    instruction.conditional = guarded || has_predicate_condition(syntax);
+    if (opcode == "BRA") {
+      const bool tests_convergence = syntax.has("DIV") || syntax.has("CONV");
+      instruction.transfer = Transfer::branch;
+      instruction.uniform = !instruction.conditional || (!guarded && syntax.has("U"));
+      instruction.conditional |= tests_convergence;
+      instruction.unlikely = syntax.has("DIV");
+      add_direct_target(instruction, detail);
+    } else if (opcode == "BRX" || opcode == "BRXU") {
+      instruction.transfer = Transfer::branch;
+      read_pointee(detail, true);
+      const auto table = code_.branch_tables.find(offset());
+      if (table == code_.branch_tables.end()) return obstruct("an indirect branch whose targets are not listed");
+      for (const uint32_t target : table->second) add_target(instruction, target);
+    } else if (opcode == "CALL") {
+      decode_call(syntax, instruction, detail);
+    } else if (opcode == "RET") {
+      instruction.transfer = Transfer::ret;
+      if (!syntax.has("ABS")) read_pointee(detail, true);
+    } else if (opcode == "EXIT") {
+      instruction.transfer = Transfer::exit;
+    } else if (opcode == "KILL" || (opcode == "BPT" && syntax.has("TRAP"))) {
+      instruction.transfer = Transfer::trap;
+    } else if (opcode.starts_with("JM")) {
+      instruction.transfer = Transfer::trap;
+      obstruct("a jump to an absolute address");
+    } else if (opcode == "BSSY") {
+      read_pointee(detail, false);
+    } else if (opcode == "WARPSYNC" && syntax.has("COLLECTIVE")) {
+      read_pointee(detail, false);
+      glued_until_ = "ENDCOLLECTIVE";
+    } else if (opcode != "BREAK" && opcode != "BMOV" && opcode != "BPT") {
+      instruction.transfer = Transfer::regroup;
+    }
+  }
+
+  void decode_effects(const Syntax& syntax, Detail& detail) {
+    const std::string_view last = syntax.operands.empty() ? "" : syntax.operands.back().text;
+    // A return address is formed from LEPC's own place and a fixed distance.
+    if (syntax.opcode == "LEPC") glued_until_ = "CALL";
+    if (syntax.opcode == "USETMAXREG") {
+      detail.register_cap = last.starts_with("0x") ? leading_number(last.substr(2), 16).value_or(0) : 0;
+    }
+    if (syntax.opcode == "DEPBAR" && !syntax.operands.empty() && syntax.operands.front().text.starts_with("SB")) {
+      program_.counted_scoreboards |= 1U << (leading_number(syntax.operands.front().text.substr(2)).value_or(0) % 8);
+    }
+  }
+
+  // nvdisasm saw this code at some other offset, and before the loader had filled in functions' addresses.
+  std::string with_target_shown(std::string text, uint32_t offset, const Detail& detail) const {
+    const size_t last_operand = text.rfind(' ') + 1;
+    if (last_operand == 0 || text.compare(last_operand, 2, "0x") != 0) return text;
+    if (const auto reference = code_.references.find(offset); reference != code_.references.end()) {
+      return text.replace(last_operand, text.npos, fmt::format("`({})", reference->second.name));
+    }
+    if (detail.pointee) return text.replace(last_operand, text.npos, fmt::format("{:#x}", *detail.pointee));
+    if (!contains(text, "LEPC")) return text;
+    constexpr Field lepc_distance{24, 32};
+    return text.replace(last_operand, text.npos,
+                        fmt::format("{:#x}", offset + instruction_bytes + detail.word.get(lepc_distance)));
+  }
+
+  Program& program_;
+  const binary::KernelCode& code_;
+  std::string_view glued_until_;
+};
+
+}  // namespace
+
+Program decode(binary::KernelCode code, std::vector<Disassembly> parts) {
+  std::vector<std::string> text;
+  for (Disassembly& part : parts) {
+    if (!part.failure.empty()) throw Error("{}", part.failure);
+    std::ranges::move(part.lines, std::back_inserter(text));
+  }
+  if (text.size() != code.size() / instruction_bytes) throw Error("the disassembly does not match the code");
+  Program program;
+  program.code = std::move(code);
+  program.instructions.reserve(text.size());
+  Decoder decoder(program);
+  for (std::string& line : text) decoder.add(std::move(line));
+  std::vector<uint32_t> routines;
+  for (const auto& [start, name] : program.code.routines) {
+    if (start < program.code.size()) routines.push_back(start / instruction_bytes);
+  }
+  program.graph = flow::build_graph(program.instructions, routines);
+  program.nest = flow::find_loops(program.graph);
+  return program;
+}
+
+Program decode(binary::KernelCode code, const Disassembler& disassembler) {
+  std::vector<Bytes> pieces;
+  for (const binary::CodePart& part : code.parts) pieces.push_back(part.bytes);
+  std::vector<Disassembly> parts = disassembler.disassemble(code.arch, pieces);
+  return decode(std::move(code), std::move(parts));
+}
+
+}  // namespace warpsight::sass

@@ -1,0 +1,34 @@
+// SASS's four register files, numbered into one flow::RegisterSet.
+#pragma once
+
+#include <algorithm>
+
+#include "flow/instruction.h"
+
+namespace warpsight::sass {
+
+struct RegisterFile {
+  unsigned first;  // its place in a RegisterSet
+  unsigned size;   // without the register that always reads as zero or true
+
+  constexpr unsigned operator[](unsigned number) const { return first + number; }
+  // Registers past the file's end are left out.
+  flow::RegisterSet range(unsigned number, unsigned count) const {
+    if (number >= size) return {};
+    const flow::RegisterSet all = ~flow::RegisterSet();
+    return all >> (all.size() - std::min(count, size - number)) << (first + number);
+  }
+  flow::RegisterSet all() const { return range(0, size); }
+};
+
+inline constexpr RegisterFile general{0, 255};
+inline constexpr RegisterFile uniform{256, 80};
+inline constexpr RegisterFile predicates{352, 7};
+inline constexpr RegisterFile uniform_predicates{360, 7};
+
+inline constexpr unsigned zero_register = 255;
+inline constexpr unsigned stack_pointer = 1;
+// A kernel's register count includes two, above the last that it may name, which the hardware keeps.
+inline constexpr unsigned reserved_registers = 2;
+
+}  // namespace warpsight::sass

@@ -1,0 +1,6 @@
+add_cuda_program(ways_to_launch SOURCES gpu/programs/ways_to_launch.cu FLAGS ${any_gpu})
+set(shapes gpu/programs/shapes_of_code.cu)
+add_cuda_program(shapes_of_code SOURCES ${shapes} FLAGS -lineinfo ${any_gpu})
+add_cuda_program(shapes_of_code_jit SOURCES ${shapes})
+add_cuda_program(shapes_of_code_debug SOURCES ${shapes} FLAGS -G ${any_gpu})
+add_cuda_program(shapes_of_code_separate SOURCES ${shapes} FLAGS -rdc=true -arch=sm_90 -Xnvlink -suppress-stack-size-warning)

@@ -1,0 +1,138 @@
+// ways_to_launch WAY: launches a kernel that adds 1 to each of 1,000 numbers, in one of the ways that programs do,
+// and prints the last of the numbers.
+#include <cooperative_groups.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <map>
+#include <string>
+#include <thread>
+#include <vector>
+
+constexpr int size = 1000;
+constexpr int blocks = 4;
+constexpr int threads = 256;
+
+extern "C" __global__ void increment(int* numbers) {
+  const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < size) atomicAdd(&numbers[i], 1);
+}
+
+extern "C" __global__ void increment_together(int* numbers) {
+  cooperative_groups::this_grid().sync();
+  const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < size) ++numbers[i];
+}
+
+extern "C" __global__ void increment_through_shared(int* numbers, int last_word) {
+  extern __shared__ int staged[];
+  const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  staged[last_word - threadIdx.x] = 1;
+  __syncthreads();
+  if (i < size) numbers[i] += staged[last_word - (threadIdx.x ^ 1)];
+}
+
+namespace {
+
+int* numbers = nullptr;
+
+void check(cudaError_t result) {
+  if (result == cudaSuccess) return;
+  std::fprintf(stderr, "%s\n", cudaGetErrorString(result));
+  std::exit(1);
+}
+
+void allocate() {
+  check(cudaMalloc(&numbers, size * sizeof(int)));
+  check(cudaMemset(numbers, 0, size * sizeof(int)));
+  check(cudaDeviceSynchronize());
+}
+
+void launch(int times, cudaStream_t stream = nullptr) {
+  for (int time = 0; time < times; ++time) increment<<<blocks, threads, 0, stream>>>(numbers);
+}
+
+void from_threads() {
+  std::vector<std::thread> workers(4);
+  for (std::thread& worker : workers) worker = std::thread([] { launch(50, cudaStreamPerThread); });
+  for (std::thread& worker : workers) worker.join();
+}
+
+void across_a_reset() {
+  launch(2);
+  check(cudaDeviceReset());
+  allocate();
+  launch(3);
+}
+
+void from_a_graph() {
+  cudaStream_t stream = nullptr;
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t runnable = nullptr;
+  check(cudaStreamCreate(&stream));
+  check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  launch(2, stream);
+  check(cudaStreamEndCapture(stream, &graph));
+  check(cudaGraphInstantiate(&runnable, graph));
+  for (int replay = 0; replay < 3; ++replay) check(cudaGraphLaunch(runnable, stream));
+}
+
+void in_clusters() {
+  cudaLaunchAttribute cluster{cudaLaunchAttributeClusterDimension};
+  cluster.val.clusterDim = {2, 1, 1};
+  const cudaLaunchConfig_t configuration{blocks, threads, 0, nullptr, &cluster, 1};
+  check(cudaLaunchKernelEx(&configuration, increment, numbers));
+}
+
+void cooperatively() {
+  void* arguments[] = {&numbers};
+  check(cudaLaunchCooperativeKernel(increment_together, blocks, threads, arguments));
+}
+
+void with_much_shared_memory() {
+  constexpr int bytes = 60 * 1024;
+  check(cudaFuncSetAttribute(increment_through_shared, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes));
+  increment_through_shared<<<blocks, threads, bytes>>>(numbers, bytes / 4 - 1);
+}
+
+void in_two_shapes() {
+  launch(3);
+  for (int time = 0; time < 2; ++time) increment<<<2 * blocks, threads / 2>>>(numbers);
+}
+
+void after_a_refused_launch() {
+  increment<<<blocks, 2048>>>(numbers);
+  std::printf("%s\n", cudaGetLastError() == cudaSuccess ? "accepted" : "refused");
+  launch(1);
+}
+
+void without_waiting() {
+  launch(3);
+  std::exit(7);
+}
+
+void and_die() {
+  launch(3);
+  check(cudaDeviceSynchronize());
+  sleep(3);
+  _exit(9);
+}
+
+}  // namespace
+
+int main(int /*count*/, char** arguments) {
+  const std::map<std::string, void (*)()> ways = {
+      {"none", [] {}},           {"once", [] { launch(1); }},      {"often", [] { launch(2000); }},
+      {"threads", from_threads}, {"reset", across_a_reset},        {"graph", from_a_graph},
+      {"cluster", in_clusters},  {"cooperative", cooperatively},   {"shared", with_much_shared_memory},
+      {"shapes", in_two_shapes}, {"refused", after_a_refused_launch}, {"exit", without_waiting},
+      {"die", and_die}};
+  allocate();
+  ways.at(arguments[1])();
+  check(cudaGetLastError());
+  check(cudaDeviceSynchronize());
+  int last = 0;
+  check(cudaMemcpy(&last, &numbers[size - 1], sizeof last, cudaMemcpyDeviceToHost));
+  std::printf("%d\n", last);
+}
