@@ -2,5 +2,5 @@ add_cuda_program(ways_to_launch SOURCES gpu/programs/ways_to_launch.cu FLAGS ${a
 set(shapes gpu/programs/shapes_of_code.cu)
 add_cuda_program(shapes_of_code SOURCES ${shapes} FLAGS -lineinfo ${any_gpu})
 add_cuda_program(shapes_of_code_jit SOURCES ${shapes})
-add_cuda_program(shapes_of_code_debug SOURCES ${shapes} FLAGS -G ${any_gpu})
+add_cuda_program(shapes_of_code_debug SOURCES ${shapes} FLAGS -G -Xptxas -suppress-stack-size-warning ${any_gpu})
 add_cuda_program(shapes_of_code_separate SOURCES ${shapes} FLAGS -rdc=true -arch=sm_90 -Xnvlink -suppress-stack-size-warning)

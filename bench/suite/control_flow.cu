@@ -35,7 +35,7 @@ extern "C" __global__ void division(const uint32_t* words, float* out, int count
 }
 
 // A table of rules, of which each record meets a few. Each rule's action is a block of its own, inside the loop.
-extern "C" __global__ void many_blocks(const uint32_t* records, const float* weights, float* scores, int count) {
+extern "C" __global__ void many_blocks(const uint32_t* records, const float* weights, float* scores, uint32_t* hits, int count) {
   float score = 0;
   for (unsigned i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += gridDim.x * blockDim.x) {
     uint32_t state = records[i];
@@ -46,6 +46,8 @@ extern "C" __global__ void many_blocks(const uint32_t* records, const float* wei
         const float weight = weights[state % 1024];
         score = rule % 2 == 0 ? score * 0.5F + __expf(weight) : __sinf(score) + weight * weights[rule];
         state ^= __float_as_uint(score) >> 9;
+        if (rule % 8 == 7 && weight > 0.995F) atomicAdd(&hits[rule], 1);
+        score = fminf(score, 4) * weights[state >> 22] + __logf(2 + weight);
       }
     }
   }
@@ -88,9 +90,10 @@ const Case many_blocks_case("many_blocks", [] {
   constexpr size_t blocks = 1024;
   const DeviceArray<uint32_t> records(random_words(count));
   const DeviceArray<float> weights(random_floats(1024));
+  const DeviceArray<uint32_t> hits(64);
   const DeviceArray<float> scores(blocks * 256);
-  measure([&] { many_blocks<<<blocks, 256>>>(records, weights, scores, count); });
-  return scores.checksum();
+  measure([&] { many_blocks<<<blocks, 256>>>(records, weights, scores, hits, count); });
+  return scores.checksum() ^ hits.checksum();
 });
 
 const Case tiny_case("tiny", [] {

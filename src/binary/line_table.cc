@@ -11,18 +11,22 @@ namespace {
 
 constexpr size_t max_inline_depth = 1000;
 
-// Every function starts at address 0, so libdw would interleave their rows. Each section gets a range of its own.
-uint64_t address_of(uint32_t section, uint64_t offset) { return (uint64_t{section} << 32) + offset; }
+uint64_t address_of(uint64_t section, uint64_t offset) { return (section << 32) + offset; }
 
-Buffer relocated_image(const Cubin& cubin, const Section& lines) {
+// Every function starts at address 0, so libdw would interleave their rows. It also sorts the rows by address
+// without renumbering the references between them. So each sequence gets a range of its own, in the order of the
+// file, and `sections` gets the section of each.
+Buffer relocated_image(const Cubin& cubin, const Section& lines, std::vector<uint32_t>& sections) {
   Buffer image(cubin.elf().image().begin(), cubin.elf().image().end());
-  for (const Relocation& relocation : cubin.relocations(&lines - cubin.elf().sections().data())) {
+  std::vector<Relocation> relocations = cubin.relocations(&lines - cubin.elf().sections().data());
+  std::ranges::sort(relocations, {}, &Relocation::offset);
+  for (const Relocation& relocation : relocations) {
     if (relocation.type != relocation::address_64) continue;
     const Symbol& symbol = cubin.symbol(relocation.symbol);
-    const uint64_t addend = relocation.addend != 0 ? relocation.addend : read_at<uint64_t>(lines.bytes, relocation.offset);
-    slice(lines.bytes, relocation.offset, sizeof addend);
-    write_at(image, lines.header.sh_offset + relocation.offset,
-             address_of(symbol.section, symbol.entry.st_value + addend));
+    const auto in_place = read_at<uint64_t>(lines.bytes, relocation.offset);
+    const uint64_t offset = symbol.entry.st_value + (relocation.addend != 0 ? relocation.addend : in_place);
+    write_at(image, lines.header.sh_offset + relocation.offset, address_of(sections.size(), offset));
+    sections.push_back(symbol.section);
   }
   return image;
 }
@@ -49,7 +53,8 @@ InlineChain chain_of(Dwarf* dwarf, Dwarf_Lines* lines, Dwarf_Line* row) {
 LineTable::LineTable(const Cubin& cubin) {
   const Section* section = cubin.elf().find_section(".debug_line");
   if (section == nullptr) return;
-  const Buffer image = relocated_image(cubin, *section);
+  std::vector<uint32_t> sections;
+  const Buffer image = relocated_image(cubin, *section, sections);
   const ElfHandle elf = open_with_libelf(image);
   const std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf(dwarf_begin_elf(elf.get(), DWARF_C_READ, nullptr), dwarf_end);
   if (!dwarf) return;
@@ -64,6 +69,8 @@ LineTable::LineTable(const Cubin& cubin) {
       bool ends_sequence = false;
       dwarf_lineaddr(row, &address);
       dwarf_lineendsequence(row, &ends_sequence);
+      if (address >> 32 >= sections.size()) continue;
+      address = address_of(sections[address >> 32], static_cast<uint32_t>(address));
       // Of several rows at one address the last holds: the earlier ones are there to be its callers.
       if (ends_sequence) {
         rows_.try_emplace(address);

@@ -36,6 +36,8 @@ struct Instruction {
   bool uniform = false;      // all active lanes go the same way
   bool unlikely = false;     // a transfer that the compiler placed for a rare case
   bool glued = false;        // nothing may come between the previous instruction and this one
+  // Lanes that wait at the start of any such stretch run one of them together, and then go on after their own.
+  bool collective = false;
   std::vector<uint32_t> targets;  // indices of instructions
 };
 

@@ -9,7 +9,7 @@
 namespace warpsight::rewrite {
 
 struct AddedWord {
-  enum class Role : uint8_t { compute, late_result, reduce, stack_store, stack_load, save_predicate, restore_predicate, branch, exit };
+  enum class Role : uint8_t { compute, late_result, reduce, stack_store, stack_load, save_predicates, restore_predicates, branch, exit };
 
   Role role = Role::compute;
   flow::RegisterSet reads;

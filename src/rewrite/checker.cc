@@ -1,5 +1,6 @@
 #include "rewrite/checker.h"
 
+#include <functional>
 #include <map>
 
 #include "device/occupancy.h"
@@ -17,10 +18,13 @@ void require(bool holds, std::string_view fault, size_t word) {
   if (!holds) throw Error("its twin failed the checker: {}, at offset {:#x}", fault, word * instruction_bytes);
 }
 
-unsigned only_register(const RegisterSet& registers) {
-  unsigned index = 0;
-  while (index + 1 < registers.size() && !registers[index]) ++index;
-  return index;
+std::vector<unsigned> members(const RegisterSet& registers) {
+  std::vector<unsigned> all;
+  const size_t count = registers.count();
+  for (unsigned reg = 0; all.size() < count; ++reg) {
+    if (registers[reg]) all.push_back(reg);
+  }
+  return all;
 }
 
 // Follows one run of added words, and what becomes of the kernel's values in it.
@@ -60,38 +64,37 @@ class ProbeTrace {
   void require_no_trace(size_t at) const {
     require((any_of(own_reads_) | any_of(own_writes_) | unguarded_).none(), "a probe leaves work in flight", at);
     for (const auto& [reg, value] : holds_) {
-      require(!live_[reg] || value == reg, "a probe changes a live register", at);
+      require(reg >= first_saved || !live_[reg] || value == reg, "a probe changes a live register", at);
     }
-  }
-
-  // For the code after an exit, which is reached by a branch from before it.
-  void forget_own_stores() {
-    unguarded_.reset();
-    own_reads_ = {};
   }
 
  private:
   using PerScoreboard = std::array<RegisterSet, sass::scoreboard_count>;
   static constexpr unsigned garbage = ~0U;
+  static constexpr unsigned first_saved = RegisterSet().size();
 
   static RegisterSet any_of(const PerScoreboard& sets) { return sets[0] | sets[1] | sets[2] | sets[3] | sets[4] | sets[5]; }
   unsigned value_in(unsigned reg) const { return holds_.contains(reg) ? holds_.at(reg) : reg; }
 
   void follow_values(sass::Word word, const AddedWord& added, size_t at) {
-    unsigned result = garbage;
-    const bool moves_a_value = added.role >= Role::stack_store && added.role <= Role::restore_predicate;
-    require(!moves_a_value || word.get(field::guard) == sass::always, "a register is saved in only some lanes", at);
+    const bool moves_values = added.role >= Role::stack_store && added.role <= Role::restore_predicates;
+    require(!moves_values || word.get(field::guard) == sass::always, "a register is saved in only some lanes", at);
+    require(!moves_values || (added.reads & hazards_.any_pending()).none(), "a probe saves a register that is still in flight", at);
+    // Saved values are kept under keys past the registers: a stack slot's depth, or a keeper and a predicate.
+    const uint64_t depth = (uint64_t{1} << field::address_offset.width) - word.get(field::address_offset);
+    const auto kept_in = [](uint64_t keeper, unsigned predicate) { return (keeper + 2) * first_saved + predicate; };
     if (added.role == Role::stack_store || added.role == Role::stack_load) {
-      const uint64_t depth = (uint64_t{1} << field::address_offset.width) - word.get(field::address_offset);
       require(word.get(field::source_a) == sass::stack_pointer && depth <= stack_bytes_, "a probe leaves its stack slot", at);
-      require((added.reads & hazards_.any_pending()).none(), "a probe saves a register that is still in flight", at);
-      if (added.role == Role::stack_store) stack_[depth] = value_in(word.get(field::source_b));
-      if (stack_.contains(depth)) result = stack_[depth];
-    } else if (moves_a_value) {
-      require(added.reads.count() == 1 && added.writes.count() == 1, "a probe moves several predicates at once", at);
-      result = value_in(only_register(added.reads));
     }
-    for (RegisterSet left = added.writes; left.any(); left.reset(only_register(left))) holds_[only_register(left)] = result;
+    if (added.role == Role::stack_store) holds_[first_saved + depth] = value_in(word.get(field::source_b));
+    for (const unsigned reg : members(added.writes)) {
+      holds_[reg] = garbage;
+      holds_.erase(holds_.lower_bound(kept_in(reg, 0)), holds_.lower_bound(kept_in(reg + 1, 0)));
+      if (added.role == Role::stack_load) holds_[reg] = value_in(first_saved + depth);
+      if (added.role == Role::restore_predicates) holds_[reg] = value_in(kept_in(word.get(field::source_a), reg));
+    }
+    if (added.role != Role::save_predicates) return;
+    for (const unsigned reg : members(added.reads)) holds_[kept_in(word.get(field::destination), reg)] = value_in(reg);
   }
 
   RegisterSet live_;
@@ -102,7 +105,6 @@ class ProbeTrace {
   PerScoreboard own_writes_;
   RegisterSet unguarded_;
   std::map<unsigned, unsigned> holds_;  // which register's first value each written register has now
-  std::map<uint64_t, unsigned> stack_;
 };
 
 class PartChecker {
@@ -116,9 +118,14 @@ class PartChecker {
         count_(original.code.parts[part].bytes.size() / instruction_bytes) {}
 
   void check() {
-    require(part_.position.size() == count_ && part_.position.back() < part_.words.size(), "instructions are missing", 0);
+    require(part_.position.size() == count_ && part_.entrance.size() == count_ && part_.position.back() < part_.words.size(),
+            "instructions are missing", 0);
     for (uint32_t index = 0; index < count_; ++index) {
-      require(part_.position[index] >= start_of(index), "instructions are out of order", part_.position[index]);
+      require(part_.position[index] >= start_of(index) && (index == 0 || start_of(index) > part_.position[index - 1]),
+              "instructions are out of order", part_.position[index]);
+      for (uint32_t at = index == 0 ? start_of(0) : part_.position[index - 1] + 1; at < start_of(index); ++at) {
+        require(decode(at).role == Role::compute && decode(at).writes.none(), "only some paths pass a probe", at);
+      }
     }
     for (uint32_t index = 0; index < count_; ++index) {
       check_copy(index);
@@ -130,7 +137,7 @@ class PartChecker {
   }
 
  private:
-  uint32_t start_of(uint32_t index) const { return index == 0 ? part_.copy_start : part_.position[index - 1] + 1; }
+  uint32_t start_of(uint32_t index) const { return part_.entrance[index]; }
   uint32_t tail_start() const { return part_.position.back() + 1; }
   int64_t target_of(size_t at) const {
     return static_cast<int64_t>(at) + 1 + sass::read_distance(part_.words[at], original_.code.arch) / instruction_bytes;
@@ -142,22 +149,32 @@ class PartChecker {
     return added.value_or(AddedWord());
   }
 
+  // A stack slot needs the first instruction's result, so that instruction may be given a scoreboard to wait for.
+  sass::Word awaited_stack_pointer(sass::Word first, uint32_t at) const {
+    if (original_.details[0].fixed_latency || first.get(field::write_scoreboard) != sass::no_scoreboard) return first;
+    require(count_ > 1 && start_of(1) > at + 1 && part_.words[at + 1].get(field::wait_mask) == 1, "the stack pointer is not waited for", at);
+    return first.set(field::write_scoreboard, 0).set(field::stall, std::max<uint64_t>(first.get(field::stall), 2));
+  }
+
   void check_copy(uint32_t index) const {
     const sass::Detail& detail = original_.details[first_ + index];
     const uint32_t at = part_.position[index];
     sass::Word expected = detail.word;
     if (detail.pointee) {
-      const uint32_t target = detail.anchored ? 0 : start_of(*detail.pointee / instruction_bytes - first_);
-      require(target_of(at) == target, "a branch leads elsewhere", at);
+      const uint32_t target = *detail.pointee / instruction_bytes - first_;
+      const bool is_direct = !detail.anchored && target_of(at) == start_of(target);
+      require(is_direct || target_of(at) == target, "a branch leads elsewhere", at);
+      if (!is_direct) require_landing(target);
       expected = sass::with_distance(expected, original_.code.arch, sass::read_distance(part_.words[at], original_.code.arch));
     }
     if (index + 1 < count_ && part_.position[index + 1] != at + 1) expected.set(field::reuse, 0);
+    if (first_ + index == 0 && kernel_.added_stack_bytes != 0) expected = awaited_stack_pointer(expected, at);
     require(part_.words[at] == expected, "an instruction was changed", at);
   }
 
   void require_landing(uint32_t index) const {
-    if (index >= count_ || (index == 0 && part_.copy_start == 0)) return;
-    require(index < part_.copy_start && decode(index).role == Role::branch &&
+    if (index >= count_ || (start_of(0) == 0 && index == 0)) return;
+    require(index < start_of(0) && decode(index).role == Role::branch &&
                 part_.words[index].get(field::guard) == sass::always && target_of(index) == start_of(index),
             "an address that the kernel computes does not lead into the copy", index);
   }
@@ -179,30 +196,50 @@ class PartChecker {
     block_ = block;
     const sass::Hazards& hazards = hazards_[first_ + index - original_.graph.blocks[block].first];
     ProbeTrace trace(analysis_.live_before(first_ + index), analysis_.named(), hazards, kernel_);
-    for (size_t at = start_of(index); at < part_.position[index]; ++at) {
-      const AddedWord added = decode(at);
-      require(added.role != Role::exit, "a probe ends lanes", at);
-      if (added.role == Role::branch) {
-        require(next.transfer == flow::Transfer::exit && target_of(at) == tail_start(), "a probe branches away", at);
-        require(!next.conditional || part_.words[at].get(field::guard) != sass::always, "lanes that should stay leave", at);
-        at_exits_.merge(hazards);
-      }
-      trace.step(part_.words[at], added, at);
-    }
-    trace.require_no_trace(part_.position[index]);
+    const auto leave = [&](size_t at, Role role) {
+      require(role == Role::branch && next.transfer == flow::Transfer::exit && target_of(at) == tail_start(), "a probe leads lanes away", at);
+      require(!next.conditional || part_.words[at].get(field::guard) != sass::always, "lanes that should stay leave", at);
+      at_exits_.merge(hazards);
+    };
+    for (const ProbeTrace& path : follow(trace, start_of(index), part_.position[index], leave)) path.require_no_trace(part_.position[index]);
   }
 
   // The flush. No lane comes back from it, so nothing is live.
   void check_tail() const {
-    ProbeTrace trace({}, analysis_.named(), at_exits_, kernel_);
-    for (size_t at = tail_start(); at < part_.words.size(); ++at) {
-      const AddedWord added = decode(at);
-      if (added.role == Role::branch) {
-        require(target_of(at) >= static_cast<int64_t>(at) && target_of(at) < std::ssize(part_.words), "the flush branches away", at);
+    follow({{}, analysis_.named(), at_exits_, kernel_}, tail_start(), part_.words.size(),
+           [](size_t at, Role role) { require(role == Role::exit, "the flush branches away", at); });
+  }
+
+  // Follows every path from `start`, going round each loop twice, and returns those that come to `end`.
+  std::vector<ProbeTrace> follow(const ProbeTrace& initial, int64_t start, int64_t end, const std::function<void(size_t, Role)>& leave) const {
+    constexpr size_t most_paths = 256;
+    struct Path {
+      ProbeTrace trace;
+      int64_t at;
+      bool has_looped = false;
+    };
+    std::vector<ProbeTrace> finished;
+    std::vector<Path> paths = {{initial, start}};
+    for (size_t count = 0; !paths.empty(); ++count) {
+      require(count < most_paths, "a probe has too many paths", start);
+      Path path = std::move(paths.back());
+      paths.pop_back();
+      bool goes_on = true;
+      for (; goes_on && path.at < end; ++path.at) {
+        const AddedWord added = decode(path.at);
+        path.trace.step(part_.words[path.at], added, path.at);
+        if (added.role != Role::branch && added.role != Role::exit) continue;
+        goes_on = part_.words[path.at].get(field::guard) != sass::always;
+        const int64_t target = target_of(path.at);
+        if (added.role == Role::exit || target < start || target > end) {
+          leave(path.at, added.role);
+        } else if (target > path.at || !path.has_looped) {
+          paths.push_back({path.trace, target, path.has_looped || target <= path.at});
+        }
       }
-      trace.step(part_.words[at], added, at);
-      if (added.role == Role::exit && part_.words[at].get(field::guard) == sass::always) trace.forget_own_stores();
+      if (goes_on) finished.push_back(std::move(path.trace));
     }
+    return finished;
   }
 
   const sass::Program& original_;

@@ -1,12 +1,15 @@
 #include "rewrite/counters.h"
 
 #include <numeric>
+#include <set>
 
 namespace warpsight::rewrite {
 namespace {
 
 // Later architectures have more, but nothing shows that a kernel gets them without asking.
 constexpr unsigned usable_uniform_registers = 63;
+constexpr size_t fewest_metered_probes = 6;
+constexpr size_t most_meters = 16;  // each brings a copy of the flush
 
 class SpareRegisters {
  public:
@@ -52,48 +55,159 @@ bool registers_keep_their_values(const sass::Program& program) {
   });
 }
 
-void assign_registers(const sass::Program& program, std::span<const Probe> probes, SpareRegisters& spare,
-                      CounterPlan& plan) {
-  const std::vector<double> frequency = flow::estimate_frequencies(program.instructions, program.graph, program.nest);
-  const auto block_of = [&](uint32_t probe) { return program.graph.block_of[probes[probe].instruction]; };
-  const auto runs_once = [&](uint32_t probe) {
-    return !program.nest.loop_of[block_of(probe)] && !program.graph.blocks[block_of(probe)].in_callee;
-  };
-  std::vector<uint32_t> order(probes.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](uint32_t probe) {
-    const double registers_needed = runs_once(probe) ? 1.0 / bytes_per_register : 2;
-    return frequency[block_of(probe)] / registers_needed;
-  });
-  for (const uint32_t probe : order) {
-    Counter& counter = plan.counters[probe];
-    if (!runs_once(probe)) {
-      const std::optional<sass::UR> pair = spare.take_pair();
-      if (!pair) continue;
-      counter = {Counter::Home::pair, *pair, static_cast<uint32_t>(plan.pairs.size())};
-      plan.pairs.push_back(*pair);
-      continue;
+// A loop or a callee, named by its first block. Between two passes of that block, a lane passes each of the
+// region's own blocks at most once.
+using Region = uint32_t;
+
+class Planner {
+ public:
+  Planner(const sass::Program& program, const sass::RegisterAnalysis& analysis, const RegisterPool& pool, std::span<const Probe> probes)
+      : program_(program), analysis_(analysis), pool_(pool), probes_(probes),
+        frequency_(flow::estimate_frequencies(program.instructions, program.graph, program.nest)) {}
+
+  // Starts with no meters, and adds each that makes the kernel cheaper.
+  CounterPlan plan(const CounterPlan& empty, const SpareRegisters& spare) {
+    CounterPlan best = assign(empty, spare);
+    if (best.count_in_registers() == probes_.size()) return best;
+    for (const Region region : regions_by_promise()) {
+      const auto meter = find_meter(region);
+      if (!meter) continue;
+      CounterPlan trial = empty;
+      trial.meters = best.meters;
+      trial.meters.insert(*meter);
+      trial = assign(std::move(trial), spare);
+      if (cost_of(trial) < cost_of(best)) best = std::move(trial);
     }
-    if (plan.byte_count % bytes_per_register == 0) {
-      const std::optional<sass::UR> single = spare.take_single();
-      if (!single) continue;
-      plan.byte_registers.push_back(*single);
-    }
-    counter = {Counter::Home::byte, plan.byte_registers.back(), plan.byte_count++};
+    return best;
   }
-}
+
+ private:
+  uint32_t block_of(uint32_t probe) const { return program_.graph.block_of[probes_[probe].instruction]; }
+
+  // Nothing for a block that each lane passes at most once.
+  std::optional<Region> region_of(uint32_t block) const {
+    if (const std::optional<uint32_t> loop = program_.nest.loop_of[block]) return program_.nest.loops[*loop].header;
+    if (!program_.graph.blocks[block].in_callee) return std::nullopt;
+    const auto after = program_.code.routines.upper_bound(program_.instructions[program_.graph.blocks[block].first].offset);
+    return after == program_.code.routines.begin() ? 0 : program_.graph.block_of[std::prev(after)->first / binary::instruction_bytes];
+  }
+
+  bool is_inside(Region region, uint32_t block) const {
+    const std::optional<uint32_t> loop = program_.nest.loop_of[region];
+    if (loop) return program_.nest.contains(*loop, block);
+    const auto next = program_.code.routines.upper_bound(program_.instructions[program_.graph.blocks[region].first].offset);
+    return block >= region && (next == program_.code.routines.end() || program_.instructions[program_.graph.blocks[block].first].offset < next->first);
+  }
+
+  // A lane that comes in by the side, or returns from a recursive call, has not passed the first block.
+  bool has_one_way_in(Region region) const {
+    for (uint32_t index = 0; index < program_.graph.blocks.size(); ++index) {
+      const flow::Block& block = program_.graph.blocks[index];
+      const bool inside = is_inside(region, index);
+      if (inside && block.in_callee && program_.instructions[block.last()].transfer == flow::Transfer::call) return false;
+      const auto enters = [&](uint32_t next) { return next != region && is_inside(region, next); };
+      if (!inside && block.reachable && std::ranges::any_of(block.local_successors, enters)) return false;
+    }
+    return region != 0 && program_.graph.calls_return;
+  }
+
+  std::optional<std::pair<uint32_t, FlushRegisters>> find_meter(Region region) const {
+    if (!has_one_way_in(region)) return std::nullopt;
+    uint32_t instruction = program_.graph.blocks[region].first;
+    for (const sass::Hazards& hazards : analysis_.hazards_in(region)) {
+      if (program_.instructions[instruction].glued || program_.instructions[instruction].collective) break;
+      if (auto registers = pool_.for_flush(analysis_.live_before(instruction), hazards)) return std::pair(instruction, *registers);
+      ++instruction;
+    }
+    return std::nullopt;
+  }
+
+  // Those that free the most registers first.
+  std::vector<Region> regions_by_promise() const {
+    std::map<Region, size_t> sizes;
+    for (uint32_t probe = 0; probe < probes_.size(); ++probe) {
+      if (const std::optional<Region> region = region_of(block_of(probe))) ++sizes[*region];
+    }
+    std::vector<Region> regions;
+    for (const auto& [region, size] : sizes) {
+      if (size >= fewest_metered_probes) regions.push_back(region);
+    }
+    std::ranges::stable_sort(regions, std::greater(), [&](Region region) { return sizes[region]; });
+    regions.resize(std::min(regions.size(), most_meters));
+    return regions;
+  }
+
+  // In instructions for each warp, roughly.
+  double cost_of(const CounterPlan& plan) const {
+    constexpr double of_counting_in_memory = 40;
+    const double of_a_meter = 8 + 0.25 * plan.count_in_registers();
+    double cost = 0;
+    for (uint32_t probe = 0; probe < probes_.size(); ++probe) {
+      if (plan.counters[probe].home == Counter::Home::memory) cost += of_counting_in_memory * frequency_[block_of(probe)];
+    }
+    for (const auto& [instruction, registers] : plan.meters) cost += of_a_meter * frequency_[program_.graph.block_of[instruction]];
+    return cost;
+  }
+
+  CounterPlan assign(CounterPlan plan, SpareRegisters spare) const {
+    std::set<Region> metered;
+    for (const auto& [instruction, registers] : plan.meters) metered.insert(program_.graph.block_of[instruction]);
+    std::vector<bool> fits_a_byte(probes_.size());
+    for (uint32_t probe = 0; probe < probes_.size(); ++probe) {
+      const std::optional<Region> region = region_of(block_of(probe));
+      const flow::Instruction& instruction = program_.instructions[probes_[probe].instruction];
+      const bool counts_exits = probes_[probe].kind == Probe::Kind::lanes_on && instruction.transfer == flow::Transfer::exit;
+      // A collective stretch is also run by lanes from other places.
+      fits_a_byte[probe] = (!region || metered.contains(*region) || counts_exits) && !instruction.collective;
+    }
+    std::vector<uint32_t> order(probes_.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater(), [&](uint32_t probe) {
+      return frequency_[block_of(probe)] / (fits_a_byte[probe] ? 1.0 / bytes_per_register : 2);
+    });
+    for (const uint32_t probe : order) {
+      if (!fits_a_byte[probe]) {
+        const std::optional<sass::UR> pair = spare.take_pair();
+        if (!pair) continue;
+        plan.counters[probe] = {Counter::Home::pair, *pair, static_cast<uint32_t>(plan.pairs.size())};
+        plan.pairs.push_back(*pair);
+        continue;
+      }
+      if (plan.byte_count % bytes_per_register == 0) {
+        const std::optional<sass::UR> single = spare.take_single();
+        if (!single) continue;
+        plan.byte_registers.push_back(*single);
+      }
+      plan.counters[probe] = {Counter::Home::byte, plan.byte_registers.back(), plan.byte_count++};
+    }
+    return plan;
+  }
+
+  const sass::Program& program_;
+  const sass::RegisterAnalysis& analysis_;
+  const RegisterPool& pool_;
+  std::span<const Probe> probes_;
+  std::vector<double> frequency_;
+};
 
 }  // namespace
 
-CounterPlan plan_counters(const sass::Program& program, const sass::RegisterAnalysis& analysis,
+CounterPlan plan_counters(const sass::Program& program, const sass::RegisterAnalysis& analysis, const RegisterPool& pool,
                           std::span<const Probe> probes, bool may_use_registers) {
   // These are nearly always UR0 to UR3, which ptxas does not allocate.
   SpareRegisters spare(analysis.named());
   const std::optional<sass::UR> address = spare.take_pair();
   const std::optional<sass::UR> others = spare.take_pair();
   if (!address || !others) throw Error("it leaves fewer than four uniform registers free");
-  CounterPlan plan{*address, *others, others->next(), std::vector<Counter>(probes.size())};
-  if (may_use_registers && registers_keep_their_values(program)) assign_registers(program, probes, spare, plan);
+  CounterPlan plan{*address, *others, others->next()};
+  plan.counters.resize(probes.size());
+  const std::optional<sass::UR> lanes_left = spare.take_single();
+  const std::optional<sass::UR> allowance = spare.take_single();
+  if (lanes_left && allowance && may_use_registers && registers_keep_their_values(program)) {
+    plan.lanes_left = *lanes_left;
+    plan.allowance = *allowance;
+    plan = Planner(program, analysis, pool, probes).plan(plan, spare);
+  }
   uint32_t next_column = plan.count_in_registers();
   for (Counter& counter : plan.counters) {
     if (counter.home == Counter::Home::pair) counter.column += plan.byte_count;

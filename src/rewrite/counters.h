@@ -2,18 +2,22 @@
 //
 // Uniform registers belong to the warp, cost no occupancy, and are mostly unused, so they go to the probes that
 // are expected to run most. Outside loops a lane passes a place at most once, so a count stays at or below 32 and
-// four share a register. Any other count takes a pair, and cannot wrap.
+// takes a byte. In a loop it takes a pair of registers, and cannot wrap. A loop with too many probes for that counts
+// in bytes too, and is metered: its header adds up the lanes that pass, and flushes before a byte could overflow.
 #pragma once
 
+#include <map>
 #include <span>
 
 #include "rewrite/probe.h"
-#include "sass/assembler.h"
-#include "sass/hazards.h"
+#include "rewrite/scratch.h"
 
 namespace warpsight::rewrite {
 
 inline constexpr unsigned bytes_per_register = 4;
+// A flush comes once this many lanes have passed a meter. With the 32 that may have been under way at the last
+// flush, fewer than 256 have then passed any place.
+inline constexpr int32_t lanes_between_flushes = 224;
 
 struct Counter {
   enum class Home : uint8_t { byte, pair, memory };
@@ -30,6 +34,9 @@ struct CounterPlan {
   sass::UR address;    // a pair
   sass::UR temporary;
   sass::UR one;        // holds 1 while there are pairs
+  sass::UR lanes_left;  // in the warp, which flushes when the last of them exit
+  sass::UR allowance;   // lanes that may still pass a meter, while there are meters
+  std::map<uint32_t, FlushRegisters> meters;  // by the instruction that each stands before
 
   std::vector<Counter> counters;  // one for each probe
   std::vector<sass::UR> byte_registers;
@@ -39,7 +46,7 @@ struct CounterPlan {
   uint32_t count_in_registers() const { return byte_count + pairs.size(); }
 };
 
-CounterPlan plan_counters(const sass::Program& program, const sass::RegisterAnalysis& analysis,
+CounterPlan plan_counters(const sass::Program& program, const sass::RegisterAnalysis& analysis, const RegisterPool& pool,
                           std::span<const Probe> probes, bool may_use_registers);
 
 }  // namespace warpsight::rewrite

@@ -10,10 +10,12 @@ namespace {
 
 using sass::P;
 
-constexpr size_t most_flush_pairs = 6;
+// With fewer, even one lane flushes them cheaply.
+constexpr uint32_t fewest_counters_to_flush_early = 9;
 
 struct Site {
-  bool clears_counters = false;
+  bool starts_counting = false;
+  const FlushRegisters* meter = nullptr;
   std::vector<Tally> in_registers;
   std::vector<Tally> in_memory;
   bool leads_to_flush = false;
@@ -29,7 +31,7 @@ class Placer {
   explicit Placer(const Request& request)
       : request_(request),
         program_(request.program),
-        pool_(request.program, request.registers, request.means == Means::stack) {
+        pool_(request.pool) {
     placement_.registers = request.registers;
   }
 
@@ -76,7 +78,9 @@ class Placer {
   void place_in_block(uint32_t index, const std::vector<uint32_t>& probes) {
     const flow::Block& block = program_.graph.blocks[index];
     const bool exits = keeps_counts() && program_.instructions[block.last()].transfer == flow::Transfer::exit;
-    if (probes.empty() && !exits && index != 0) return;
+    const auto meter = request_.plan.meters.lower_bound(block.first);
+    const bool metered = meter != request_.plan.meters.end() && meter->first < block.end;
+    if (probes.empty() && !exits && !metered && index != 0) return;
     hazards_ = request_.analysis.hazards_in(index);
     std::map<uint32_t, Site> sites;
     std::optional<uint32_t> roomiest;
@@ -90,13 +94,14 @@ class Placer {
       if (!pinned && !roomiest) roomiest = roomiest_place(block);
       sites[pinned ? request_.probes[probe].instruction : roomiest.value_or(0)].in_memory.push_back(tally);
     }
+    if (metered) sites[meter->first].meter = &meter->second;
     if (exits) {
       sites[block.last()].leads_to_flush = true;
       if (!at_exits_) at_exits_.emplace();
       at_exits_->merge(hazards_.back());
     }
     if (index == 0 && keeps_counts()) {
-      sites[std::min(idlest_place(block), sites.empty() ? block.last() : sites.begin()->first)].clears_counters = true;
+      sites[std::min(idlest_place(block), sites.empty() ? block.last() : sites.begin()->first)].starts_counting = true;
     }
     for (const auto& [instruction, site] : sites) placement_.before[instruction] = write_site(instruction, site);
   }
@@ -120,67 +125,80 @@ class Placer {
     if (program_.instructions[instruction].glued) throw Error("no probe can stand at offset {:#x}", offset);
     ProbeWriter writer = new_writer();
     sass::Assembler& code = writer.code();
-    if (site.clears_counters) writer.clear_counters();
+    if (site.starts_counting) writer.start_counting();
+    if (site.meter != nullptr) {
+      writer.meter(*site.meter);
+      placement_.registers = std::max(placement_.registers, site.meter->registers_needed);
+    }
 
-    auto [condition, second] = site.leads_to_flush || site.has_lanes_on() ? predicates_of(instruction) : std::pair<P, P>();
-    const bool conditional = condition.bits() != sass::always;
-    const bool votes_on_exit = site.leads_to_flush && conditional;
+    const auto [guard, operand] = site.leads_to_flush || site.has_lanes_on() ? predicates_of(instruction) : std::pair<P, P>();
+    const bool conditional = guard.bits() != sass::always;
+    const bool has_two_predicates = operand.bits() != sass::always;
     const RegisterPool::Place place = place_at(instruction);
     if (conditional) {
       const flow::RegisterSet read = program_.instructions[instruction].reads & sass::predicates.all();
       code.after_waiting(place.hazards.wait_mask_for(read) & program_.details[instruction].word.get(sass::field::wait_mask));
     }
-    std::optional<Scratch> scratch;
-    if (votes_on_exit || second.bits() != sass::always || !site.in_memory.empty()) {
-      scratch = pool_.borrow(place, !site.in_memory.empty());
+    if (!has_two_predicates) writer.count_in_registers(site.in_registers, guard);
+    if ((site.leads_to_flush && conditional) || has_two_predicates || !site.in_memory.empty()) {
+      const std::optional<Scratch> scratch = pool_.borrow(place, !site.in_memory.empty());
       if (!scratch) throw Error("no register is free for a probe at offset {:#x}", offset);
-      placement_.registers = std::max(placement_.registers, scratch->registers_needed);
-      placement_.uses_stack |= !scratch->stacked.empty();
-      scratch->save(code);
+      write_with_scratch(writer, site, *scratch, guard, operand);
+    } else if (site.leads_to_flush) {
+      writer.branch_to_flush(P());
     }
-    const P spare = scratch ? scratch->predicate : P();
-    const auto whole_condition = [&, condition = condition, second = second] {
-      if (second.bits() != sass::always) code.both(spare, condition, second);
-      return second.bits() == sass::always ? condition : spare;
-    };
-    if (scratch && !site.in_memory.empty()) writer.count_in_memory(site.in_memory, whole_condition(), *scratch);
-    const P leaving = site.leads_to_flush || !site.in_registers.empty() ? whole_condition() : P();
-    // The vote goes first where it can, so that the counting hides its latency.
-    if (votes_on_exit && leaving.number != spare.number) code.all_lanes(spare, leaving);
-    writer.count_in_registers(site.in_registers, leaving);
-    if (votes_on_exit && leaving.number == spare.number) code.all_lanes(spare, leaving);
-    if (site.leads_to_flush) writer.branch_to_flush(votes_on_exit ? spare : P());
-    if (scratch) scratch->restore(code);
+    if (site.leads_to_flush && conditional && leaves_short_tail(instruction)) {
+      if (const std::optional<FlushRegisters> registers = pool_.for_flush(place.live, place.hazards)) {
+        writer.flush_if_few_stay(*registers);
+        placement_.registers = std::max(placement_.registers, registers->registers_needed);
+      }
+    }
     return writer.finish();
+  }
+
+  void write_with_scratch(ProbeWriter& writer, const Site& site, const Scratch& scratch, P guard, P operand) {
+    sass::Assembler& code = writer.code();
+    placement_.registers = std::max(placement_.registers, scratch.registers_needed);
+    placement_.uses_stack |= !scratch.stacked.empty();
+    scratch.save(code);
+    const auto condition = [&] {
+      if (operand.bits() == sass::always) return guard;
+      code.both(scratch.predicate, guard, operand);
+      return scratch.predicate;
+    };
+    if (!site.in_memory.empty()) writer.count_in_memory(site.in_memory, condition(), scratch);
+    const P taken = condition();
+    if (operand.bits() != sass::always) writer.count_in_registers(site.in_registers, taken);
+    if (site.leads_to_flush && taken.bits() == sass::always) writer.branch_to_flush(P());
+    if (site.leads_to_flush && taken.bits() != sass::always) {
+      writer.count_leaving(taken);
+      code.all_lanes(scratch.predicate, taken);
+      writer.branch_to_flush(scratch.predicate);
+      writer.deduct_leaving();
+    }
+    scratch.restore(code);
+  }
+
+  // As in "if (lane == 0) out[row] = sum;".
+  bool leaves_short_tail(uint32_t exit) const {
+    if (exit + 1 == program_.instructions.size() || request_.plan.count_in_registers() < fewest_counters_to_flush_early) return false;
+    const flow::Instruction& last = program_.instructions[program_.graph.blocks[program_.graph.block_of[exit + 1]].last()];
+    return last.transfer == flow::Transfer::exit && !last.conditional && !program_.nest.loop_of[program_.graph.block_of[exit]];
   }
 
   // The lanes that come here are leaving, so none of their registers is live.
   void write_flush(const sass::Hazards& hazards) {
-    flow::RegisterSet free = pool_.usable(hazards);
-    const flow::RegisterSet before = free;
-    const flow::RegisterSet pending = hazards.any_pending();
-    const std::optional<sass::R> pair = take_register_pair(free, pending);
-    const std::optional<sass::R> index = take_register(free, pending);
-    if (!pair || !index || (sass::predicates.all() & ~free).any()) throw Error("no register is free at its exits");
-    ProbeWriter::FlushRegisters registers{*index, {*pair}};
-    flow::RegisterSet idle = free & ~pending;
-    while (registers.pairs.size() < std::min<size_t>(most_flush_pairs, request_.plan.count_in_registers())) {
-      const std::optional<sass::R> another = take_register_pair(idle, {});
-      if (!another) break;
-      registers.pairs.push_back(*another);
-    }
-    registers.wait_mask = hazards.wait_mask_for((before & ~free) | sass::predicates.all());
-    registers.scoreboard = pool_.quiet_scoreboard(hazards);
-    const unsigned highest = std::max(index->number, std::ranges::max(registers.pairs, {}, &sass::R::number).number + 1);
-    placement_.registers = std::max(placement_.registers, highest + 1 + sass::reserved_registers);
+    const std::optional<FlushRegisters> registers = pool_.for_flush({}, hazards);
+    if (!registers) throw Error("no register is free at its exits");
+    placement_.registers = std::max(placement_.registers, registers->registers_needed);
     ProbeWriter writer = new_writer();
-    writer.flush(registers);
+    writer.final_flush(*registers);
     placement_.flush = writer.finish();
   }
 
   const Request& request_;
   const sass::Program& program_;
-  RegisterPool pool_;
+  const RegisterPool& pool_;
   std::vector<sass::Hazards> hazards_;  // of the block at hand
   std::optional<sass::Hazards> at_exits_;
   Placement placement_;

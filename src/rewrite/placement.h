@@ -18,6 +18,7 @@ struct Placement {
 struct Request {
   const sass::Program& program;
   const sass::RegisterAnalysis& analysis;
+  const RegisterPool& pool;
   std::span<const Probe> probes;
   const CounterPlan& plan;
   uint32_t row_bytes;

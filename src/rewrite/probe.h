@@ -8,6 +8,8 @@
 
 namespace warpsight::rewrite {
 
+inline constexpr uint32_t column_bytes = sizeof(uint64_t);
+
 struct Probe {
   enum class Kind : uint8_t {
     warps,     // times that a warp issued the instruction
@@ -25,7 +27,7 @@ struct CounterLayout {
 
   std::vector<uint32_t> column_of;  // for each probe
 
-  uint32_t row_bytes() const { return round_up(column_of.size() * sizeof(uint64_t), 128); }
+  uint32_t row_bytes() const { return round_up(column_of.size() * column_bytes, 128); }
   uint64_t total_bytes() const { return uint64_t{rows} * row_bytes(); }
 
   // Each probe's result, from the bytes of that memory.
@@ -33,7 +35,7 @@ struct CounterLayout {
     std::vector<uint64_t> results(column_of.size());
     for (uint64_t row = 0; row < rows; ++row) {
       for (size_t probe = 0; probe < results.size(); ++probe) {
-        results[probe] += read_at<uint64_t>(memory, row * row_bytes() + column_of[probe] * sizeof(uint64_t));
+        results[probe] += read_at<uint64_t>(memory, row * row_bytes() + column_of[probe] * column_bytes);
       }
     }
     return results;

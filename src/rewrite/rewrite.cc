@@ -48,24 +48,54 @@ class PartBuilder {
   }
 
   RewrittenPart build() {
-    part_.copy_start = landing_table_size(program_, first_, end_);
-    part_.words.assign(part_.copy_start, branch_word());
-    for (uint32_t index = first_; index < end_; ++index) {
-      if (const auto snippet = placement_.before.find(index); snippet != placement_.before.end()) insert(snippet->second);
-      part_.position.push_back(part_.words.size());
-      part_.words.push_back(program_.details[index].word);
-    }
-    for (uint32_t index = 0; index < part_.copy_start; ++index) point(index, part_.entrance(index));
+    const uint32_t table_size = landing_table_size(program_, first_, end_);
+    part_.words.assign(table_size, branch_word());
+    find_meeting_places();
+    for (uint32_t index = first_; index < end_; ++index) copy_instruction(index);
+    for (uint32_t index = 0; index < table_size; ++index) point(index, part_.entrance[index]);
     for (uint32_t index = first_; index < end_; ++index) {
       const sass::Detail& detail = program_.details[index];
       if (!detail.pointee) continue;
-      point(part_.position[index - first_], detail.anchored ? 0 : part_.entrance(*detail.pointee / instruction_bytes - first_));
+      const uint32_t target = *detail.pointee / instruction_bytes;
+      const bool through_table = detail.anchored || (parts_lanes(index) && table_targets_.contains(target));
+      point(part_.position[index - first_], through_table ? target - first_ : part_.entrance[target - first_]);
     }
     if (!branches_to_flush_.empty()) add_flush();
     return std::move(part_);
   }
 
  private:
+  bool parts_lanes(uint32_t index) const {
+    return program_.instructions[index].transfer == flow::Transfer::branch && !program_.instructions[index].uniform;
+  }
+
+  // Lanes that a branch sets aside wait at an address, and all that wait at one address go on as one warp. Nsight
+  // Compute's patched code has those that fall through wait apart from those that branch there, which on rare
+  // occasions adds an issue. The copy does the same, so that the two tools' counts are equal.
+  void find_meeting_places() {
+    for (uint32_t index = first_; index < end_; ++index) {
+      const std::vector<uint32_t>& targets = program_.instructions[index].targets;
+      if (parts_lanes(index)) branch_targets_.insert(targets.begin(), targets.end());
+      if (parts_lanes(index) && program_.details[index].anchored) table_targets_.insert(targets.begin(), targets.end());
+    }
+  }
+
+  void copy_instruction(uint32_t index) {
+    part_.entrance.push_back(part_.words.size());
+    if (const auto snippet = placement_.before.find(index); snippet != placement_.before.end()) insert(snippet->second);
+    part_.position.push_back(part_.words.size());
+    sass::Word& word = part_.words.emplace_back(program_.details[index].word);
+    sass::Assembler after(program_.code.arch);
+    if (parts_lanes(index) && program_.instructions[index].conditional && branch_targets_.contains(index + 1)) after.pause(1);
+    // A kernel without a stack loads the stack pointer too, but never waits for it.
+    if (index == 0 && placement_.uses_stack && !program_.details[0].fixed_latency &&
+        word.get(sass::field::write_scoreboard) == sass::no_scoreboard) {
+      word.set(sass::field::write_scoreboard, 0).set(sass::field::stall, std::max<uint64_t>(word.get(sass::field::stall), 2));
+      after.after_waiting(1).pause(1);
+    }
+    if (after.size() != 0) insert({after.finish()});
+  }
+
   sass::Word branch_word() const {
     sass::Assembler code(program_.code.arch);
     code.branch();
@@ -102,6 +132,8 @@ class PartBuilder {
   uint32_t end_;
   RewrittenPart part_;
   std::vector<uint32_t> branches_to_flush_;
+  std::set<uint32_t> branch_targets_;
+  std::set<uint32_t> table_targets_;
 };
 
 void pad_to_code_line(RewrittenPart& part, device::Arch arch) {
@@ -117,10 +149,11 @@ RewrittenKernel rewrite_kernel(const sass::Program& program, uint32_t registers,
   if (!program.obstacle.empty()) throw Error("it has {}", program.obstacle);
   refuse_function_pointers(program);
   const sass::RegisterAnalysis analysis(program);
-  const CounterPlan plan = plan_counters(program, analysis, probes, means == Means::uniform_registers);
+  const RegisterPool pool(program, registers, means == Means::stack);
+  const CounterPlan plan = plan_counters(program, analysis, pool, probes, means == Means::uniform_registers);
   RewrittenKernel kernel;
   for (const Counter& counter : plan.counters) kernel.counters.column_of.push_back(counter.column);
-  const Placement placement = place_probes({program, analysis, probes, plan, kernel.counters.row_bytes(), registers, means});
+  const Placement placement = place_probes({program, analysis, pool, probes, plan, kernel.counters.row_bytes(), registers, means});
   kernel.registers = placement.registers;
   kernel.added_stack_bytes = placement.uses_stack ? stack_slot_bytes : 0;
   kernel.probes_in_registers = plan.count_in_registers();

@@ -19,13 +19,12 @@ struct RewrittenPart {
   binary::Function function;
   std::vector<sass::Word> words;
   std::vector<uint32_t> position;  // where in `words` each of the part's own instructions is
-  uint32_t copy_start = 0;         // the words before this one only branch into the copy
+  // Where lanes must arrive to run each of them and the probes before it. The words before the first entrance only
+  // branch to entrances.
+  std::vector<uint32_t> entrance;
   // The loader fills in the counters' address: each of these sets its low half, and the next word the high half.
   std::vector<uint32_t> address_words;
   std::vector<uint32_t> added_exits;
-
-  // Where lanes must arrive to run `instruction` and the probes before it.
-  uint32_t entrance(uint32_t instruction) const { return instruction == 0 ? copy_start : position[instruction - 1] + 1; }
 };
 
 struct RewrittenKernel {

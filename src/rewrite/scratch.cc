@@ -8,9 +8,8 @@ namespace {
 
 using flow::RegisterSet;
 
-// Longer than any instruction of fixed latency takes to write a register, tensor instructions aside.
-constexpr int drain_cycles = 15;
 constexpr int predicate_drain_cycles = 6;
+constexpr size_t most_flush_pairs = 5;  // each takes a predicate too
 
 std::optional<unsigned> take_group(const sass::RegisterFile& file, unsigned width, RegisterSet& free,
                                    const RegisterSet& avoid) {
@@ -47,28 +46,19 @@ int32_t stack_offset(size_t slot) { return static_cast<int32_t>(slot * sizeof(ui
 
 }  // namespace
 
-std::optional<sass::R> take_register(RegisterSet& free, const RegisterSet& avoid) {
-  const std::optional<unsigned> number = take_group(sass::general, 1, free, avoid);
-  return number ? std::optional(sass::R{*number}) : std::nullopt;
-}
-
-std::optional<sass::R> take_register_pair(RegisterSet& free, const RegisterSet& avoid) {
-  const std::optional<unsigned> number = take_group(sass::general, 2, free, avoid);
-  return number ? std::optional(sass::R{*number}) : std::nullopt;
-}
-
 void Scratch::save(sass::Assembler& code) const {
-  code.after_waiting(wait_mask).pause(predicate_keeper || !stacked.empty() ? drain_cycles : predicate_drain_cycles);
+  code.not_before(predicate_keeper || !stacked.empty() ? drain_cycles : predicate_drain_cycles);
+  code.after_waiting(wait_mask);
   for (size_t slot = 0; slot < stacked.size(); ++slot) {
     code.raising(scoreboard).store_on_stack(stack_offset(slot), stacked[slot]);
   }
   if (!stacked.empty()) code.after_waiting(1U << scoreboard).pause(1);
-  if (predicate_keeper) code.save_predicate(*predicate_keeper, predicate);
+  if (predicate_keeper) code.save_predicates(*predicate_keeper, 1U << predicate.number);
 }
 
 void Scratch::restore(sass::Assembler& code) const {
   if (predicate_keeper) {
-    code.restore_predicate(predicate, *predicate_keeper);
+    code.restore_predicates(*predicate_keeper, 1U << predicate.number);
     code.settle();
   }
   for (size_t slot = 0; slot < stacked.size(); ++slot) {
@@ -101,10 +91,36 @@ unsigned RegisterPool::quiet_scoreboard(const sass::Hazards& hazards) const {
   return std::ranges::min({5U, 4U, 3U, 2U, 1U, 0U}, {}, business);
 }
 
+std::optional<FlushRegisters> RegisterPool::for_flush(const RegisterSet& live, const sass::Hazards& hazards) const {
+  const RegisterSet pending = hazards.any_pending();
+  const RegisterSet allowed = usable(hazards);
+  const bool saves_predicates = (live & sass::predicates.all()).any();
+  RegisterSet free = allowed & ~live;
+  const RegisterSet before = free;
+  const std::optional<unsigned> pair = take_group(sass::general, 2, free, pending);
+  const std::optional<unsigned> index = take_group(sass::general, 1, free, pending);
+  const std::optional<unsigned> keeper = saves_predicates ? take_group(sass::general, 1, free, pending) : std::nullopt;
+  const std::optional<unsigned> test = take_group(sass::predicates, 1, free, pending);
+  if (!pair || !index || !test || saves_predicates != keeper.has_value() || (sass::predicates.all() & ~allowed).any()) return std::nullopt;
+  FlushRegisters registers{{*index}, {{*pair}}, keeper ? std::optional(sass::R{*keeper}) : std::nullopt, {*test}};
+  registers.test_wait_mask = hazards.wait_mask_for(sass::predicates.range(*test, 1));
+  registers.wait_mask = hazards.wait_mask_for((before & ~free) | sass::predicates.all());
+  registers.scoreboard = quiet_scoreboard(hazards);
+  unsigned highest = std::max({*pair + 1, *index, keeper.value_or(0)});
+  for (free &= ~pending; registers.pairs.size() < most_flush_pairs;) {
+    const std::optional<unsigned> another = take_group(sass::general, 2, free, {});
+    if (!another) break;
+    registers.pairs.push_back({*another});
+    highest = std::max(highest, *another + 1);
+  }
+  registers.registers_needed = highest + 1 + sass::reserved_registers;
+  return registers;
+}
+
 std::optional<Scratch> RegisterPool::borrow(const Place& place, bool needs_pair) const {
   const RegisterSet pending = place.hazards.any_pending();
   RegisterSet allowed = usable(place.hazards);
-  if (place.instruction == 0 || stackable_.none()) allowed &= ~(place.live & sass::general.all());
+  if (place.instruction == 0) allowed &= ~(place.live & sass::general.all());
   allowed &= ~(place.live & sass::general.all() & ~stackable_);
   allowed &= ~(program_.instructions[place.instruction].reads & sass::predicates.all());
   const RegisterSet before = allowed;

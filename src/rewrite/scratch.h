@@ -9,6 +9,8 @@
 namespace warpsight::rewrite {
 
 inline constexpr uint32_t stack_slot_bytes = 16;
+// Longer than any instruction of fixed latency takes to write a register, tensor instructions aside.
+inline constexpr int drain_cycles = 15;
 
 struct Scratch {
   sass::R pair;  // if asked for
@@ -25,6 +27,18 @@ struct Scratch {
   void restore(sass::Assembler& code) const;
 };
 
+// For adding all counters to memory. All are dead: a flush is never worth the stack.
+struct FlushRegisters {
+  sass::R index;
+  std::vector<sass::R> pairs;               // at least one; more make it faster
+  std::optional<sass::R> predicate_keeper;  // a flush uses all predicates
+  sass::P test;                             // for deciding whether to flush
+  unsigned test_wait_mask = 0;
+  unsigned wait_mask = 0;
+  unsigned scoreboard = 0;
+  unsigned registers_needed = 0;
+};
+
 // The registers of one kernel that probes may use at all.
 class RegisterPool {
  public:
@@ -37,20 +51,17 @@ class RegisterPool {
   };
   // The predicate is none of those that the place's instruction reads.
   std::optional<Scratch> borrow(const Place& place, bool needs_pair) const;
+  std::optional<FlushRegisters> for_flush(const flow::RegisterSet& live, const sass::Hazards& hazards) const;
 
+ private:
   // What may be written under `hazards`, if it is not live.
   flow::RegisterSet usable(const sass::Hazards& hazards) const;
   unsigned quiet_scoreboard(const sass::Hazards& hazards) const;
 
- private:
   const sass::Program& program_;
   uint32_t register_limit_;
   bool always_stack_;
   flow::RegisterSet stackable_;  // empty if the kernel has no stack pointer to rely on
 };
-
-// Each removes what it returns from `free`, and takes the lowest that is not in `avoid`, or else the lowest.
-std::optional<sass::R> take_register(flow::RegisterSet& free, const flow::RegisterSet& avoid);
-std::optional<sass::R> take_register_pair(flow::RegisterSet& free, const flow::RegisterSet& avoid);
 
 }  // namespace warpsight::rewrite

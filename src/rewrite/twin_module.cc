@@ -144,7 +144,7 @@ class ModuleBuilder {
     const auto place_of = [&](uint64_t offset) -> uint64_t {
       const uint64_t index = offset / instruction_bytes;
       if (offset == 0) return 0;
-      return instruction_bytes * (index < part.position.size() ? part.entrance(index) : part.words.size());
+      return instruction_bytes * (index < part.position.size() ? part.entrance[index] : part.words.size());
     };
     for (ElfEditor::Symbol& symbol : elf_.symbols) {
       if (symbol.section != part.function.section) continue;

@@ -125,14 +125,21 @@ void Assembler::set(UR to, uint32_t value) {
        {id(to)});
 }
 
-void Assembler::add(UR to, uint32_t value) {
-  Word word = instruction(0x890, 0x0fffe000).set(field::destination, to.number).set(field::source_a, to.number);
-  emit(word.set(field::immediate, value).set(field::source_c, zero_uniform()), Pipe::uniform, {id(to)}, {id(to)});
+void Assembler::count_bits(R to, R from) {
+  emit(instruction(0x309, 0).set(field::destination, to.number).set(field::source_b, from.number), Pipe::scoreboarded,
+       {id(from)}, {id(to)});
 }
 
-void Assembler::add_product(UR to, UR from, uint32_t factor) {
+void Assembler::add(UR to, UR from, int32_t value) {
+  Word word = instruction(0x890, 0x0fffe000).set(field::destination, to.number).set(field::source_a, from.number);
+  word.set(field::immediate, static_cast<uint32_t>(value)).set(field::source_c, zero_uniform());
+  emit(word, Pipe::uniform, {id(from)}, {id(to)});
+}
+
+void Assembler::add_product(UR to, UR from, int32_t factor) {
   Word word = instruction(0x8a4, 0x0f8e0000).set(field::destination, to.number).set(field::source_a, from.number);
-  emit(word.set(field::immediate, factor).set(field::source_c, to.number), Pipe::uniform, {id(to), id(from)}, {id(to)});
+  word.set(field::immediate, static_cast<uint32_t>(factor)).set(field::source_c, to.number);
+  emit(word, Pipe::uniform, {id(to), id(from)}, {id(to)});
 }
 
 void Assembler::add_product_wide(UR pair, UR from, uint32_t factor) {
@@ -166,9 +173,9 @@ void Assembler::copy(R to, UR from) {
        Pipe::vector, {id(from)}, {id(to)});
 }
 
-void Assembler::multiply(R to, R from, uint32_t factor) {
-  Word word = instruction(0x824, 0x078e00ff).set(field::destination, to.number).set(field::source_a, from.number);
-  emit(word.set(field::immediate, factor), Pipe::vector, {id(from)}, {id(to)});
+void Assembler::multiply_add(R to, R from, uint32_t factor, R addend) {
+  Word word = instruction(0x824, 0x078e0000).set(field::destination, to.number).set(field::source_a, from.number);
+  emit(word.set(field::immediate, factor).set(field::source_c, addend.number), Pipe::vector, {id(from), id(addend)}, {id(to)});
 }
 
 void Assembler::shift_right(R value, R count_modulo_32) {
@@ -177,20 +184,26 @@ void Assembler::shift_right(R value, R count_modulo_32) {
        {id(value), id(count_modulo_32)}, {id(value)});
 }
 
-void Assembler::extract_byte(R to, R from, unsigned byte) {
-  Word word = instruction(0x816, 0xff).set(field::destination, to.number).set(field::source_a, from.number);
-  emit(word.set(field::immediate, 0x4440 + byte), Pipe::vector, {id(from)}, {id(to)});
+void Assembler::keep_low_byte(R value) {
+  Word word = instruction(0x816, 0xff).set(field::destination, value.number).set(field::source_a, value.number);
+  emit(word.set(field::immediate, 0x4440), Pipe::vector, {id(value)}, {id(value)});
 }
 
-void Assembler::compare(P to, R from, Comparison test, uint32_t value) {
-  Word word = instruction(0x80c, 0x03f00070).set(field::predicate_destination, to.number);
+void Assembler::compare(P to, R from, Comparison test, uint32_t value, P also) {
+  Word word = instruction(0x80c, 0x00700070).set(field::predicate_destination, to.number);
   word.set(field::source_a, from.number).set(comparison, static_cast<uint8_t>(test)).set(field::immediate, value);
-  emit(word, Pipe::vector, {id(from)}, {id(to)});
+  emit(word.set(field::predicate_source, also.bits()), Pipe::vector, {id(from), id(also)}, {id(to)});
 }
 
-void Assembler::any_bits(P to, R a, R b, uint8_t table) {
-  Word word = instruction(0xff0212, 0x078000ff).set(field::predicate_destination, to.number).set(truth_table, table);
-  emit(word.set(field::source_a, a.number).set(field::source_b, b.number), Pipe::vector, {id(a), id(b)}, {id(to)});
+void Assembler::is_positive(P to, UR from) {
+  Word word = instruction(0xff000c0c, 0x0bf01270).set(field::predicate_destination, to.number);
+  emit(word.set(field::source_b, from.number), Pipe::vector, {id(from)}, {id(to)});
+}
+
+void Assembler::combine(R to, P nonzero, R a, R b, uint8_t table) {
+  Word word = instruction(0x212, 0x078000ff).set(field::destination, to.number).set(field::predicate_destination, nonzero.number);
+  word.set(truth_table, table).set(field::source_a, a.number).set(field::source_b, b.number);
+  emit(word, Pipe::vector, {id(a), id(b)}, {id(to), id(nonzero)});
 }
 
 void Assembler::both(P to, P a, P b) {
@@ -199,14 +212,14 @@ void Assembler::both(P to, P a, P b) {
   emit(word.set(field::predicate_source, a.bits()).set(second_source, b.bits()), Pipe::vector, {id(a), id(b)}, {id(to)});
 }
 
-void Assembler::save_predicate(R to, P from) {
-  emit(instruction(0xff000803, 0).set(field::destination, to.number).set(field::immediate, 1U << from.number),
-       Pipe::vector, {id(from)}, {id(to)});
+void Assembler::save_predicates(R to, unsigned mask) {
+  emit(instruction(0xff000803, 0).set(field::destination, to.number).set(field::immediate, mask), Pipe::vector,
+       {predicates[0], predicates[1], predicates[2], predicates[3], predicates[4], predicates[5], predicates[6]}, {id(to)});
 }
 
-void Assembler::restore_predicate(P to, R from) {
-  emit(instruction(0x804, 0).set(field::source_a, from.number).set(field::immediate, 1U << to.number), Pipe::vector,
-       {id(from)}, {id(to)});
+void Assembler::restore_predicates(R from, unsigned mask) {
+  emit(instruction(0x804, 0).set(field::source_a, from.number).set(field::immediate, mask), Pipe::vector, {id(from)},
+       {predicates[0], predicates[1], predicates[2], predicates[3], predicates[4], predicates[5], predicates[6]});
 }
 
 void Assembler::store_on_stack(int32_t offset, R from) {
@@ -240,6 +253,11 @@ void Assembler::branch(int64_t distance) {
 
 void Assembler::bind(size_t index) {
   words_[index] = with_distance(words_[index], arch_, static_cast<int64_t>((words_.size() - index - 1) * sizeof(Word)));
+}
+
+void Assembler::not_before(int cycle) {
+  if (words_.empty()) pause(1);
+  delay_until(cycle);
 }
 
 void Assembler::settle() {

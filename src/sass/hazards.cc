@@ -53,6 +53,21 @@ RegisterAnalysis::RegisterAnalysis(const Program& program)
       if (at_block_start_[next].merge(hazards)) work.insert(next);
     }
   }
+  share_among_collectives();
+}
+
+// The lanes in a collective stretch bring the registers of whichever stretch they waited at.
+void RegisterAnalysis::share_among_collectives() {
+  flow::RegisterSet live;
+  Hazards hazards;
+  for (const bool gathering : {true, false}) {
+    for (uint32_t index = 0; index < live_.size(); ++index) {
+      if (!program_.instructions[index].collective) continue;
+      Hazards& at_start = at_block_start_[program_.graph.block_of[index]];
+      gathering ? live |= live_[index] : live_[index] |= live;
+      gathering ? hazards.merge(at_start) : at_start.merge(hazards);
+    }
+  }
 }
 
 std::vector<Hazards> RegisterAnalysis::hazards_in(uint32_t block) const {

@@ -38,6 +38,7 @@ class RegisterAnalysis {
   const flow::RegisterSet& named() const { return named_; }
 
  private:
+  void share_among_collectives();
   void step(uint32_t instruction, Hazards& hazards) const;
 
   const Program& program_;

@@ -33,13 +33,15 @@ class Decoder {
     instruction.reads = access.reads;
     instruction.writes = access.writes;
     instruction.overwrites = access.overwrites;
-    instruction.glued = !glued_until_.empty();
+    instruction.glued = forming_return_address_;
+    instruction.collective = in_collective_;
     detail.word = read_at<Word>(part.bytes, offset - part.base);
     detail.fixed_latency = opcode.fixed_latency;
-    if (syntax.opcode == glued_until_) glued_until_ = {};
+    if (syntax.opcode == "CALL") forming_return_address_ = false;
+    if (syntax.opcode == "ENDCOLLECTIVE") in_collective_ = false;
     decode_transfer(syntax, instruction, detail);
     decode_effects(syntax, detail);
-    if (instruction.transfer != Transfer::next && !glued_until_.empty() && instruction.glued) {
+    if (instruction.transfer != Transfer::next && (forming_return_address_ || (instruction.collective && in_collective_))) {
       obstruct("a branch inside a sequence that must stay whole");
     }
     instruction.text = with_target_shown(std::move(text), offset, detail);
@@ -133,7 +135,8 @@ class Decoder {
       read_pointee(detail, false);
     } else if (opcode == "WARPSYNC" && syntax.has("COLLECTIVE")) {
       read_pointee(detail, false);
-      glued_until_ = "ENDCOLLECTIVE";
+      instruction.transfer = Transfer::regroup;
+      in_collective_ = true;
     } else if (opcode != "BREAK" && opcode != "BMOV" && opcode != "BPT") {
       instruction.transfer = Transfer::regroup;
     }
@@ -142,7 +145,7 @@ class Decoder {
   void decode_effects(const Syntax& syntax, Detail& detail) {
     const std::string_view last = syntax.operands.empty() ? "" : syntax.operands.back().text;
     // A return address is formed from LEPC's own place and a fixed distance.
-    if (syntax.opcode == "LEPC") glued_until_ = "CALL";
+    if (syntax.opcode == "LEPC") forming_return_address_ = true;
     if (syntax.opcode == "USETMAXREG") {
       detail.register_cap = last.starts_with("0x") ? leading_number(last.substr(2), 16).value_or(0) : 0;
     }
@@ -167,7 +170,8 @@ class Decoder {
 
   Program& program_;
   const binary::KernelCode& code_;
-  std::string_view glued_until_;
+  bool forming_return_address_ = false;
+  bool in_collective_ = false;
 };
 
 }  // namespace

@@ -37,7 +37,17 @@ class BlockNetwork {
   void connect(uint32_t index, Probe::Kind kind) {
     const flow::Block& block = program_.graph.blocks[index];
     const flow::Instruction& last = program_.instructions[block.last()];
-    for (const uint32_t next : block.local_successors) network.join(end_of(index), start_of(next));
+    // A collective stretch may be run for lanes from elsewhere, or by none, so the flow passes it by.
+    if (last.collective) {
+      network.join(start_of(index), FlowNetwork::outside);
+      network.join(end_of(index), FlowNetwork::outside);
+      return;
+    }
+    for (const uint32_t next : block.local_successors) {
+      const flow::Block& successor = program_.graph.blocks[next];
+      const bool passes_by = program_.instructions[successor.first].collective && !successor.local_successors.empty();
+      network.join(end_of(index), start_of(passes_by ? successor.local_successors.front() : next));
+    }
     bool conserved = !block.local_successors.empty() && !(last.transfer == Transfer::ret && program_.graph.calls_return);
     if (kind == Probe::Kind::warps) {
       conserved &= last.transfer == Transfer::next || (last.transfer == Transfer::branch && last.uniform);

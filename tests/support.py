@@ -1,0 +1,53 @@
+"""Running the built warpsight, and finding the programs built beside it."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("WARPSIGHT_BUILD", ROOT / "build")).resolve()
+WARPSIGHT = BUILD / "bin/warpsight"
+PROGRAMS = BUILD / "programs"
+FIXTURES = ROOT / "tests/fixtures"
+
+
+def run(*command, env=None, status=0, timeout=300, **options):
+    """`status` is the one expected, or None for any."""
+    done = subprocess.run(
+        [str(word) for word in command],
+        capture_output=True,
+        text=True,
+        env=os.environ | {name: str(value) for name, value in (env or {}).items()},
+        timeout=timeout,
+        **options,
+    )
+    assert status is None or done.returncode == status, f"status {done.returncode}\n{done.stderr[-3000:]}"
+    return done
+
+
+def warpsight(*arguments, **options):
+    return run(WARPSIGHT, *arguments, **options)
+
+
+def document(*arguments, **options):
+    return json.loads(warpsight(*arguments, "--format", "json", **options).stdout)
+
+
+def by_name(doc):
+    return {kernel["name"]: kernel for kernel in doc["kernels"]}
+
+
+def counts_of(kernel):
+    return [(one["warps"], one["lanes"]) for one in kernel["instructions"]]
+
+
+def cuda_program(name):
+    """From the user's toolkit, or else from the parts that scripts/setup fetched."""
+    folders = [f"{os.environ.get('CUDA_HOME')}/bin", os.environ["PATH"], "/usr/local/cuda/bin", ROOT / ".deps/cuda/bin"]
+    return shutil.which(name, path=os.pathsep.join(map(str, folders)))
+
+
+def has_gpu():
+    return run(BUILD / "lib/warpsight/gpu_check", "devices", status=None).returncode == 0
