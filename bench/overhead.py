@@ -116,7 +116,9 @@ def main() -> None:
     native = suite.medians([])
     by_default, untouched_own = suite.under_warpsight([])
     counted, counted_own = suite.under_warpsight(["--every-launch"])
-    long_enough = {kernel: time for kernel, time in by_default.items() if native[kernel] >= SHORTEST_JUDGED_UNTOUCHED_US}
+    long_enough = {
+        kernel: time for kernel, time in by_default.items() if native[kernel] >= SHORTEST_JUDGED_UNTOUCHED_US
+    }
     columns = {
         "untouched": ratios(long_enough, native),
         "counted": ratios(counted, native),

@@ -24,7 +24,8 @@ struct Job {
   binary::KernelCode code;
 };
 
-std::vector<Choice> choose_kernels(const std::vector<binary::Module>& modules, uint32_t sm, std::optional<uint64_t> sample) {
+std::vector<Choice> choose_kernels(const std::vector<binary::Module>& modules, uint32_t sm,
+                                   std::optional<uint64_t> sample) {
   std::vector<Choice> choices;
   for (size_t index = 0; index < modules.size(); ++index) {
     const binary::Module& module = modules[index];
@@ -45,11 +46,13 @@ std::string rewrite_one(Job& job, std::vector<sass::Disassembly> text) {
     const binary::Function function = job.code.parts.front().function;
     const sass::Program program = sass::decode(std::move(job.code), std::move(text));
     const std::vector<rewrite::Probe> probes = tools::plan_counts(program, tools::Coverage::fewest_probes);
-    const rewrite::RewrittenKernel kernel = rewrite::rewrite_kernel(program, job.cubin->resources(function).registers, probes);
+    const rewrite::RewrittenKernel kernel =
+        rewrite::rewrite_kernel(program, job.cubin->resources(function).registers, probes);
     const binary::Cubin twin(rewrite::build_twin_module(*job.cubin, program, kernel).image);
     if (twin.find_kernel(function.name) == nullptr) throw Error("its twin lacks the kernel");
     if (kernel.added_stack_bytes != 0) return "rewritten, with a stack slot";
-    return kernel.probes_in_registers == probes.size() ? "rewritten, counting in registers only" : "rewritten, counting in memory too";
+    return kernel.probes_in_registers == probes.size() ? "rewritten, counting in registers only"
+                                                       : "rewritten, counting in memory too";
   } catch (const Error& error) {
     const std::string_view reason = error.what();
     return fmt::format("left untouched: {}", trim(reason.substr(0, reason.find(" at offset"))));
@@ -89,7 +92,8 @@ void run(const std::vector<std::string>& arguments) {
   std::shared_ptr<binary::Cubin> cubin;
   for (size_t index = 0; index < choices.size(); ++index) {
     const auto [module, function] = choices[index];
-    if (index == 0 || choices[index - 1].first != module) cubin = std::make_shared<binary::Cubin>(modules[module].unpack());
+    if (index == 0 || choices[index - 1].first != module)
+      cubin = std::make_shared<binary::Cubin>(modules[module].unpack());
     bytes += jobs.emplace_back(Job{cubin, binary::read_kernel_code(*cubin, cubin->functions()[function])}).code.size();
     if (bytes < batch_bytes && index + 1 < choices.size()) continue;
     run_batch(std::exchange(jobs, {}), *disassembler, tally);

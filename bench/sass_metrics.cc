@@ -43,7 +43,8 @@ void start_counting(CUcontext context) {
 }
 
 // The first allocation is the first call that has a context.
-void CUPTIAPI on_allocation(void* /*user*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId /*id*/, const void* data) {
+void CUPTIAPI on_allocation(void* /*user*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId /*id*/,
+                            const void* data) {
   static bool started = false;
   if (started) return;
   started = true;

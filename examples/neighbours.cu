@@ -46,7 +46,8 @@ int main() {
     blend<8><<<nodes / 256, 256>>>(sums, values, nodes);
   }
   float result = 0;
-  if (const cudaError_t error = cudaMemcpy(&result, values, sizeof result, cudaMemcpyDeviceToHost); error != cudaSuccess) {
+  if (const cudaError_t error = cudaMemcpy(&result, values, sizeof result, cudaMemcpyDeviceToHost);
+      error != cudaSuccess) {
     std::fprintf(stderr, "%s\n", cudaGetErrorString(error));
     return 1;
   }

@@ -1,6 +1,31 @@
+# Programs for the tests under cli/ and gpu/, which pytest runs.
 add_cuda_program(ways_to_launch SOURCES gpu/programs/ways_to_launch.cu FLAGS ${any_gpu})
-set(shapes gpu/programs/shapes_of_code.cu)
-add_cuda_program(shapes_of_code SOURCES ${shapes} FLAGS -lineinfo ${any_gpu})
-add_cuda_program(shapes_of_code_jit SOURCES ${shapes})
-add_cuda_program(shapes_of_code_debug SOURCES ${shapes} FLAGS -G -Xptxas -suppress-stack-size-warning ${any_gpu})
-add_cuda_program(shapes_of_code_separate SOURCES ${shapes} FLAGS -rdc=true -arch=sm_90 -Xnvlink -suppress-stack-size-warning)
+set(shapes SOURCES gpu/programs/shapes_of_code.cu FLAGS -Xptxas -suppress-stack-size-warning)
+add_cuda_program(shapes_of_code ${shapes} -lineinfo ${any_gpu})
+add_cuda_program(shapes_of_code_jit ${shapes})
+add_cuda_program(shapes_of_code_debug ${shapes} -G ${any_gpu})
+add_cuda_program(shapes_of_code_separate ${shapes} -rdc=true -arch=sm_90 -Xnvlink -suppress-stack-size-warning)
+foreach(arch sm_75 sm_80 sm_90 sm_120)
+  add_cuda_program(shapes_of_code.${arch}.cubin ${shapes} -cubin -lineinfo -arch=${arch})
+endforeach()
+
+add_executable(replay_agent cli/replay_agent.cc)
+target_link_libraries(replay_agent PRIVATE warpsight_base warpsight_wire)
+set_target_properties(replay_agent PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs")
+
+find_package(GTest REQUIRED)
+import_library(rapidcheck rapidcheck.h)
+find_path(RAPIDCHECK_GTEST_INCLUDE_DIR rapidcheck/gtest.h REQUIRED)
+find_program(NVDISASM nvdisasm HINTS ${cuda_roots} PATH_SUFFIXES bin REQUIRED)
+find_path(CUDA_LIBRARY_FOLDER libcublasLt.so HINTS ${cuda_roots} PATH_SUFFIXES lib64 lib)
+
+file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*.cc)
+add_executable(unit_tests ${unit_sources})
+target_include_directories(unit_tests PRIVATE . "${RAPIDCHECK_GTEST_INCLUDE_DIR}")
+target_compile_options(unit_tests PRIVATE -O1)
+target_compile_definitions(unit_tests PRIVATE
+  PROGRAMS_FOLDER="${PROJECT_BINARY_DIR}/programs" CACHE_FOLDER="${PROJECT_BINARY_DIR}/test-cache"
+  FIXTURES_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/fixtures" NVDISASM_PROGRAM="${NVDISASM}"
+  CUDA_LIBRARY_FOLDER="${CUDA_LIBRARY_FOLDER}")
+target_link_libraries(unit_tests PRIVATE
+  warpsight_record warpsight_report third_party::cuda_headers third_party::rapidcheck GTest::gtest_main)

@@ -7,8 +7,17 @@ __constant__ float scale;
 extern "C" __global__ void collatz(unsigned* out, int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i >= n) return;
-  unsigned long long x = i + 1; unsigned s = 0;
-  while (x != 1) { if (x & 1) { x = 3 * x + 1; s += __popcll(x) > 40 ? atomicAdd(&calls, 1) * 0 + 1 : 1; } else { x >>= 1; ++s; } }
+  unsigned long long x = i + 1;
+  unsigned s = 0;
+  while (x != 1) {
+    if (x & 1) {
+      x = 3 * x + 1;
+      s += __popcll(x) > 40 ? atomicAdd(&calls, 1) * 0 + 1 : 1;
+    } else {
+      x >>= 1;
+      ++s;
+    }
+  }
   out[i] = s;
 }
 
@@ -19,9 +28,11 @@ extern "C" __global__ void saxpy(const float* x, float* y, int n) {
 
 extern "C" __global__ void gemm(const float* a, const float* b, float* c, int n) {
   __shared__ float A[32][32], B[32][32];
-  int r = blockIdx.y * 32 + threadIdx.y, q = blockIdx.x * 32 + threadIdx.x; float s = 0;
+  int r = blockIdx.y * 32 + threadIdx.y, q = blockIdx.x * 32 + threadIdx.x;
+  float s = 0;
   for (int t = 0; t < n; t += 32) {
-    A[threadIdx.y][threadIdx.x] = a[r * n + t + threadIdx.x]; B[threadIdx.y][threadIdx.x] = b[(t + threadIdx.y) * n + q];
+    A[threadIdx.y][threadIdx.x] = a[r * n + t + threadIdx.x];
+    B[threadIdx.y][threadIdx.x] = b[(t + threadIdx.y) * n + q];
     __syncthreads();
     for (int k = 0; k < 32; ++k) s += A[threadIdx.y][k] * B[k][threadIdx.x];
     __syncthreads();

@@ -63,7 +63,8 @@ extern "C" __global__ void softmax(const float* in, float* out, int columns) {
   const int lane = static_cast<int>(threadIdx.x % 32);
   float largest = -INFINITY;
   for (int column = lane; column < columns; column += 32) largest = fmaxf(largest, in[row + column]);
-  for (int distance = 16; distance > 0; distance /= 2) largest = fmaxf(largest, __shfl_xor_sync(whole_warp, largest, distance));
+  for (int distance = 16; distance > 0; distance /= 2)
+    largest = fmaxf(largest, __shfl_xor_sync(whole_warp, largest, distance));
   float sum = 0;
   for (int column = lane; column < columns; column += 32) sum += expf(in[row + column] - largest);
   sum = warp_sum(sum);

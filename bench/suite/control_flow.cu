@@ -35,7 +35,8 @@ extern "C" __global__ void division(const uint32_t* words, float* out, int count
 }
 
 // A table of rules, of which each record meets a few. Each rule's action is a block of its own, inside the loop.
-extern "C" __global__ void many_blocks(const uint32_t* records, const float* weights, float* scores, uint32_t* hits, int count) {
+extern "C" __global__ void many_blocks(const uint32_t* records, const float* weights, float* scores, uint32_t* hits,
+                                       int count) {
   float score = 0;
   for (unsigned i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += gridDim.x * blockDim.x) {
     uint32_t state = records[i];
@@ -73,7 +74,9 @@ const Case early_exits_case("early_exits", [] {
   constexpr size_t count = (1 << 23) - 9;
   const DeviceArray<float> rays(random_floats(4 * count));
   const DeviceArray<float> shades(count);
-  measure([&] { early_exits<<<(count + 255) / 256, 256>>>(reinterpret_cast<float4*>(static_cast<float*>(rays)), shades, count); });
+  measure([&] {
+    early_exits<<<(count + 255) / 256, 256>>>(reinterpret_cast<float4*>(static_cast<float*>(rays)), shades, count);
+  });
   return shades.checksum();
 });
 

@@ -27,7 +27,8 @@ extern "C" __global__ void spmv_by_thread(SparseMatrix matrix, const float* x, f
   const unsigned row = blockIdx.x * blockDim.x + threadIdx.x;
   if (row >= matrix.rows) return;
   float sum = 0;
-  for (uint32_t at = matrix.row_starts[row]; at < matrix.row_starts[row + 1]; ++at) sum += matrix.values[at] * x[matrix.columns[at]];
+  for (uint32_t at = matrix.row_starts[row]; at < matrix.row_starts[row + 1]; ++at)
+    sum += matrix.values[at] * x[matrix.columns[at]];
   y[row] = sum;
 }
 
@@ -58,8 +59,10 @@ extern "C" __global__ void tensor_gemm(const half* a, const half* b, float* c, i
     for (unsigned piece = threadIdx.x; piece < tile * tile / 8; piece += 128) {
       const unsigned row = piece / 8;
       const unsigned column = piece % 8 * 8;
-      reinterpret_cast<int4&>(a_tile[row][column]) = reinterpret_cast<const int4&>(a[(blockIdx.y * tile + row) * size + start + column]);
-      reinterpret_cast<int4&>(b_tile[row][column]) = reinterpret_cast<const int4&>(b[(blockIdx.x * tile + row) * size + start + column]);
+      reinterpret_cast<int4&>(a_tile[row][column]) =
+          reinterpret_cast<const int4&>(a[(blockIdx.y * tile + row) * size + start + column]);
+      reinterpret_cast<int4&>(b_tile[row][column]) =
+          reinterpret_cast<const int4&>(b[(blockIdx.x * tile + row) * size + start + column]);
     }
     __syncthreads();
     for (int k = 0; k < tile; k += 16) {
@@ -75,7 +78,8 @@ extern "C" __global__ void tensor_gemm(const half* a, const half* b, float* c, i
   }
   for (int part = 0; part < 4; ++part) {
     const unsigned row = blockIdx.y * tile + warp_row + part / 2 * 16;
-    wmma::store_matrix_sync(&c[row * size + blockIdx.x * tile + warp_column + part % 2 * 16], sums[part], size, wmma::mem_row_major);
+    wmma::store_matrix_sync(&c[row * size + blockIdx.x * tile + warp_column + part % 2 * 16], sums[part], size,
+                            wmma::mem_row_major);
   }
 }
 
@@ -91,11 +95,14 @@ const Case stencil_case("stencil", [] {
 });
 
 // Most rows have up to `usual_length` entries, and one in 64 up to eight times as many.
-uint64_t run_spmv(void (*kernel)(SparseMatrix, const float*, float*), unsigned rows, unsigned usual_length, unsigned threads_per_row) {
+uint64_t run_spmv(void (*kernel)(SparseMatrix, const float*, float*), unsigned rows, unsigned usual_length,
+                  unsigned threads_per_row) {
   std::vector<uint32_t> starts = {0};
-  for (const uint32_t bits : random_words(rows)) starts.push_back(starts.back() + (bits >> 8) % (usual_length * (bits % 64 == 0 ? 8 : 1)));
+  for (const uint32_t bits : random_words(rows))
+    starts.push_back(starts.back() + (bits >> 8) % (usual_length * (bits % 64 == 0 ? 8 : 1)));
   const DeviceArray<uint32_t> row_starts(starts);
-  const DeviceArray<uint32_t> columns(random_values<uint32_t>(starts.back(), [&](uint32_t bits) { return bits % rows; }));
+  const DeviceArray<uint32_t> columns(
+      random_values<uint32_t>(starts.back(), [&](uint32_t bits) { return bits % rows; }));
   const DeviceArray<float> values(random_floats(starts.back()));
   const DeviceArray<float> x(random_floats(rows));
   const DeviceArray<float> y(rows);
@@ -108,7 +115,8 @@ const Case by_warp_case("spmv_by_warp", [] { return run_spmv(spmv_by_warp, 200'0
 
 const Case tensor_case("tensor_gemm", [] {
   constexpr size_t size = 2048;
-  const DeviceArray<half> a(random_values<half>(size * size, [](uint32_t bits) { return __float2half(static_cast<float>(bits % 9) - 4); }));
+  const DeviceArray<half> a(
+      random_values<half>(size * size, [](uint32_t bits) { return __float2half(static_cast<float>(bits % 9) - 4); }));
   const DeviceArray<float> c(size * size);
   measure([&] { tensor_gemm<<<dim3(size / 64, size / 64), 128>>>(a, a, c, size); });
   return c.checksum();

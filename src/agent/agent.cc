@@ -9,21 +9,25 @@ namespace {
 // A kernel that is still running after this long is taken to be one that never ends.
 constexpr std::chrono::seconds patience_at_the_end{10};
 
-constexpr std::array launching_calls = {
-    CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,           CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel_ptsz,
-    CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx,         CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz,
-    CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel, CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel_ptsz};
+constexpr std::array launching_calls = {CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,
+                                        CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel_ptsz,
+                                        CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx,
+                                        CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz,
+                                        CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel,
+                                        CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel_ptsz};
 constexpr std::array loading_calls = {
-    CUPTI_DRIVER_TRACE_CBID_cuModuleLoad,          CUPTI_DRIVER_TRACE_CBID_cuModuleLoadData,
-    CUPTI_DRIVER_TRACE_CBID_cuModuleLoadDataEx,    CUPTI_DRIVER_TRACE_CBID_cuModuleLoadFatBinary,
-    CUPTI_DRIVER_TRACE_CBID_cuLibraryLoadData,     CUPTI_DRIVER_TRACE_CBID_cuLibraryLoadFromFile,
-    CUPTI_DRIVER_TRACE_CBID_cuLibraryGetModule,    CUPTI_DRIVER_TRACE_CBID_cuLibraryGetGlobal,
-    CUPTI_DRIVER_TRACE_CBID_cuKernelGetFunction,   CUPTI_DRIVER_TRACE_CBID_cuKernelGetAttribute,
+    CUPTI_DRIVER_TRACE_CBID_cuModuleLoad,        CUPTI_DRIVER_TRACE_CBID_cuModuleLoadData,
+    CUPTI_DRIVER_TRACE_CBID_cuModuleLoadDataEx,  CUPTI_DRIVER_TRACE_CBID_cuModuleLoadFatBinary,
+    CUPTI_DRIVER_TRACE_CBID_cuLibraryLoadData,   CUPTI_DRIVER_TRACE_CBID_cuLibraryLoadFromFile,
+    CUPTI_DRIVER_TRACE_CBID_cuLibraryGetModule,  CUPTI_DRIVER_TRACE_CBID_cuLibraryGetGlobal,
+    CUPTI_DRIVER_TRACE_CBID_cuKernelGetFunction, CUPTI_DRIVER_TRACE_CBID_cuKernelGetAttribute,
     CUPTI_DRIVER_TRACE_CBID_cuKernelSetAttribute};
-constexpr std::array context_ending_calls = {
-    CUPTI_DRIVER_TRACE_CBID_cuCtxDestroy,              CUPTI_DRIVER_TRACE_CBID_cuCtxDestroy_v2,
-    CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxRelease, CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxRelease_v2,
-    CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxReset,   CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxReset_v2};
+constexpr std::array context_ending_calls = {CUPTI_DRIVER_TRACE_CBID_cuCtxDestroy,
+                                             CUPTI_DRIVER_TRACE_CBID_cuCtxDestroy_v2,
+                                             CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxRelease,
+                                             CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxRelease_v2,
+                                             CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxReset,
+                                             CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxReset_v2};
 constexpr std::array resource_events = {CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
                                         CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING};
 
@@ -35,10 +39,14 @@ Arguments& arguments_as(const void* arguments) {
 }
 
 LaunchShape shape_of(const auto& call) {
-  return {{call.gridDimX, call.gridDimY, call.gridDimZ}, {call.blockDimX, call.blockDimY, call.blockDimZ}, call.sharedMemBytes};
+  return {{call.gridDimX, call.gridDimY, call.gridDimZ},
+          {call.blockDimX, call.blockDimY, call.blockDimZ},
+          call.sharedMemBytes};
 }
 
-bool succeeded(const CUpti_CallbackData& call) { return *static_cast<const CUresult*>(call.functionReturnValue) == CUDA_SUCCESS; }
+bool succeeded(const CUpti_CallbackData& call) {
+  return *static_cast<const CUresult*>(call.functionReturnValue) == CUDA_SUCCESS;
+}
 
 CUmodule module_of(CUlibrary library) {
   CUmodule module = nullptr;
@@ -49,7 +57,8 @@ CUmodule module_of(CUlibrary library) {
 CUmodule module_of(CUkernel kernel) {
   CUfunction function = nullptr;
   CUmodule module = nullptr;
-  if (Driver::get().kernel_function(&function, kernel) == CUDA_SUCCESS) Driver::get().function_module(&module, function);
+  if (Driver::get().kernel_function(&function, kernel) == CUDA_SUCCESS)
+    Driver::get().function_module(&module, function);
   return module;
 }
 
@@ -64,7 +73,8 @@ Agent::Agent(Link& link, const wire::Settings& settings)
 
 void Agent::start(CUpti_SubscriberHandle subscriber) {
   const auto enable = [&](CUpti_CallbackDomain domain, const auto& ids) {
-    for (const auto id : ids) cupti_.check(cupti_.enable_callback(1, subscriber, domain, id), "follow the driver's calls");
+    for (const auto id : ids)
+      cupti_.check(cupti_.enable_callback(1, subscriber, domain, id), "follow the driver's calls");
   };
   enable(CUPTI_CB_DOMAIN_RESOURCE, resource_events);
   enable(CUPTI_CB_DOMAIN_DRIVER_API, launching_calls);
@@ -110,7 +120,8 @@ void Agent::finish() {
   functions_.ship_counters(patience_at_the_end);
   cupti_.flush_activity(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   if (const size_t missing = launch_log_.outstanding(); missing != 0) {
-    link_.send(wire::Trouble{"dropped-records", "CUPTI gave no record for " + std::to_string(missing) + " of the launches"});
+    link_.send(
+        wire::Trouble{"dropped-records", "CUPTI gave no record for " + std::to_string(missing) + " of the launches"});
   }
   link_.send(wire::Goodbye());
 }
@@ -152,7 +163,8 @@ std::optional<Agent::LaunchCall> Agent::read_launch(CUpti_CallbackId id, const v
     auto& call = arguments_as<cuLaunchCooperativeKernel_params>(arguments);
     launch = {&call.f, shape_of(call), call.hStream};
   }
-  const bool per_thread = id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel_ptsz || id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz ||
+  const bool per_thread = id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel_ptsz ||
+                          id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz ||
                           id == CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel_ptsz;
   if (per_thread && launch.stream == nullptr) launch.stream = CU_STREAM_PER_THREAD;
   return launch;

@@ -19,7 +19,8 @@ Cupti Cupti::load(const std::vector<std::string>& candidates, bool prefer_loaded
   // An older CUPTI works with a newer driver, but not the other way round, and may not know a newer GPU.
   constexpr int oldest_major = 12;
   for (int major = driver_version / 1000; major >= oldest_major && prefer_loaded; --major) {
-    if (void* library = dlopen(("libcupti.so." + std::to_string(major)).c_str(), RTLD_NOW | RTLD_NOLOAD)) return {library};
+    if (void* library = dlopen(("libcupti.so." + std::to_string(major)).c_str(), RTLD_NOW | RTLD_NOLOAD))
+      return {library};
   }
   std::string failure = "none for this driver was found; install the CUDA toolkit's, or name it in WARPSIGHT_CUPTI";
   for (int major = driver_version / 1000; major >= oldest_major; --major) {
@@ -37,7 +38,8 @@ void Cupti::check(CUptiResult result, const std::string& action) const {
   if (result == CUPTI_SUCCESS) return;
   const char* text = "an unknown CUPTI error";
   result_string(result, &text);
-  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) text = "another profiler or debugger is using CUPTI in this process";
+  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
+    text = "another profiler or debugger is using CUPTI in this process";
   throw std::runtime_error("cannot " + action + ": " + text);
 }
 

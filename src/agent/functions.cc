@@ -27,15 +27,16 @@ std::shared_ptr<Function> Functions::find(CUcontext context, CUfunction handle, 
   function->context = context;
   // With lazy loading, this is often what loads the module.
   ModuleWatch::begin_call();
-  if (driver.kernel_function(&function->function, reinterpret_cast<CUkernel>(handle)) != CUDA_SUCCESS) function->function = handle;
+  if (driver.kernel_function(&function->function, reinterpret_cast<CUkernel>(handle)) != CUDA_SUCCESS)
+    function->function = handle;
   if (driver.function_module(&function->module, function->function) != CUDA_SUCCESS) return nullptr;
   modules_.end_call(function->module);
 
   if (driver.function_name != nullptr) driver.function_name(&symbol_name, function->function);
   function->name = symbol_name != nullptr ? symbol_name : "";
   function->id = new_id();
-  wire::FunctionSeen seen{function->id, reinterpret_cast<uint64_t>(context), reinterpret_cast<uint64_t>(function->module),
-                          function->name};
+  wire::FunctionSeen seen{function->id, reinterpret_cast<uint64_t>(context),
+                          reinterpret_cast<uint64_t>(function->module), function->name};
   int registers = 0;
   driver.function_attribute(&registers, CU_FUNC_ATTRIBUTE_NUM_REGS, function->function);
   seen.registers = registers;
@@ -56,7 +57,9 @@ void Functions::forget_unloaded() {
     if (unloaded && with_twins_.contains(entry.second)) retired_.push_back(entry.second);
     return unloaded || gone.contexts.contains(function.context);
   });
-  const auto lost = [&](const std::shared_ptr<Function>& function) { return gone.contexts.contains(function->context); };
+  const auto lost = [&](const std::shared_ptr<Function>& function) {
+    return gone.contexts.contains(function->context);
+  };
   std::erase_if(with_twins_, lost);
   std::erase_if(retired_, lost);
   for (CUcontext context : gone.contexts) own_streams_.erase(context);
@@ -83,7 +86,8 @@ void Functions::load_twin(const std::shared_ptr<Function>& function) {
   with_twins_.insert(function);
 }
 
-CUfunction Functions::begin_probed_launch(const std::shared_ptr<Function>& function, const LaunchShape& shape, CUstream stream) {
+CUfunction Functions::begin_probed_launch(const std::shared_ptr<Function>& function, const LaunchShape& shape,
+                                          CUstream stream) {
   std::unique_lock hold(function->mutex);
   if (!function->known.wanted || !link_.is_open()) return nullptr;
   if (probing_ != wire::Probing::always && !function->schedule.is_due(shape)) return nullptr;
@@ -145,8 +149,9 @@ bool Functions::ship(Function& function) {
   } catch (const std::exception& error) {
     if (!hold) hold.lock();
     give_up(function, std::string("its counts were lost to a GPU error: ") + error.what());
-    const char* blame = finished_cleanly ? "" : "; a probed launch had not been seen to finish, so warpsight's probes may "
-                                                "be the cause: --collect time runs the program without them";
+    const char* blame = finished_cleanly ? ""
+                                         : "; a probed launch had not been seen to finish, so warpsight's probes may "
+                                           "be the cause: --collect time runs the program without them";
     link_.send(wire::Trouble{"gpu-error", std::string("the GPU reported an error: ") + error.what() + blame});
   }
   function.shipped_generation = generation;

@@ -56,7 +56,8 @@ void launch() {
   unsigned result = 0;
   check(driver.copy_to_host(&result, total, sizeof result, nullptr), "run a kernel");
   check(driver.wait_for_stream(nullptr), "run a kernel");
-  if (result != launches * (threads - 1) * threads * (threads + 1) / 6) throw std::runtime_error("a kernel gave a wrong result");
+  if (result != launches * (threads - 1) * threads * (threads + 1) / 6)
+    throw std::runtime_error("a kernel gave a wrong result");
 }
 
 void ask_for_counters(const std::vector<std::string>& libraries) {

@@ -22,9 +22,16 @@ wire::Launch LaunchLog::to_launch(const CUpti_ActivityKernel9& record) {
   const auto sizes = [](int32_t x, int32_t y, int32_t z) {
     return std::array{static_cast<uint32_t>(x), static_cast<uint32_t>(y), static_cast<uint32_t>(z)};
   };
-  wire::Launch launch{0, record.deviceId, false, record.start, record.end, sizes(record.gridX, record.gridY, record.gridZ),
-                      sizes(record.blockX, record.blockY, record.blockZ), static_cast<uint32_t>(record.staticSharedMemory),
-                      static_cast<uint32_t>(record.dynamicSharedMemory), record.registersPerThread};
+  wire::Launch launch{0,
+                      record.deviceId,
+                      false,
+                      record.start,
+                      record.end,
+                      sizes(record.gridX, record.gridY, record.gridZ),
+                      sizes(record.blockX, record.blockY, record.blockZ),
+                      static_cast<uint32_t>(record.staticSharedMemory),
+                      static_cast<uint32_t>(record.dynamicSharedMemory),
+                      record.registersPerThread};
   const std::lock_guard hold(mutex_);
   const auto found = announced_.lower_bound(record.correlationId);
   if (found != announced_.end() && found->first == record.correlationId) {

@@ -22,7 +22,8 @@ void ModuleWatch::loaded(CUcontext context, const CUpti_ModuleResourceData& modu
   ++call.loads;
   call.last_loaded = module.moduleId;
   const auto* cubin = reinterpret_cast<const uint8_t*>(module.pCubin);
-  link_.send(wire::ModuleLoaded{module.moduleId, reinterpret_cast<uint64_t>(context), {cubin, cubin + module.cubinSize}});
+  link_.send(
+      wire::ModuleLoaded{module.moduleId, reinterpret_cast<uint64_t>(context), {cubin, cubin + module.cubinSize}});
 }
 
 void ModuleWatch::unloading(const CUpti_ModuleResourceData& module) {

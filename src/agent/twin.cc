@@ -7,11 +7,13 @@ namespace warpsight::agent {
 namespace {
 
 // What a program can set on a function, and that decides whether or how it launches.
-constexpr std::array settable_attributes = {
-    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,     CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
-    CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,
-    CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT,           CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH,
-    CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE};
+constexpr std::array settable_attributes = {CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                            CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+                                            CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
+                                            CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,
+                                            CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT,
+                                            CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH,
+                                            CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE};
 
 // 0 for an attribute that this GPU does not have.
 int attribute_of(CUfunction function, CUfunction_attribute attribute) {
@@ -22,9 +24,11 @@ int attribute_of(CUfunction function, CUfunction_attribute attribute) {
 
 void apply(const wire::Patch& patch, CUmodule original, wire::Blob& image) {
   CUdeviceptr address = 0;
-  check(Driver::get().module_variable(&address, nullptr, original, patch.symbol.c_str()), "find the variable " + patch.symbol);
+  check(Driver::get().module_variable(&address, nullptr, original, patch.symbol.c_str()),
+        "find the variable " + patch.symbol);
   const uint64_t value = (address + patch.addend) >> patch.shift;
-  if (patch.size > sizeof value || patch.image_offset + patch.size > image.size()) throw std::runtime_error("its twin is corrupt");
+  if (patch.size > sizeof value || patch.image_offset + patch.size > image.size())
+    throw std::runtime_error("its twin is corrupt");
   std::memcpy(&image[patch.image_offset], &value, patch.size);
 }
 
@@ -57,13 +61,15 @@ void Twin::find_constants(const std::vector<std::string>& names, CUmodule origin
   std::vector<Copy> copies;
   for (const std::string& name : names) {
     Copy& copy = copies.emplace_back();
-    check(Driver::get().module_variable(&copy.from, &copy.size, original_module, name.c_str()), "find the constant " + name);
+    check(Driver::get().module_variable(&copy.from, &copy.size, original_module, name.c_str()),
+          "find the constant " + name);
     check(Driver::get().module_variable(&copy.to, nullptr, module_, name.c_str()), "find its twin's constant " + name);
   }
   std::ranges::sort(copies, {}, &Copy::from);
   for (const Copy& copy : copies) {
     Copy* last = constants_.empty() ? nullptr : &constants_.back();
-    if (last != nullptr && copy.from - last->from == copy.to - last->to && copy.from < last->from + last->size + widest_padding) {
+    if (last != nullptr && copy.from - last->from == copy.to - last->to &&
+        copy.from < last->from + last->size + widest_padding) {
       last->size = std::max<size_t>(last->size, copy.from + copy.size - last->from);
     } else {
       constants_.push_back(copy);
@@ -84,7 +90,8 @@ CUfunction Twin::begin_launch(CUstream stream) {
     check(driver.create_event(&event, CU_EVENT_DISABLE_TIMING), "create an event");
     spare_events_.push_back(event);
   }
-  for (const Copy& copy : constants_) check(driver.copy_on_device(copy.to, copy.from, copy.size, stream), "copy its constants");
+  for (const Copy& copy : constants_)
+    check(driver.copy_on_device(copy.to, copy.from, copy.size, stream), "copy its constants");
   ++open_launches_;
   ++generation_;
   return function_;

@@ -74,8 +74,9 @@ Buffer decompress_zstd(Bytes bytes) {
 Buffer decompress_lz4(Bytes block, uint64_t size) {
   check_size(std::max<uint64_t>(size, block.size()));
   Buffer content(size);
-  const int produced = LZ4_decompress_safe(as_text(block).data(), reinterpret_cast<char*>(content.data()),
-                                           static_cast<int>(block.size()), static_cast<int>(size));
+  const int produced =
+      LZ4_decompress_safe(reinterpret_cast<const char*>(block.data()), reinterpret_cast<char*>(content.data()),
+                          static_cast<int>(block.size()), static_cast<int>(size));
   if (produced < 0) throw Error("truncated or corrupt LZ4 data");
   content.resize(produced);
   return content;

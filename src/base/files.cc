@@ -38,7 +38,7 @@ Descriptor::~Descriptor() {
 MappedFile::MappedFile(const Path& path) {
   // O_NONBLOCK, so that a named pipe is refused below and not waited for.
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  struct stat status {};
+  struct stat status{};
   if (file.number() < 0 || fstat(file.number(), &status) != 0) {
     throw Error("cannot read {}: {}", path.string(), system_error_text());
   }

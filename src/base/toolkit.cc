@@ -71,7 +71,8 @@ std::vector<Path> find_cupti_libraries() {
     for (const std::string& name : names) {
       const Path library = folder / name;
       const auto is_same = [&](const Path& other) { return std::filesystem::equivalent(library, other, missing); };
-      if (std::filesystem::exists(library, missing) && std::ranges::none_of(libraries, is_same)) libraries.push_back(library);
+      if (std::filesystem::exists(library, missing) && std::ranges::none_of(libraries, is_same))
+        libraries.push_back(library);
     }
   }
   return libraries;

@@ -24,8 +24,8 @@ inline constexpr uint32_t immediate_high = 57;  // ABS32_HI_32
 
 struct Resources {
   uint32_t registers = 0;
-  uint32_t static_shared_bytes = 0;    // as cuobjdump gives it
-  uint32_t reserved_shared_bytes = 0;  // the part of that which is the driver's, from sm_90 on
+  uint32_t static_shared_bytes = 0;     // as cuobjdump gives it
+  uint32_t reserved_shared_bytes = 0;   // the part of that which is the driver's, from sm_90 on
   std::optional<uint32_t> stack_bytes;  // unknown where the kernel recurses
   // Known if the compiler marks its spills, or there is no stack to spill to.
   std::optional<uint32_t> spill_store_bytes;

@@ -27,7 +27,8 @@ void read_part_attributes(const Cubin& cubin, const CodePart& part, KernelCode& 
     } else if (attribute.id == attribute::externs) {
       only_asserts = attribute.word_count() == 1 && cubin.symbol(attribute.word(0)).name == assert_function;
     } else if (attribute.id == attribute::syscall_offsets) {
-      for (size_t word = 0; word < attribute.word_count(); ++word) driver_calls.insert(part.base + attribute.word(word));
+      for (size_t word = 0; word < attribute.word_count(); ++word)
+        driver_calls.insert(part.base + attribute.word(word));
     }
   }
   if (only_asserts) code.failed_asserts.merge(driver_calls);
@@ -70,7 +71,8 @@ KernelCode read_kernel_code(const Cubin& cubin, const Function& kernel, Callees 
   KernelCode code;
   code.arch = cubin.arch();
   uint64_t base = 0;
-  for (const Function& function : callees == Callees::follow ? reachable_functions(cubin, kernel) : std::vector{kernel}) {
+  for (const Function& function :
+       callees == Callees::follow ? reachable_functions(cubin, kernel) : std::vector{kernel}) {
     const Bytes bytes = cubin.code(function);
     if (bytes.empty() || bytes.size() % instruction_bytes != 0) {
       throw Error("corrupt: the code of {} is not a whole number of instructions", function.name);

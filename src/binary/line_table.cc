@@ -56,7 +56,8 @@ LineTable::LineTable(const Cubin& cubin) {
   std::vector<uint32_t> sections;
   const Buffer image = relocated_image(cubin, *section, sections);
   const ElfHandle elf = open_with_libelf(image);
-  const std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf(dwarf_begin_elf(elf.get(), DWARF_C_READ, nullptr), dwarf_end);
+  const std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf(dwarf_begin_elf(elf.get(), DWARF_C_READ, nullptr),
+                                                           dwarf_end);
   if (!dwarf) return;
   Dwarf_Off offset = 0;
   Dwarf_CU* unit = nullptr;

@@ -22,7 +22,9 @@ constexpr size_t longest_demangled = 1 << 20;
 constexpr size_t short_enough = 64;
 constexpr size_t least_room_for_arguments = 24;
 
-bool is_word_character(char character) { return std::isalnum(static_cast<unsigned char>(character)) != 0 || character == '_'; }
+bool is_word_character(char character) {
+  return std::isalnum(static_cast<unsigned char>(character)) != 0 || character == '_';
+}
 
 // Where the bracket that closes `text` opens.
 size_t opening_of_last_bracket(std::string_view text, char open, char close) {
@@ -102,7 +104,8 @@ void name_instances(const std::vector<NameParts>& parts, const std::vector<size_
 }
 
 // Gives each name that is not alone its `longer` form; if `only_where_enough`, only in groups that this sets apart.
-void set_apart(std::vector<std::string>& names, bool only_where_enough, const std::function<std::string(size_t)>& longer) {
+void set_apart(std::vector<std::string>& names, bool only_where_enough,
+               const std::function<std::string(size_t)>& longer) {
   std::unordered_map<std::string, std::vector<size_t>> groups;
   for (size_t index = 0; index < names.size(); ++index) groups[names[index]].push_back(index);
   for (const auto& [name, group] : groups) {

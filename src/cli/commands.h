@@ -52,7 +52,7 @@ struct InstrumentOptions {
 int run_inspect(const InspectOptions& options, const KernelOptions& kernels, const ShowOptions& show);
 int run_profile(const ProfileOptions& options, const KernelOptions& kernels, const ProbeOptions& probes);
 int run_report(const std::vector<std::string>& profiles, const KernelOptions& kernels, const ShowOptions& show);
-int run_instrument(const InstrumentOptions& options, const KernelOptions& kernels, const ProbeOptions& probes);
+int run_instrument(const InstrumentOptions& options, const KernelOptions& selection, const ProbeOptions& probes);
 int run_doctor(const ShowOptions& show);
 
 }  // namespace warpsight::cli

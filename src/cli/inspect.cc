@@ -7,14 +7,16 @@ namespace warpsight::cli {
 int run_inspect(const InspectOptions& options, const KernelOptions& kernels, const ShowOptions& show) {
   const report::View view = make_view("inspect", kernels, show);
   refuse_to_overwrite(show.output, options.files);
-  load::Inspection request{{options.files.begin(), options.files.end()}, {kernels.kernels, kernels.excluded_kernels}, view.user_code};
+  load::Inspection request{
+      {options.files.begin(), options.files.end()}, {kernels.kernels, kernels.excluded_kernels}, view.user_code};
   for (const std::string& name : options.architectures) {
     const std::optional<device::Arch> arch = device::Arch::parse(name);
     if (!arch) throw Error("--arch takes a name such as sm_90 or sm_90a, not '{}'", name);
     request.architectures.push_back(*arch);
   }
   for (const Path& file : request.files) {
-    if (profile::is_profile(MappedFile(file).bytes())) throw Error("{} is a profile; 'warpsight report' shows it", file.string());
+    if (profile::is_profile(MappedFile(file).bytes()))
+      throw Error("{} is a profile; 'warpsight report' shows it", file.string());
   }
   request.newest_only = show.format == "text";
   const bool needs_listings = !options.resources && (show.format != "csv" || view.instructions || !show.by.empty());

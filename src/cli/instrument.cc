@@ -17,7 +17,8 @@ struct Outcome {
 
 binary::Cubin open_cubin(const std::string& path) {
   Buffer image = read_file(path);
-  if (!binary::is_cubin(image)) throw Error("{} is not a cubin; nvcc -cubin makes one, and cuobjdump -xelf takes one out of a program", path);
+  if (!binary::is_cubin(image))
+    throw Error("{} is not a cubin; nvcc -cubin makes one, and cuobjdump -xelf takes one out of a program", path);
   try {
     binary::Cubin cubin(std::move(image));
     if (!cubin.is_linked()) throw Error("its code is not linked yet; link it with nvcc -dlink -cubin");
@@ -28,11 +29,13 @@ binary::Cubin open_cubin(const std::string& path) {
   }
 }
 
-std::vector<Outcome> rewrite_all(const binary::Cubin& cubin, const std::vector<profile::Kernel>& kernels, record::TwinOptions options) {
+std::vector<Outcome> rewrite_all(const binary::Cubin& cubin, const std::vector<profile::Kernel>& kernels,
+                                 record::TwinOptions options) {
   const std::optional<sass::Disassembler> disassembler = sass::Disassembler::find();
   if (!disassembler) throw Error("{}", sass::Disassembler::missing_message);
   std::vector<Bytes> pieces(kernels.size());
-  std::ranges::transform(kernels, pieces.begin(), [&](auto& kernel) { return cubin.code(*cubin.find_kernel(kernel.name)); });
+  std::ranges::transform(kernels, pieces.begin(),
+                         [&](auto& kernel) { return cubin.code(*cubin.find_kernel(kernel.name)); });
   std::vector<sass::Disassembly> texts = disassembler->disassemble(cubin.arch(), pieces);
   std::vector<Outcome> outcomes(kernels.size());
   parallel_for(kernels.size(), [&](size_t index) {
@@ -40,9 +43,11 @@ std::vector<Outcome> rewrite_all(const binary::Cubin& cubin, const std::vector<p
     try {
       // A callee with a section of its own may be shared between kernels, so here it gets no probes.
       const binary::Function& function = *cubin.find_kernel(kernels[index].name);
-      const sass::Program program = sass::decode(binary::read_kernel_code(cubin, function, binary::Callees::leave_out), {std::move(texts[index])});
+      const sass::Program program = sass::decode(binary::read_kernel_code(cubin, function, binary::Callees::leave_out),
+                                                 {std::move(texts[index])});
       outcome.probes = tools::plan_counts(program, options.coverage);
-      rewrite::RewrittenKernel rewritten = rewrite::rewrite_kernel(program, kernels[index].resources.registers, outcome.probes, options.means);
+      rewrite::RewrittenKernel rewritten =
+          rewrite::rewrite_kernel(program, kernels[index].resources.registers, outcome.probes, options.means);
       rewrite::check_metadata(cubin, rewritten);
       outcome.rewritten = std::move(rewritten);
     } catch (const Error& error) {
@@ -59,8 +64,9 @@ std::string counter_map(const std::vector<profile::Kernel>& kernels, const std::
     const Outcome& outcome = outcomes[index];
     for (size_t probe = 0; outcome.rewritten && probe < outcome.probes.size(); ++probe) {
       const rewrite::CounterLayout& layout = outcome.rewritten->counters;
-      text += fmt::format("{},{},{},{},{},{}\n", rewrite::counter_symbol(kernels[index].name), rewrite::CounterLayout::rows,
-                          layout.row_bytes(), layout.column_of[probe], outcome.probes[probe].instruction * binary::instruction_bytes,
+      text += fmt::format("{},{},{},{},{},{}\n", rewrite::counter_symbol(kernels[index].name),
+                          rewrite::CounterLayout::rows, layout.row_bytes(), layout.column_of[probe],
+                          outcome.probes[probe].instruction * binary::instruction_bytes,
                           kind_names.at(static_cast<size_t>(outcome.probes[probe].kind)));
     }
   }
@@ -87,14 +93,17 @@ int run_instrument(const InstrumentOptions& options, const KernelOptions& select
     const std::optional<rewrite::RewrittenKernel>& twin = outcomes[index].rewritten;
     if (twin) rewritten.push_back(*twin);
     table.add_row({kernels[index].display_name, twin ? report::grouped(outcomes[index].probes.size()) : "",
-                   twin ? report::grouped(twin->probes_in_registers) : "", report::grouped(kernels[index].resources.registers),
-                   twin ? report::grouped(twin->registers) : "", outcomes[index].refusal});
+                   twin ? report::grouped(twin->probes_in_registers) : "",
+                   report::grouped(kernels[index].resources.registers), twin ? report::grouped(twin->registers) : "",
+                   outcomes[index].refusal});
   }
-  if (rewritten.empty()) throw Error("{}: no kernel can be rewritten; {}: {}", options.cubin, kernels.front().display_name, outcomes.front().refusal);
+  if (rewritten.empty())
+    throw Error("{}: no kernel can be rewritten; {}: {}", options.cubin, kernels.front().display_name,
+                outcomes.front().refusal);
   write_file(options.output, rewrite::build_instrumented_module(cubin, rewritten));
   if (!options.map.empty()) write_file(options.map, as_bytes(counter_map(kernels, outcomes)));
-  write_output("", fmt::format("{}\nwrote {}, with {} of {} rewritten\n", table.render(0), report::printable(options.output),
-                               rewritten.size(), counted(kernels.size(), "kernel")));
+  write_output("", fmt::format("{}\nwrote {}, with {} of {} rewritten\n", table.render(0),
+                               report::printable(options.output), rewritten.size(), counted(kernels.size(), "kernel")));
   return 0;
 }
 

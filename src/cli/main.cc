@@ -21,14 +21,17 @@ struct Options {
 };
 
 // Each use takes one value, so that the files after it are not taken for more.
-CLI::Option* add_repeatable(CLI::App& command, const char* name, std::vector<std::string>& values, const char* type, const char* help) {
+CLI::Option* add_repeatable(CLI::App& command, const char* name, std::vector<std::string>& values, const char* type,
+                            const char* help) {
   return command.add_option(name, values, help)->type_name(type)->allow_extra_args(false);
 }
 
 void add_kernel_options(CLI::App& command, KernelOptions& options) {
-  add_repeatable(command, "--kernel", options.kernels, "PATTERN", "Only these kernels: a glob on the base name, regex:R or id:ID");
+  add_repeatable(command, "--kernel", options.kernels, "PATTERN",
+                 "Only these kernels: a glob on the base name, regex:R or id:ID");
   add_repeatable(command, "--exclude-kernel", options.excluded_kernels, "PATTERN", "Not these kernels");
-  add_repeatable(command, "--library-path", options.library_paths, "GLOB", "Source that is not yours: its lines count as your call's");
+  add_repeatable(command, "--library-path", options.library_paths, "GLOB",
+                 "Source that is not yours: its lines count as your call's");
 }
 
 void add_output_options(CLI::App& command, ShowOptions& options, const std::vector<std::string>& formats) {
@@ -38,40 +41,51 @@ void add_output_options(CLI::App& command, ShowOptions& options, const std::vect
 
 void add_show_options(CLI::App& command, ShowOptions& options) {
   add_output_options(command, options, {"text", "json", "csv"});
-  command.add_option_function<int>("--top", [&options](int count) { options.top = count; }, "Kernels shown; default: 10 in text, else all")
+  command
+      .add_option_function<int>(
+          "--top", [&options](int count) { options.top = count; }, "Kernels shown; default: 10 in text, else all")
       ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""));
   command.add_flag("--instructions", options.instructions, "Add the annotated listing");
   command.add_option("--lines", options.lines, "Add the listing of these source lines")->type_name("FILE:A-B");
-  command.add_option("--by", options.by, "Show this roll-up in full")->check(CLI::IsMember({"block", "loop", "line", "class"}));
+  command.add_option("--by", options.by, "Show this roll-up in full")
+      ->check(CLI::IsMember({"block", "loop", "line", "class"}));
 }
 
 void add_probe_options(CLI::App& command, ProbeOptions& options) {
   const char* group = "For checking warpsight itself";
   command.add_flag("--every-block", options.every_block, "Measure every block, and derive nothing")->group(group);
   command.add_option("--count-in", options.means, "The cheapest place that probes may count in")
-      ->check(CLI::IsMember({"registers", "memory", "stack"}))->group(group);
+      ->check(CLI::IsMember({"registers", "memory", "stack"}))
+      ->group(group);
 }
 
 CLI::App& add_profile(CLI::App& app, Options& options) {
   CLI::App& command = *app.add_subcommand("profile", "Run a program once, write a profile, print the summary");
   command.add_option("COMMAND", options.profile.command, "The program and its arguments, after --");
   command.positionals_at_end();
-  command.add_option("-o,--output", options.profile.output, "Default: warpsight.N.wsp. Expands %r rank, %h host, %p process")->type_name("FILE");
-  add_repeatable(command, "--collect", options.profile.collect, "LIST", "Of time and counts; default: both")->delimiter(',');
+  command
+      .add_option("-o,--output", options.profile.output,
+                  "Default: warpsight.N.wsp. Expands %r rank, %h host, %p process")
+      ->type_name("FILE");
+  add_repeatable(command, "--collect", options.profile.collect, "LIST", "Of time and counts; default: both")
+      ->delimiter(',');
   command.add_flag("--every-launch", options.profile.every_launch, "Probe every launch, for exact totals");
   command.add_flag("--rerun", options.profile.rerun, "Run twice, untouched and then probed");
   add_kernel_options(command, options.kernels);
   add_probe_options(command, options.probes);
   command.add_option("--save-records", options.profile.save_records, "Keep the agent's raw records too")
-      ->type_name("FILE")->group("For checking warpsight itself");
+      ->type_name("FILE")
+      ->group("For checking warpsight itself");
   command.footer("Example: warpsight profile --kernel 'gemm*' -- ./app input.bin");
   return command;
 }
 
 CLI::App& add_inspect(CLI::App& app, Options& options) {
-  CLI::App& command = *app.add_subcommand("inspect", "Show the kernels in a program, library, object, fatbin, cubin or PTX file");
+  CLI::App& command =
+      *app.add_subcommand("inspect", "Show the kernels in a program, library, object, fatbin, cubin or PTX file");
   command.add_option("FILE", options.inspect.files)->required();
-  add_repeatable(command, "--arch", options.inspect.architectures, "ARCH", "Default: the newest in text, else all")->delimiter(',');
+  add_repeatable(command, "--arch", options.inspect.architectures, "ARCH", "Default: the newest in text, else all")
+      ->delimiter(',');
   add_show_options(command, options.show);
   command.add_flag("--resources", options.inspect.resources, "Only the resource table: no disassembly")
       ->excludes("--instructions", "--lines", "--by");
@@ -125,7 +139,8 @@ int run(std::vector<std::string> arguments) {
     return app.exit(asked);
   }
   if (profile.parsed()) {
-    if (command.empty() == options.profile.command.empty()) throw Error("profile takes a program to run, after --: warpsight profile -- ./app");
+    if (command.empty() == options.profile.command.empty())
+      throw Error("profile takes a program to run, after --: warpsight profile -- ./app");
     if (!command.empty()) options.profile.command = command;
     return run_profile(options.profile, options.kernels, options.probes);
   }
@@ -145,7 +160,8 @@ int main(int count, char** arguments) {
     return warpsight::cli::run({arguments + 1, arguments + count});
   } catch (const std::exception& error) {
     const bool is_usage = dynamic_cast<const CLI::Error*>(&error) != nullptr;
-    std::fprintf(stderr, "warpsight: %s%s\n", warpsight::report::printable(error.what()).c_str(), is_usage ? "; see --help" : "");
+    std::fprintf(stderr, "warpsight: %s%s\n", warpsight::report::printable(error.what()).c_str(),
+                 is_usage ? "; see --help" : "");
     const bool is_profile = count > 1 && std::string_view(arguments[1]) == "profile";
     return is_profile ? warpsight::cli::own_failure_status : warpsight::cli::bad_input_status;
   }

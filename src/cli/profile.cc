@@ -10,7 +10,8 @@ namespace warpsight::cli {
 
 int run_profile(const ProfileOptions& options, const KernelOptions& kernels, const ProbeOptions& probes) {
   for (const std::string& measurement : options.collect) {
-    if (measurement != "time" && measurement != "counts") throw Error("--collect: this version has time and counts, not '{}'", measurement);
+    if (measurement != "time" && measurement != "counts")
+      throw Error("--collect: this version has time and counts, not '{}'", measurement);
   }
   Buffer journal;
   const record::Recording recording{options.command,
@@ -26,8 +27,9 @@ int run_profile(const ProfileOptions& options, const KernelOptions& kernels, con
   const Path name = file.save(profile);
   if (recording.journal != nullptr) write_file(options.save_records, compress_zstd(journal));
 
-  fmt::print(stderr, "\n{}\nwrote {}{}; 'warpsight report' shows more\n", report::text_summary(profile, make_view("report", kernels, {})),
-             report::printable(name.string()), profile.complete ? "" : ", which is partial");
+  fmt::print(stderr, "\n{}\nwrote {}{}; 'warpsight report' shows more\n",
+             report::text_summary(profile, make_view("report", kernels, {})), report::printable(name.string()),
+             profile.complete ? "" : ", which is partial");
   return profile.run.value_or(profile::Run()).exit_status;
 }
 

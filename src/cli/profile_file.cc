@@ -14,7 +14,8 @@ std::optional<uint64_t> rank() {
     if (const std::optional<uint64_t> number = leading_number(environment_variable(variable))) return number;
   }
   // A batch script has a SLURM_PROCID too, but is no rank of a step.
-  return environment_variable("SLURM_STEP_ID").empty() ? std::nullopt : leading_number(environment_variable("SLURM_PROCID"));
+  return environment_variable("SLURM_STEP_ID").empty() ? std::nullopt
+                                                       : leading_number(environment_variable("SLURM_PROCID"));
 }
 
 std::string host_name() {
@@ -41,7 +42,8 @@ std::string expand(std::string_view pattern) {
 void refuse_other_files(const Path& path) {
   std::error_code missing;
   if (!std::filesystem::exists(path, missing) || std::filesystem::is_directory(path, missing)) return;
-  if (!std::filesystem::is_regular_file(path) || (!std::filesystem::is_empty(path) && !profile::is_profile(MappedFile(path).bytes()))) {
+  if (!std::filesystem::is_regular_file(path) ||
+      (!std::filesystem::is_empty(path) && !profile::is_profile(MappedFile(path).bytes()))) {
     throw Error("{} exists and is not a profile, so it will not be replaced; give -o another name", path.string());
   }
 }
@@ -61,7 +63,7 @@ Path ProfileFile::numbered(size_t number) {
 Path ProfileFile::save(const profile::Profile& profile) const {
   size_t number = 1;
   while (!chosen_ && std::filesystem::exists(std::filesystem::symlink_status(numbered(number)))) ++number;
-  const Path name = chosen_.value_or(numbered(number));
+  Path name = chosen_.value_or(numbered(number));
   PendingFile file(name);
   try {
     profile::write_profile(profile, file.temporary_path());

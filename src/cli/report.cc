@@ -13,7 +13,9 @@ Path newest_profile_here() {
     const std::pair candidate(entry.last_write_time(vanished), entry.path().filename());
     if (!newest || candidate > *newest) newest = candidate;
   }
-  if (!newest) throw Error("there is no profile (*.wsp) in this folder; name one, or make one with 'warpsight profile -- PROGRAM'");
+  if (!newest)
+    throw Error(
+        "there is no profile (*.wsp) in this folder; name one, or make one with 'warpsight profile -- PROGRAM'");
   return newest->second;
 }
 

@@ -48,7 +48,8 @@ void write_output(const std::string& output, std::string_view text) {
 void show_profile(profile::Profile profile, const report::View& view, const ShowOptions& show) {
   if (view.lines) {
     std::erase_if(profile.kernels, [&](const profile::Kernel& kernel) {
-      return std::ranges::none_of(kernel.instructions, [&](const profile::Instruction& one) { return view.lists(kernel, one); });
+      return std::ranges::none_of(kernel.instructions,
+                                  [&](const profile::Instruction& one) { return view.lists(kernel, one); });
     });
     if (profile.kernels.empty()) {
       throw Error("no instruction comes from {}{}", show.lines,
@@ -59,7 +60,8 @@ void show_profile(profile::Profile profile, const report::View& view, const Show
   if (show.format == "json") return write_output(show.output, report::json_report(profile, view));
   write_output(show.output, report::csv_report(profile, view));
   // CSV has no place for these.
-  for (const profile::Diagnostic& diagnostic : profile.diagnostics) fmt::print(stderr, "note: {}\n", report::printable(diagnostic.message));
+  for (const profile::Diagnostic& diagnostic : profile.diagnostics)
+    fmt::print(stderr, "note: {}\n", report::printable(diagnostic.message));
 }
 
 }  // namespace warpsight::cli

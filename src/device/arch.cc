@@ -31,7 +31,7 @@ std::optional<Limits> limits_of(Arch arch) {
     case 88: return Limits{48, 16, 100 * kib, 128, kib};
     case 87: return Limits{48, 16, 164 * kib, 128, kib};
     case 89: return Limits{48, 24, 100 * kib, 128, kib};
-    case 90: return Limits{64, 32, 228 * kib, 128, kib};
+    case 90:
     case 100:
     case 103: return Limits{64, 32, 228 * kib, 128, kib};
     case 101:

@@ -21,8 +21,8 @@ std::vector<uint32_t> postorder_from(const Graph& graph, std::span<const uint32_
     if (!seen[block]) path.emplace_back(block, 0);
     seen[block] = true;
   };
-  for (auto root = roots.rbegin(); root != roots.rend(); ++root) {
-    for (enter(*root); !path.empty();) {
+  for (size_t root = roots.size(); root-- > 0;) {
+    for (enter(roots[root]); !path.empty();) {
       const auto [block, next] = path.back();
       if (const std::vector<uint32_t>& successors = graph.blocks[block].*edges; next < successors.size()) {
         ++path.back().second;

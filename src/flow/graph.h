@@ -26,7 +26,7 @@ struct Block {
 };
 
 struct Graph {
-  std::vector<Block> blocks;  // in the order of their code; the first is the entry
+  std::vector<Block> blocks;       // in the order of their code; the first is the entry
   std::vector<uint32_t> block_of;  // for each instruction
   // The entry, then each callee's first block: where lanes arrive by no local edge.
   std::vector<uint32_t> roots;

@@ -24,7 +24,8 @@ class LoopFinder {
     const std::vector<uint32_t> order = reverse_postorder(graph_);
     for (uint32_t rank = 0; rank < order.size(); ++rank) {
       rank_[order[rank]] = rank;
-      for (const uint32_t next : graph_.blocks[order[rank]].local_successors) predecessors_[next].push_back(order[rank]);
+      for (const uint32_t next : graph_.blocks[order[rank]].local_successors)
+        predecessors_[next].push_back(order[rank]);
     }
     // A stack, not recursion: the depth of the nest is up to the input.
     push_loops_among(order, std::nullopt);
@@ -55,7 +56,8 @@ class LoopFinder {
       std::ranges::sort(body, {}, [&](uint32_t block) { return rank_[block]; });
       pending_.push_back({std::move(body), parent});
     }
-    std::ranges::sort(std::span(pending_).subspan(before), std::greater(), [](auto& loop) { return loop.body.front(); });
+    std::ranges::sort(std::span(pending_).subspan(before), std::greater(),
+                      [](auto& loop) { return loop.body.front(); });
   }
 
   std::vector<uint32_t> take_blocks_that_reach(uint32_t header) {
@@ -78,14 +80,16 @@ class LoopFinder {
   LoopNest nest_;
 };
 
+bool is_unlikely(std::span<const Instruction> instructions, const Graph& graph, uint32_t from, uint32_t to) {
+  const Instruction& taken = instructions[graph.blocks[from].last()];
+  const Instruction& next_transfer = instructions[graph.blocks[to].last()];
+  return (taken.unlikely && to != from + 1) || (next_transfer.unlikely && !next_transfer.conditional);
+}
+
 // How likely the edge is, against the block's other edges.
 double edge_weight(std::span<const Instruction> instructions, const Graph& graph, const LoopNest& nest, uint32_t from,
                    uint32_t to) {
-  const Instruction& last = instructions[graph.blocks[from].last()];
-  if (last.unlikely && to != from + 1) return unlikely_weight;
-  if (instructions[graph.blocks[to].last()].unlikely && !instructions[graph.blocks[to].last()].conditional) {
-    return unlikely_weight;
-  }
+  if (is_unlikely(instructions, graph, from, to)) return unlikely_weight;
   const std::optional<uint32_t> loop = nest.loop_of[from];
   return loop && !nest.contains(*loop, to) ? 1 / trips_per_loop : 1;
 }
@@ -102,6 +106,23 @@ bool LoopNest::contains(uint32_t loop, uint32_t block) const {
 
 LoopNest find_loops(const Graph& graph) { return LoopFinder(graph).find(); }
 
+std::vector<bool> find_rare_blocks(std::span<const Instruction> instructions, const Graph& graph) {
+  std::vector<bool> rare(graph.blocks.size(), true);
+  rare[0] = false;
+  for (std::vector<uint32_t> work = {0}; !work.empty();) {
+    const uint32_t block = work.back();
+    work.pop_back();
+    for (const uint32_t next : graph.blocks[block].successors) {
+      // Where there is no other way, nothing is unlikely.
+      const bool has_choice = instructions[graph.blocks[block].last()].conditional;
+      if (!rare[next] || (has_choice && is_unlikely(instructions, graph, block, next))) continue;
+      rare[next] = false;
+      work.push_back(next);
+    }
+  }
+  return rare;
+}
+
 std::vector<double> estimate_frequencies(std::span<const Instruction> instructions, const Graph& graph,
                                          const LoopNest& nest) {
   std::vector<double> frequency(graph.blocks.size());
@@ -114,11 +135,13 @@ std::vector<double> estimate_frequencies(std::span<const Instruction> instructio
     double total = 0;
     for (const uint32_t next : block.local_successors) total += edge_weight(instructions, graph, nest, index, next);
     for (const uint32_t next : block.local_successors) {
-      if (!done[next]) frequency[next] += frequency[index] * edge_weight(instructions, graph, nest, index, next) / total;
+      if (!done[next])
+        frequency[next] += frequency[index] * edge_weight(instructions, graph, nest, index, next) / total;
     }
     if (!graph.calls_return || instructions[block.last()].transfer != Transfer::call) continue;
     for (const uint32_t callee : block.successors) {
-      if (!done[callee] && std::ranges::count(block.local_successors, callee) == 0) frequency[callee] += frequency[index];
+      if (!done[callee] && std::ranges::count(block.local_successors, callee) == 0)
+        frequency[callee] += frequency[index];
     }
   }
   return frequency;

@@ -14,7 +14,7 @@ struct Loop {
 };
 
 struct LoopNest {
-  std::vector<Loop> loops;                        // in the order of their headers, and each after its parent
+  std::vector<Loop> loops;                       // in the order of their headers, and each after its parent
   std::vector<std::optional<uint32_t>> loop_of;  // the innermost loop of each block
 
   uint32_t depth_of(uint32_t block) const;
@@ -27,5 +27,8 @@ LoopNest find_loops(const Graph& graph);
 // Times that each block is expected to run for one run of the entry. Only the order of these figures is of use.
 std::vector<double> estimate_frequencies(std::span<const Instruction> instructions, const Graph& graph,
                                          const LoopNest& nest);
+
+// Blocks that are reached only through transfers that the compiler placed for rare cases.
+std::vector<bool> find_rare_blocks(std::span<const Instruction> instructions, const Graph& graph);
 
 }  // namespace warpsight::flow

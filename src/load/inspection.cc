@@ -40,7 +40,8 @@ class Inspector {
 
   profile::Profile run() {
     for (const Path& path : request_.files) add_file(path);
-    parallel_for(units_.size(), [&](size_t index) { read(units_[index]); }, std::min(usable_cores(), most_reading_threads));
+    parallel_for(
+        units_.size(), [&](size_t index) { read(units_[index]); }, std::min(usable_cores(), most_reading_threads));
     gather();
     request_.filter.apply(profile_.kernels);
     if (request_.architectures.empty() && request_.newest_only) keep_newest();
@@ -157,8 +158,7 @@ class Inspector {
     }
     if (!profile_.kernels.empty()) return;
     if (!profile_.diagnostics.empty()) throw Error("{}", profile_.diagnostics.front().message);
-    std::vector<std::string> names;
-    for (const Path& path : request_.files) names.push_back(path);
+    const std::vector<std::string> names(request_.files.begin(), request_.files.end());
     if (!present.empty() && std::ranges::none_of(present, [&](device::Arch arch) { return is_wanted(arch); })) {
       throw Error("{}: no code for the architecture asked for; there is {}", fmt::join(names, ", "), listed(present));
     }
@@ -174,7 +174,9 @@ class Inspector {
   }
 
   void keep_newest() {
-    const auto arch_of = [](const profile::Kernel& kernel) { return device::Arch::parse(kernel.arch).value_or(device::Arch()); };
+    const auto arch_of = [](const profile::Kernel& kernel) {
+      return device::Arch::parse(kernel.arch).value_or(device::Arch());
+    };
     std::set<device::Arch> others;
     for (const profile::Kernel& kernel : profile_.kernels) others.insert(arch_of(kernel));
     const uint32_t newest = others.rbegin()->sm;
@@ -186,16 +188,20 @@ class Inspector {
 
   void list_kernels() {
     const std::optional<sass::Disassembler> disassembler = sass::Disassembler::find();
-    if (!disassembler) return profile_.note_gap("no-nvdisasm", fmt::format("no listing: {}", sass::Disassembler::missing_message));
+    if (!disassembler)
+      return profile_.note_gap("no-nvdisasm", fmt::format("no listing: {}", sass::Disassembler::missing_message));
     std::map<size_t, std::vector<profile::Kernel*>> by_unit;
     uint64_t total = 0;
-    for (profile::Kernel& kernel : std::span(profile_.kernels).first(std::min(request_.listings, profile_.kernels.size()))) {
+    for (profile::Kernel& kernel :
+         std::span(profile_.kernels).first(std::min(request_.listings, profile_.kernels.size()))) {
       by_unit[unit_of_.at(kernel.id)].push_back(&kernel);
       total += kernel.instruction_count.value_or(0);
     }
     if (total > most_listed_instructions) {
-      throw Error("these kernels have {} instructions, and the limit for one run is {}; narrow them with --arch, --kernel "
-                  "or --top, or use --resources", total, most_listed_instructions);
+      throw Error(
+          "these kernels have {} instructions, and the limit for one run is {}; narrow them with --arch, --kernel "
+          "or --top, or use --resources",
+          total, most_listed_instructions);
     }
     for (auto next = by_unit.begin(); next != by_unit.end();) {
       std::deque<binary::Cubin> cubins;
@@ -207,7 +213,9 @@ class Inspector {
       }
       add_listings(jobs, *disassembler);
       for (const ListingJob& job : jobs) {
-        if (!job.failure.empty()) profile_.note_gap("no-listing", fmt::format("no listing for some kernels of {}: {}", job.kernel->origin, job.failure));
+        if (!job.failure.empty())
+          profile_.note_gap("no-listing",
+                            fmt::format("no listing for some kernels of {}: {}", job.kernel->origin, job.failure));
       }
     }
     add_sources(profile_, request_.user_code);

@@ -15,10 +15,12 @@ constexpr size_t id_length = 16;
 constexpr uintmax_t largest_source_bytes = 16 << 20;
 
 bool waits_for_something(const flow::Instruction& instruction) {
-  constexpr std::array<std::string_view, 7> signs = {"TRYWAIT", "PHASECHK", ".CAS", "NANOSLEEP", "SR_CLOCK", "SR_GLOBALTIMER",
-                                                     ".EXCH"};
-  const bool reads_afresh = instruction.writes.any() && contains(instruction.text, "LD") && contains(instruction.text, ".STRONG");
-  return reads_afresh || std::ranges::any_of(signs, [&](std::string_view sign) { return contains(instruction.text, sign); });
+  constexpr std::array<std::string_view, 7> signs = {"TRYWAIT",  "PHASECHK",       ".CAS", "NANOSLEEP",
+                                                     "SR_CLOCK", "SR_GLOBALTIMER", ".EXCH"};
+  const bool reads_afresh =
+      instruction.writes.any() && contains(instruction.text, "LD") && contains(instruction.text, ".STRONG");
+  return reads_afresh ||
+         std::ranges::any_of(signs, [&](std::string_view sign) { return contains(instruction.text, sign); });
 }
 
 // ptxas calls a kernel's own copy of a function "$kernel$function".
@@ -37,8 +39,8 @@ void add_listing(const sass::Program& program, const binary::LineTable& lines, p
   kernel.instructions.reserve(program.instructions.size());
   for (const flow::Instruction& decoded : program.instructions) {
     const uint32_t block = program.graph.block_of[kernel.instructions.size()];
-    profile::Instruction& instruction = kernel.instructions.emplace_back(
-        profile::Instruction{decoded.offset, decoded.text, std::string(decoded.opcode_class), block, program.nest.loop_of[block]});
+    profile::Instruction& instruction = kernel.instructions.emplace_back(profile::Instruction{
+        decoded.offset, decoded.text, std::string(decoded.opcode_class), block, program.nest.loop_of[block]});
     if (instruction.loop && waits_for_something(decoded)) kernel.loops[*instruction.loop].timing_dependent = true;
     const binary::CodePart& part = program.code.part_at(decoded.offset);
     const binary::InlineChain* chain = lines.find(part.function.section, decoded.offset - part.base);

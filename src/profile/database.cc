@@ -2,7 +2,8 @@
 
 namespace warpsight::profile {
 
-Statement::Statement(sqlite3* database, const std::string& sql) : database_(database), statement_(nullptr, sqlite3_finalize) {
+Statement::Statement(sqlite3* database, const std::string& sql)
+    : database_(database), statement_(nullptr, sqlite3_finalize) {
   sqlite3_stmt* prepared = nullptr;
   check(sqlite3_prepare_v2(database, sql.c_str(), -1, &prepared, nullptr));
   statement_.reset(prepared);
@@ -19,7 +20,8 @@ bool Statement::step() {
 }
 
 void Statement::bind(int index, std::string_view text) {
-  check(sqlite3_bind_text64(statement_.get(), index, text.empty() ? "" : text.data(), text.size(), nullptr, SQLITE_UTF8));
+  check(
+      sqlite3_bind_text64(statement_.get(), index, text.empty() ? "" : text.data(), text.size(), nullptr, SQLITE_UTF8));
 }
 
 void Statement::read(int index, std::string& text) {
@@ -31,8 +33,9 @@ Database::Database(const Path& path, Access access) : database_(nullptr, sqlite3
   // A profile has one writer and never changes afterwards, so it needs no locks, which many cluster file systems
   // lack. An absolute path is never taken for a URI or for ":memory:".
   sqlite3* opened = nullptr;
-  const int status = sqlite3_open_v2(std::filesystem::absolute(path).c_str(), &opened,
-                                     access == Access::read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE, "unix-none");
+  const int status =
+      sqlite3_open_v2(std::filesystem::absolute(path).c_str(), &opened,
+                      access == Access::read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE, "unix-none");
   database_.reset(opened);
   if (status != SQLITE_OK) throw Error("{}", sqlite3_errmsg(opened));
   // A view in a table's place could run for ever.

@@ -151,9 +151,9 @@ struct Run {
 struct Profile {
   bool complete = true;
   std::vector<Diagnostic> diagnostics;
-  std::optional<Run> run;       // absent for `inspect`
-  std::vector<Kernel> kernels;  // the longest-running first or, if nothing was run, the largest
-  std::vector<PtxModule> ptx;   // for `inspect` only, and never stored
+  std::optional<Run> run;                      // absent for `inspect`
+  std::vector<Kernel> kernels;                 // the longest-running first or, if nothing was run, the largest
+  std::vector<PtxModule> ptx;                  // for `inspect` only, and never stored
   std::map<std::string, std::string> sources;  // text by path
 
   // Says a thing once, however often it happens.

@@ -13,7 +13,8 @@ Rollup roll_up(const Kernel& kernel, const UserCode& user_code) {
     const binary::SourceFrame& frame = user_code.place_of(chain);
     rollup.places.push_back({frame.file, frame.line});
   }
-  for (const Loop& loop : kernel.loops) rollup.loops.push_back({loop.parent ? rollup.loops[*loop.parent].depth + 1 : 1});
+  for (const Loop& loop : kernel.loops)
+    rollup.loops.push_back({loop.parent ? rollup.loops[*loop.parent].depth + 1 : 1});
   std::optional<uint32_t> block;
   for (const Instruction& instruction : kernel.instructions) {
     if (std::exchange(block, instruction.block) != instruction.block) {

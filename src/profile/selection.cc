@@ -36,7 +36,8 @@ std::vector<std::string> near_names(std::string_view pattern, const std::vector<
   std::set<std::pair<size_t, std::string>> ranked;
   for (const std::string& base : bases) {
     const bool inside = base.find(pattern) != std::string::npos;
-    ranked.emplace(inside ? 0 : edit_distance(pattern.substr(0, compared_length), base.substr(0, compared_length)), base);
+    ranked.emplace(inside ? 0 : edit_distance(pattern.substr(0, compared_length), base.substr(0, compared_length)),
+                   base);
   }
   std::vector<std::string> names;
   for (const auto& [distance, base] : ranked) {
@@ -59,7 +60,8 @@ struct KernelFilter::Name {
 
 KernelFilter::Pattern KernelFilter::compile(std::string text) {
   const std::string rest = text.substr(text.find(':') + 1);
-  if (text.starts_with("id:") && !rest.empty()) return {text, [rest](const Name& name) { return name.id.starts_with(rest); }};
+  if (text.starts_with("id:") && !rest.empty())
+    return {text, [rest](const Name& name) { return name.id.starts_with(rest); }};
   if (text.starts_with("range:") && !rest.starts_with(':')) {
     throw Error("'{}': this version does not record NVTX ranges", text);
   }
@@ -75,7 +77,8 @@ KernelFilter::Pattern KernelFilter::compile(std::string text) {
       regfree(owned);
       delete owned;
     });
-    return {text, [regex](const Name& name) { return regexec(regex.get(), name.demangled.c_str(), 0, nullptr, 0) == 0; }};
+    return {text,
+            [regex](const Name& name) { return regexec(regex.get(), name.demangled.c_str(), 0, nullptr, 0) == 0; }};
   }
   // A pattern reaches into the scope or the template arguments only if it spells them.
   return {text, [text](const Name& name) {
@@ -100,7 +103,8 @@ bool KernelFilter::accepts(std::string_view name, std::string_view id) const {
 
 void KernelFilter::apply(std::vector<Kernel>& kernels) const {
   for (const Pattern& pattern : included_) {
-    if (std::ranges::none_of(kernels, [&](const Kernel& kernel) { return pattern.matches({kernel.name, kernel.id}); })) {
+    if (std::ranges::none_of(kernels,
+                             [&](const Kernel& kernel) { return pattern.matches({kernel.name, kernel.id}); })) {
       throw Error("no kernel matches '{}'; the nearest names are: {}", pattern.text,
                   fmt::join(near_names(pattern.text, kernels), ", "));
     }

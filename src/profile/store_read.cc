@@ -45,7 +45,8 @@ class Reader {
   void read_run() {
     Run& run = profile_.run.emplace();
     require(select("complete, exit_status, driver_version, cupti_version", "run", "rowid")
-                .next(profile_.complete, run.exit_status, run.driver_version, run.cupti_version), "run");
+                .next(profile_.complete, run.exit_status, run.driver_version, run.cupti_version),
+            "run");
     std::string text;
     for (Statement rows = select("text", "arguments", "position"); rows.next(text);) run.command.push_back(text);
     Device device;
@@ -61,8 +62,10 @@ class Reader {
   }
 
   void read_kernels() {
-    Statement rows = select("kernel, id, name, display_name, arch, registers, static_shared_bytes, reserved_shared_bytes, "
-                            "stack_bytes, spill_store_bytes, spill_load_bytes, instruction_count, launches", "kernels", "kernel");
+    Statement rows = select(
+        "kernel, id, name, display_name, arch, registers, static_shared_bytes, reserved_shared_bytes, "
+        "stack_bytes, spill_store_bytes, spill_load_bytes, instruction_count, launches",
+        "kernels", "kernel");
     Kernel kernel;
     binary::Resources& has = kernel.resources;
     std::optional<uint64_t> launches;
@@ -82,14 +85,17 @@ class Reader {
   }
 
   void read_configs() {
-    Statement rows = select("kernel, grid_x, grid_y, grid_z, block_x, block_y, block_z, dynamic_shared_bytes, launches, "
-                            "blocks_per_sm, occupancy, limiter", "configs", "kernel, config");
+    Statement rows = select(
+        "kernel, grid_x, grid_y, grid_z, block_x, block_y, block_z, dynamic_shared_bytes, launches, "
+        "blocks_per_sm, occupancy, limiter",
+        "configs", "kernel, config");
     Shape shape;
     Launches launches;
     std::optional<uint32_t> blocks;
     device::Occupancy occupancy;
-    while (rows.next(kernel_, shape.grid[0], shape.grid[1], shape.grid[2], shape.block[0], shape.block[1], shape.block[2],
-                     shape.dynamic_shared_bytes, launches.count, blocks, occupancy.theoretical, occupancy.limiter)) {
+    while (rows.next(kernel_, shape.grid[0], shape.grid[1], shape.grid[2], shape.block[0], shape.block[1],
+                     shape.block[2], shape.dynamic_shared_bytes, launches.count, blocks, occupancy.theoretical,
+                     occupancy.limiter)) {
       occupancy.blocks_per_sm = blocks.value_or(0);
       kernel_of("configs").configs.push_back({shape, launches, blocks ? std::optional(occupancy) : std::nullopt});
     }
@@ -133,15 +139,17 @@ class Reader {
   }
 
   void read_instructions() {
-    Statement rows = select("kernel, \"offset\", text, opcode_class, block, loop, location, warps, lanes", "instructions",
-                            "kernel, \"offset\"");
+    Statement rows = select("kernel, \"offset\", text, opcode_class, block, loop, location, warps, lanes",
+                            "instructions", "kernel, \"offset\"");
     Instruction one;
     std::optional<uint64_t> warps;
     uint64_t lanes = 0;
-    while (rows.next(kernel_, one.offset, one.text, one.opcode_class, one.block, one.loop, one.location, warps, lanes)) {
+    while (
+        rows.next(kernel_, one.offset, one.text, one.opcode_class, one.block, one.loop, one.location, warps, lanes)) {
       Kernel& kernel = kernel_of("instructions");
-      require((!one.loop || *one.loop < kernel.loops.size()) && (!one.location || *one.location < kernel.locations.size()),
-              "instructions");
+      require(
+          (!one.loop || *one.loop < kernel.loops.size()) && (!one.location || *one.location < kernel.locations.size()),
+          "instructions");
       one.counts = warps ? std::optional(Counts{*warps, lanes}) : std::nullopt;
       kernel.instructions.push_back(one);
     }

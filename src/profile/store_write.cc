@@ -31,7 +31,7 @@ CREATE TABLE instructions(kernel INTEGER, "offset" INTEGER, text TEXT, opcode_cl
 )";
 
 template <class T, class Member>
-std::optional<Member> member_of(const std::optional<T>& whole, Member T::*member) {
+std::optional<Member> member_of(const std::optional<T>& whole, Member T::* member) {
   return whole ? std::optional((*whole).*member) : std::nullopt;
 }
 
@@ -45,7 +45,8 @@ void write_run(Database& database, const Profile& profile) {
   Statement devices = database.prepare_insert("devices");
   for (const Device& device : run.devices) devices.run(next_row, device.name, device.arch, device.multiprocessors);
   Statement diagnostics = database.prepare_insert("diagnostics");
-  for (const Diagnostic& diagnostic : profile.diagnostics) diagnostics.run(next_row, diagnostic.code, diagnostic.message);
+  for (const Diagnostic& diagnostic : profile.diagnostics)
+    diagnostics.run(next_row, diagnostic.code, diagnostic.message);
   Statement sources = database.prepare_insert("sources");
   for (const auto& [file, text] : profile.sources) sources.run(file, text);
 }
@@ -55,16 +56,18 @@ void write_launches(Database& database, size_t index, const Kernel& kernel) {
   const auto write_times = [&](std::optional<size_t> config, const Launches& launches) {
     for (const bool probed : {false, true}) {
       const std::optional<Timing>& time = probed ? launches.probed : launches.untouched;
-      if (time) times.run(index, config, probed, time->launches, time->total_ns, time->median_ns, time->min_ns, time->max_ns);
+      if (time)
+        times.run(index, config, probed, time->launches, time->total_ns, time->median_ns, time->min_ns, time->max_ns);
     }
   };
   if (kernel.launches) write_times(std::nullopt, *kernel.launches);
   Statement configs = database.prepare_insert("configs");
   for (size_t config = 0; config < kernel.configs.size(); ++config) {
     const auto& [shape, launches, occupancy] = kernel.configs[config];
-    configs.run(index, config, shape.grid[0], shape.grid[1], shape.grid[2], shape.block[0], shape.block[1], shape.block[2],
-                shape.dynamic_shared_bytes, launches.count, member_of(occupancy, &device::Occupancy::blocks_per_sm),
-                member_of(occupancy, &device::Occupancy::theoretical), member_of(occupancy, &device::Occupancy::limiter));
+    configs.run(
+        index, config, shape.grid[0], shape.grid[1], shape.grid[2], shape.block[0], shape.block[1], shape.block[2],
+        shape.dynamic_shared_bytes, launches.count, member_of(occupancy, &device::Occupancy::blocks_per_sm),
+        member_of(occupancy, &device::Occupancy::theoretical), member_of(occupancy, &device::Occupancy::limiter));
     write_times(config, launches);
   }
   Statement collected = database.prepare_insert("collected");
@@ -78,7 +81,8 @@ void write_code(Database& database, size_t index, const Kernel& kernel) {
   for (const auto& [offset, name] : kernel.routines) routines.run(index, offset, name);
   Statement loops = database.prepare_insert("loops");
   for (size_t loop = 0; loop < kernel.loops.size(); ++loop) {
-    loops.run(index, loop, kernel.loops[loop].header_offset, kernel.loops[loop].parent, kernel.loops[loop].timing_dependent);
+    loops.run(index, loop, kernel.loops[loop].header_offset, kernel.loops[loop].parent,
+              kernel.loops[loop].timing_dependent);
   }
   Statement locations = database.prepare_insert("locations");
   for (size_t location = 0; location < kernel.locations.size(); ++location) {
@@ -98,8 +102,10 @@ void write_code(Database& database, size_t index, const Kernel& kernel) {
 void write_profile(const Profile& profile, const Path& path) {
   Database database(path, Database::Access::write);
   // The caller publishes the file only once it is whole, so a journal would protect nothing.
-  database.execute(fmt::format("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN; PRAGMA application_id = {}; "
-                               "PRAGMA user_version = {}; {}", application_id, format_version, schema));
+  database.execute(
+      fmt::format("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN; PRAGMA application_id = {}; "
+                  "PRAGMA user_version = {}; {}",
+                  application_id, format_version, schema));
   write_run(database, profile);
   Statement kernels = database.prepare_insert("kernels");
   for (size_t index = 0; index < profile.kernels.size(); ++index) {

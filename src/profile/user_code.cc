@@ -23,7 +23,8 @@ bool UserCode::contains(const std::string& file) const {
 }
 
 const binary::SourceFrame& UserCode::place_of(const binary::InlineChain& chain) const {
-  return *std::find_if(chain.begin(), chain.end() - 1, [&](const binary::SourceFrame& frame) { return contains(frame.file); });
+  return *std::find_if(chain.begin(), chain.end() - 1,
+                       [&](const binary::SourceFrame& frame) { return contains(frame.file); });
 }
 
 }  // namespace warpsight::profile

@@ -23,7 +23,8 @@ std::optional<profile::Timing> summarize(std::vector<uint64_t> times) {
   if (times.empty()) return std::nullopt;
   std::ranges::sort(times);
   return profile::Timing{times.size(), std::accumulate(times.begin(), times.end(), uint64_t{0}),
-                         std::midpoint(times[(times.size() - 1) / 2], times[times.size() / 2]), times.front(), times.back()};
+                         std::midpoint(times[(times.size() - 1) / 2], times[times.size() / 2]), times.front(),
+                         times.back()};
 }
 
 profile::Launches summarize(const Samples& samples) {
@@ -52,14 +53,16 @@ void add_launches(Gathered& gathered, profile::Kernel& kernel) {
     all.add(samples);
     profile::Config& config = kernel.configs.emplace_back(profile::Config{shape, summarize(samples)});
     if (!gathered.limits) continue;
-    config.occupancy = device::occupancy_of(*gathered.limits, {shape.block[0] * shape.block[1] * shape.block[2], kernel.resources.registers,
-                                                               samples.example.static_shared_bytes + shape.dynamic_shared_bytes});
+    config.occupancy = device::occupancy_of(
+        *gathered.limits, {shape.block[0] * shape.block[1] * shape.block[2], kernel.resources.registers,
+                           samples.example.static_shared_bytes + shape.dynamic_shared_bytes});
   }
   kernel.launches = summarize(all);
   std::ranges::stable_sort(kernel.configs, std::greater(), &profile::Config::estimated_total_ns);
 }
 
-std::vector<profile::Counts> fold(const sass::Program& program, const wire::Probes& recorded, const wire::Counters& counters) {
+std::vector<profile::Counts> fold(const sass::Program& program, const wire::Probes& recorded,
+                                  const wire::Counters& counters) {
   std::vector<rewrite::Probe> probes;
   rewrite::CounterLayout layout;
   for (const auto& [instruction, kind, column] : recorded.probes) {
@@ -78,14 +81,16 @@ profile::Collection add_counts(const Gathered& gathered, const sass::Program& pr
     if (!record->why_not_probed.empty()) collection.reason = record->why_not_probed;
     if (!record->probes || !record->counters) continue;
     try {
-      for (size_t block = 0; const profile::Counts& counts : fold(program, *record->probes, *record->counters)) totals[block++] += counts;
+      for (size_t block = 0; const profile::Counts& counts : fold(program, *record->probes, *record->counters))
+        totals[block++] += counts;
     } catch (const Error& error) {
       return {"skipped", 0, error.what()};
     }
     collection.launches += record->counters->launches;
   }
   if (collection.launches == 0) {
-    return {"skipped", 0, collection.reason.empty() ? "its counts had not been sent when the program ended" : collection.reason};
+    return {"skipped", 0,
+            collection.reason.empty() ? "its counts had not been sent when the program ended" : collection.reason};
   }
   for (profile::Instruction& instruction : kernel.instructions) instruction.counts = totals[instruction.block];
   if (!collection.reason.empty()) collection.reason = "some launches could not be counted: " + collection.reason;
@@ -99,7 +104,8 @@ class Assembler {
   profile::Profile run() {
     for (const ProcessRecords& process : assembly_.timed) add_timed(process);
     for (const ProcessRecords& process : assembly_.counted) add_counted(process);
-    for (auto& [id, gathered] : kernels_) add_launches(gathered, profile_.kernels.emplace_back(std::move(gathered.kernel)));
+    for (auto& [id, gathered] : kernels_)
+      add_launches(gathered, profile_.kernels.emplace_back(std::move(gathered.kernel)));
     if (profile_.kernels.empty()) return std::move(profile_);
     assembly_.filter.apply(profile_.kernels);
     profile::arrange_kernels(profile_.kernels);
@@ -112,14 +118,17 @@ class Assembler {
   void add_diagnostics(const ProcessRecords& process) {
     for (const wire::Trouble& trouble : process.troubles) profile_.note_gap(trouble.code, trouble.message);
     if (!process.said_goodbye) {
-      profile_.note_gap("cut-short", "a process ended abruptly, or outlived the program; its last second of records is missing");
+      profile_.note_gap("cut-short",
+                        "a process ended abruptly, or outlived the program; its last second of records is missing");
     }
   }
 
   void add_timed(const ProcessRecords& process) {
     add_diagnostics(process);
     profile::Run& run = profile_.run ? *profile_.run : profile_.run.emplace();
-    if (process.started) std::tie(run.driver_version, run.cupti_version) = std::pair(process.started->driver_version, process.started->cupti_version);
+    if (process.started)
+      std::tie(run.driver_version, run.cupti_version) =
+          std::pair(process.started->driver_version, process.started->cupti_version);
     for (const auto& [id, record] : process.functions) {
       if (record.shapes.empty()) continue;
       profile::Kernel kernel = describe(process, record);
@@ -131,7 +140,8 @@ class Assembler {
         gathered.limits = device::limits_of(device_arch(process, samples.example));
         const auto used = process.devices.find(samples.example.device);
         if (used == process.devices.end()) continue;
-        const profile::Device device{used->second.name, device::Arch{used->second.sm}.name(), used->second.multiprocessors};
+        const profile::Device device{used->second.name, device::Arch{used->second.sm}.name(),
+                                     used->second.multiprocessors};
         if (std::ranges::find(run.devices, device) == run.devices.end()) run.devices.push_back(device);
       }
     }
@@ -144,7 +154,8 @@ class Assembler {
       const profile::Kernel kernel = describe(process, record);
       if (const auto gathered = kernels_.find(kernel.id); gathered != kernels_.end()) {
         gathered->second.counted.push_back(&record);
-      } else if (assembly_.counted.data() != assembly_.timed.data() && assembly_.filter.accepts(kernel.name, kernel.id)) {
+      } else if (assembly_.counted.data() != assembly_.timed.data() &&
+                 assembly_.filter.accepts(kernel.name, kernel.id)) {
         profile_.note("rerun-differs", "the second run launched kernels that the first did not; they are left out");
       }
     }
@@ -156,7 +167,8 @@ class Assembler {
 
   void add_code() {
     if (assembly_.disassembler == nullptr) {
-      profile_.note_gap("no-nvdisasm", fmt::format("times and resources only: {}", sass::Disassembler::missing_message));
+      profile_.note_gap("no-nvdisasm",
+                        fmt::format("times and resources only: {}", sass::Disassembler::missing_message));
     }
     std::vector<load::ListingJob> jobs;
     for (profile::Kernel& kernel : profile_.kernels) {
@@ -166,7 +178,8 @@ class Assembler {
       } else if (gathered.with_code != nullptr) {
         jobs.push_back({gathered.with_code->cubin.get(), gathered.with_code->function(), &kernel});
       } else {
-        skip_counts(kernel, gathered.counted.empty() ? "its code is not known" : gathered.counted.front()->why_not_probed);
+        skip_counts(kernel,
+                    gathered.counted.empty() ? "its code is not known" : gathered.counted.front()->why_not_probed);
       }
     }
     if (assembly_.disassembler == nullptr) return;

@@ -13,14 +13,17 @@ namespace {
 using profile::Check;
 
 bool passed(const Check& check) { return check.status == "ok"; }
-Check skipped(std::string name, std::string_view needs) { return {std::move(name), "skipped", fmt::format("needs {}", needs)}; }
+Check skipped(std::string name, std::string_view needs) {
+  return {std::move(name), "skipped", fmt::format("needs {}", needs)};
+}
 
 Check check_driver() {
   const CheckResult driver = check_gpu({"driver"});
   if (driver.passed) return {"driver", "ok", "supports CUDA " + driver.text};
-  return {"driver", "failed", driver.text,
-          "Install NVIDIA's driver, 525 or later; in a container, start it with the GPUs passed in. inspect, report and "
-          "instrument work without one."};
+  return {
+      "driver", "failed", driver.text,
+      "Install NVIDIA's driver, 525 or later; in a container, start it with the GPUs passed in. inspect, report and "
+      "instrument work without one."};
 }
 
 Check check_devices(const Check& driver) {
@@ -37,23 +40,27 @@ Check check_devices(const Check& driver) {
     names.push_back(fmt::format("{} ({})", line.substr(line.find(' ') + 1), arch.name()));
     supported &= device::limits_of(arch).has_value();
   }
-  return {"gpu", "ok", fmt::format("{}{}", fmt::join(names, ", "), supported ? "" : "; only sm_75 to sm_121 can be counted")};
+  return {"gpu", "ok",
+          fmt::format("{}{}", fmt::join(names, ", "), supported ? "" : "; only sm_75 to sm_121 can be counted")};
 }
 
 Check check_cupti() {
   const std::vector<Path> libraries = find_cupti_libraries();
   if (!libraries.empty()) return {"cupti", "ok", libraries.front()};
   return {"cupti", "failed", "libcupti was not found",
-          "profile needs it, unless the program brings its own. Set CUDA_HOME to a toolkit, or WARPSIGHT_CUPTI to the library."};
+          "profile needs it, unless the program brings its own. Set CUDA_HOME to a toolkit, or WARPSIGHT_CUPTI to the "
+          "library."};
 }
 
 Check check_nvdisasm() {
-  const char* remedy = "Listings and counts need it; times and resources do not. Install the toolkit's, or conda-forge's "
-                       "cuda-nvdisasm, and put it on PATH or in WARPSIGHT_NVDISASM.";
+  const char* remedy =
+      "Listings and counts need it; times and resources do not. Install the toolkit's, or conda-forge's "
+      "cuda-nvdisasm, and put it on PATH or in WARPSIGHT_NVDISASM.";
   const std::optional<sass::Disassembler> disassembler = sass::Disassembler::find();
   if (!disassembler) return {"nvdisasm", "failed", "it was not found", remedy};
   const sass::Word exit{0x794d, 0x000fea0003800000};
-  const sass::Disassembly trial = sass::Disassembler(disassembler->program(), Cache("")).disassemble({90}, {bytes_of(exit)}).front();
+  const sass::Disassembly trial =
+      sass::Disassembler(disassembler->program(), Cache("")).disassemble({90}, {bytes_of(exit)}).front();
   if (!trial.failure.empty()) return {"nvdisasm", "failed", trial.failure, remedy};
   return {"nvdisasm", "ok", disassembler->program()};
 }
@@ -71,7 +78,8 @@ Check check_twin_swap() {
   }
   if (failure.empty()) return {"twin-swap", "ok", "a test kernel was timed and counted, and its result was right"};
   return {"twin-swap", "failed", failure,
-          "If another profiler or debugger is attached, close it. Otherwise use profile --collect time, which swaps nothing."};
+          "If another profiler or debugger is attached, close it. Otherwise use profile --collect time, which swaps "
+          "nothing."};
 }
 
 Check check_counter_permission() {
@@ -96,7 +104,10 @@ std::vector<Check> examine_machine() {
   const Check cupti = check_cupti();
   const Check nvdisasm = check_nvdisasm();
   const bool can_time = passed(gpu) && passed(cupti);
-  return {driver, gpu, cupti, nvdisasm,
+  return {driver,
+          gpu,
+          cupti,
+          nvdisasm,
           can_time && passed(nvdisasm) ? check_twin_swap() : skipped("twin-swap", "a GPU, CUPTI and nvdisasm"),
           can_time ? check_counter_permission() : skipped("counter-permission", "a GPU and CUPTI")};
 }

@@ -15,10 +15,12 @@ void Samples::add(const Samples& more) {
 }
 
 void ProcessRecords::take(wire::Message message) {
-  std::visit([this](auto& body) {
+  std::visit(
+      [this](auto& body) {
         // Questions and answers leave nothing to keep.
         if constexpr (requires { this->on(body); }) on(body);
-      }, message);
+      },
+      message);
 }
 
 FunctionRecord& ProcessRecords::function(uint32_t id) {
@@ -31,7 +33,8 @@ void ProcessRecords::on(wire::ModuleLoaded& message) {
   try {
     modules_[message.module] = {std::make_shared<binary::Cubin>(std::move(message.cubin)), message.context};
   } catch (const Error& error) {
-    troubles.push_back({"unreadable-module", fmt::format("the program loaded a module that cannot be read: {}", error.what())});
+    troubles.push_back(
+        {"unreadable-module", fmt::format("the program loaded a module that cannot be read: {}", error.what())});
   }
 }
 
@@ -70,7 +73,8 @@ void ProcessRecords::on(wire::FunctionSeen& message) {
   const auto image_of = [&](uint32_t id) { return modules_.at(id).cubin->elf().image(); };
   if (candidates.empty()) {
     record.why_not_probed = "the driver did not show its code";
-  } else if (!std::ranges::all_of(candidates, [&](uint32_t id) { return std::ranges::equal(image_of(id), image_of(candidates[0])); })) {
+  } else if (!std::ranges::all_of(
+                 candidates, [&](uint32_t id) { return std::ranges::equal(image_of(id), image_of(candidates[0])); })) {
     record.why_not_probed = "several modules have a kernel of this name, and it is not known which this is";
   } else {
     record.module = candidates[0];
@@ -92,7 +96,8 @@ void ProcessRecords::on(wire::UnannouncedFunction& message) {
     if (!was_seen && module.cubin->find_kernel(record.name) != nullptr) homes.push_back(module.cubin);
   }
   std::set<std::string> bodies;
-  for (const auto& home : homes) bodies.insert(load::describe_kernel(*home, *home->find_kernel(record.name), home->arch()).id);
+  for (const auto& home : homes)
+    bodies.insert(load::describe_kernel(*home, *home->find_kernel(record.name), home->arch()).id);
   if (bodies.size() == 1) record.cubin = homes.front();
   functions[message.function] = std::move(record);
 }

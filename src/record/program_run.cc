@@ -28,7 +28,7 @@ void forward(int signal, siginfo_t* details, void* /*context*/) {
 class SignalForwarding {
  public:
   SignalForwarding() {
-    struct sigaction action {};
+    struct sigaction action{};
     action.sa_sigaction = forward;
     action.sa_flags = SA_SIGINFO | SA_RESTART;
     for (size_t index = 0; index < forwarded_signals.size(); ++index) {
@@ -40,7 +40,8 @@ class SignalForwarding {
   SignalForwarding(const SignalForwarding&) = delete;
   ~SignalForwarding() {
     running_child = 0;
-    for (size_t index = 0; index < forwarded_signals.size(); ++index) sigaction(forwarded_signals[index], &before_[index], nullptr);
+    for (size_t index = 0; index < forwarded_signals.size(); ++index)
+      sigaction(forwarded_signals[index], &before_[index], nullptr);
   }
 
  private:
@@ -55,13 +56,15 @@ int run_program(const std::vector<std::string>& command, const std::vector<std::
   const int failure = posix_spawnp(&child, command[0].c_str(), nullptr, nullptr, pointer_array(command).data(),
                                    pointer_array(environment_with(environment)).data());
   if (failure != 0) {
-    const bool is_here = failure == ENOENT && command[0].find('/') == std::string::npos && access(command[0].c_str(), X_OK) == 0;
+    const bool is_here =
+        failure == ENOENT && command[0].find('/') == std::string::npos && access(command[0].c_str(), X_OK) == 0;
     throw Error("cannot run {}: {}{}", command[0], std::generic_category().message(failure),
                 is_here ? fmt::format("; did you mean ./{}?", command[0]) : "");
   }
   running_child = child;
   int status = 0;
-  if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0) throw Error("cannot wait for {}: {}", command[0], system_error_text());
+  if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
+    throw Error("cannot wait for {}: {}", command[0], system_error_text());
   return shell_status(status);
 }
 

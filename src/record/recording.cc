@@ -41,15 +41,18 @@ void require_launches(const Recording& recording, const RunResult& run) {
   const std::string& program = recording.command.front();
   std::string cause = fmt::format("{} launched no kernel", program);
   for (const ProcessRecords& process : run.processes) {
-    if (!process.said_goodbye && !process.functions.empty()) cause = fmt::format("{} ended before any record was sent", program);
+    if (!process.said_goodbye && !process.functions.empty())
+      cause = fmt::format("{} ended before any record was sent", program);
     if (!process.troubles.empty()) cause = process.troubles.front().message;
   }
   // Without a GPU, that is the cause, whatever else was seen.
   if (std::ranges::all_of(run.processes, [](const ProcessRecords& process) { return process.devices.empty(); })) {
     const CheckResult devices = check_gpu({"devices"});
-    if (!devices.passed) cause = fmt::format("{} launched no kernel, and there is no usable GPU: {}", program, devices.text);
+    if (!devices.passed)
+      cause = fmt::format("{} launched no kernel, and there is no usable GPU: {}", program, devices.text);
   }
-  throw Error("nothing was measured: {}{}", cause, run.status == 0 ? "" : fmt::format(" (it exited with status {})", run.status));
+  throw Error("nothing was measured: {}{}", cause,
+              run.status == 0 ? "" : fmt::format(" (it exited with status {})", run.status));
 }
 
 }  // namespace
@@ -70,9 +73,11 @@ profile::Profile record(const Recording& recording) {
   profile::Run& run = profile.run ? *profile.run : profile.run.emplace();
   run.command = recording.command;
   run.exit_status = first.status != 0 ? first.status : second.status;
-  if (recording.counts && counted.empty()) profile.note_gap("no-rerun", "no counts: there was no second run that used the GPU");
+  if (recording.counts && counted.empty())
+    profile.note_gap("no-rerun", "no counts: there was no second run that used the GPU");
   if (runs_again && first.status != second.status) {
-    profile.note("rerun-differs", fmt::format("the first run exited with status {}, the second with {}", first.status, second.status));
+    profile.note("rerun-differs",
+                 fmt::format("the first run exited with status {}, the second with {}", first.status, second.status));
   }
   return profile;
 }

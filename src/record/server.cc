@@ -22,7 +22,8 @@ Path socket_parent() {
 // One process, served by a thread of its own.
 class Server::Connection {
  public:
-  Connection(const Service& service, Descriptor socket) : service_(service), socket_(std::move(socket)), thread_([this] { serve(); }) {}
+  Connection(const Service& service, Descriptor socket)
+      : service_(service), socket_(std::move(socket)), thread_([this] { serve(); }) {}
 
   // What is already in the socket can still be read.
   void hang_up() { shutdown(socket_.number(), SHUT_RDWR); }
@@ -40,7 +41,8 @@ class Server::Connection {
  private:
   void serve() {
     try {
-      while (std::optional<wire::Message> message = wire::receive_message(socket_.number())) handle(std::move(*message));
+      while (std::optional<wire::Message> message = wire::receive_message(socket_.number()))
+        handle(std::move(*message));
     } catch (const std::exception& error) {
       records_.troubles.push_back({"bad-records", fmt::format("a process's records are unusable: {}", error.what())});
     }
@@ -77,7 +79,8 @@ class Server::Connection {
     if (service_.twins == nullptr || !record.cubin) return {};
     std::future<MadeTwin>& twin = twins_[request.function];
     if (!twin.valid()) twin = service_.twins->start(record.cubin, record.function());
-    if (twin.wait_for(std::chrono::milliseconds(request.wait_ms)) != std::future_status::ready) return {wire::Twin::State::pending};
+    if (twin.wait_for(std::chrono::milliseconds(request.wait_ms)) != std::future_status::ready)
+      return {wire::Twin::State::pending};
     MadeTwin made = twin.get();
     twins_.erase(request.function);
     made.probes.function = request.function;

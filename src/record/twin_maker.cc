@@ -19,7 +19,8 @@ void disassemble_if_small(const binary::Cubin& cubin, const sass::Disassembler& 
 
 wire::Patch to_patch(const rewrite::Binding& binding) {
   using Part = rewrite::Binding::Part;
-  return {binding.symbol, binding.addend, binding.image_offset, static_cast<uint8_t>(binding.part == Part::high_half ? 32 : 0),
+  return {binding.symbol, binding.addend, binding.image_offset,
+          static_cast<uint8_t>(binding.part == Part::high_half ? 32 : 0),
           static_cast<uint8_t>(binding.part == Part::whole ? sizeof(uint64_t) : sizeof(uint32_t))};
 }
 
@@ -46,13 +47,19 @@ MadeTwin TwinMaker::make(const binary::Cubin& cubin, const binary::Function& fun
   disassemble_if_small(cubin, disassembler_);
   const sass::Program program = sass::decode(binary::read_kernel_code(cubin, function), disassembler_);
   const std::vector<rewrite::Probe> probes = tools::plan_counts(program, options_.coverage);
-  const rewrite::RewrittenKernel kernel = rewrite::rewrite_kernel(program, cubin.resources(function).registers, probes, options_.means);
+  const rewrite::RewrittenKernel kernel =
+      rewrite::rewrite_kernel(program, cubin.resources(function).registers, probes, options_.means);
   rewrite::TwinModule module = rewrite::build_twin_module(cubin, program, kernel);
 
-  MadeTwin made{{wire::Twin::State::ready, std::move(module.image), {}, std::move(module.constants), rewrite::counter_symbol(function.name)}};
+  MadeTwin made{{wire::Twin::State::ready,
+                 std::move(module.image),
+                 {},
+                 std::move(module.constants),
+                 rewrite::counter_symbol(function.name)}};
   std::ranges::transform(module.bindings, std::back_inserter(made.twin.patches), to_patch);
   for (size_t index = 0; index < probes.size(); ++index) {
-    made.probes.probes.push_back({probes[index].instruction, static_cast<uint32_t>(probes[index].kind), kernel.counters.column_of[index]});
+    made.probes.probes.push_back(
+        {probes[index].instruction, static_cast<uint32_t>(probes[index].kind), kernel.counters.column_of[index]});
   }
   return made;
 }

@@ -29,10 +29,16 @@ class CsvWriter {
   }
   template <class T>
     requires std::is_arithmetic_v<T>
-  void add(T number) { text += fmt::format("{},", number); }
+  void add(T number) {
+    text += fmt::format("{},", number);
+  }
   template <class T>
-  void add(const std::optional<T>& value) { value ? add(*value) : add(""); }
-  void add(const std::optional<profile::Counts>& counts) { text += counts ? fmt::format("{},{},", counts->warps, counts->lanes) : ",,"; }
+  void add(const std::optional<T>& value) {
+    value ? add(*value) : add("");
+  }
+  void add(const std::optional<profile::Counts>& counts) {
+    text += counts ? fmt::format("{},{},", counts->warps, counts->lanes) : ",,";
+  }
   void add(const std::optional<profile::Place>& place) {
     add(place ? place->file : "");
     add(place ? std::optional(place->line) : std::nullopt);
@@ -49,8 +55,9 @@ class CsvWriter {
   void add(const std::optional<profile::Launches>& launches) {
     add(launches ? std::optional(launches->count) : std::nullopt);
     const std::optional<profile::Timing> time = launches ? launches->best_timing() : std::nullopt;
-    text += !time ? ",,,,,," : fmt::format("{},{},{},{},{},{},", time->launches, time->total_ns, time->median_ns, time->min_ns,
-                                           time->max_ns, !(launches && launches->untouched));
+    text += !time ? ",,,,,,"
+                  : fmt::format("{},{},{},{},{},{},", time->launches, time->total_ns, time->median_ns, time->min_ns,
+                                time->max_ns, !(launches && launches->untouched));
   }
 };
 
@@ -58,26 +65,30 @@ std::string_view header_of(const View& view) {
   switch (view.by) {
     case Grouping::block: return "offset,loop,entry_warps,entry_lanes,instruction_count,warps,lanes";
     case Grouping::loop:
-      return "loop,offset,parent,depth,file,line,timing_dependent,iteration_warps,iteration_lanes,instruction_count,warps,lanes";
+      return "loop,offset,parent,depth,file,line,timing_dependent,iteration_warps,iteration_lanes,instruction_count,"
+             "warps,lanes";
     case Grouping::line: return "file,line,instruction_count,warps,lanes";
     case Grouping::opcode_class: return "class,instruction_count,warps,lanes";
     case Grouping::none: break;
   }
   if (view.instructions) return "offset,guard,text,class,block,loop,file,line,warps,lanes";
   return "name,registers,static_shared_bytes,stack_bytes,spill_store_bytes,spill_load_bytes,instruction_count,launches,"
-         "timed_launches,total_ns,median_ns,min_ns,max_ns,probed,occupancy,limiter,counts_status,counted_launches,warps,lanes,"
+         "timed_launches,total_ns,median_ns,min_ns,max_ns,probed,occupancy,limiter,counts_status,counted_launches,"
+         "warps,lanes,"
          "counts_reason";
 }
 
 void add_kernel(CsvWriter& csv, const Kernel& kernel, const profile::Rollup& rollup) {
   const binary::Resources& has = kernel.resources;
-  const std::optional<device::Occupancy> occupancy = kernel.configs.empty() ? std::nullopt : kernel.configs.front().occupancy;
+  const std::optional<device::Occupancy> occupancy =
+      kernel.configs.empty() ? std::nullopt : kernel.configs.front().occupancy;
   const auto found = kernel.collected.find("counts");
   const profile::Collection counts = found == kernel.collected.end() ? profile::Collection() : found->second;
-  csv.row(kernel, kernel.name, has.registers, has.static_shared_bytes, has.stack_bytes, has.spill_store_bytes, has.spill_load_bytes,
-          kernel.instruction_count, kernel.launches, occupancy ? std::optional(occupancy->theoretical) : std::nullopt,
-          occupancy ? occupancy->limiter : "", counts.status, counts.status.empty() ? std::nullopt : std::optional(counts.launches),
-          rollup.total.counts, counts.reason);
+  csv.row(kernel, kernel.name, has.registers, has.static_shared_bytes, has.stack_bytes, has.spill_store_bytes,
+          has.spill_load_bytes, kernel.instruction_count, kernel.launches,
+          occupancy ? std::optional(occupancy->theoretical) : std::nullopt, occupancy ? occupancy->limiter : "",
+          counts.status, counts.status.empty() ? std::nullopt : std::optional(counts.launches), rollup.total.counts,
+          counts.reason);
 }
 
 // The guard has a column of its own, because a cell must not start with its "@".
@@ -94,9 +105,11 @@ void add_instructions(CsvWriter& csv, const Kernel& kernel, const profile::Rollu
 void add_rows(CsvWriter& csv, const Kernel& kernel, const View& view) {
   const profile::Rollup rollup = profile::roll_up(kernel, view.user_code);
   switch (view.by) {
-    case Grouping::none: return view.instructions ? add_instructions(csv, kernel, rollup, view) : add_kernel(csv, kernel, rollup);
+    case Grouping::none:
+      return view.instructions ? add_instructions(csv, kernel, rollup, view) : add_kernel(csv, kernel, rollup);
     case Grouping::block:
-      for (const profile::BlockSum& block : rollup.blocks) csv.row(kernel, block.offset, block.loop, block.entries, block.sum);
+      for (const profile::BlockSum& block : rollup.blocks)
+        csv.row(kernel, block.offset, block.loop, block.entries, block.sum);
       return;
     case Grouping::loop:
       for (size_t index = 0; index < rollup.loops.size(); ++index) {

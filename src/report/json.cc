@@ -41,12 +41,14 @@ Json describe(const profile::Timing& time, bool probed) {
 
 void set_launches(Json& object, const profile::Launches& launches) {
   object["launches"] = launches.count;
-  if (const std::optional<profile::Timing>& time = launches.best_timing()) object["time"] = describe(*time, !launches.untouched);
+  if (const std::optional<profile::Timing>& time = launches.best_timing())
+    object["time"] = describe(*time, !launches.untouched);
   if (launches.probed) object["probed_time"] = describe(*launches.probed, true);
 }
 
 Json describe(const binary::Resources& resources) {
-  Json object = {{"registers", resources.registers}, {"static_shared_bytes", resources.static_shared_bytes},
+  Json object = {{"registers", resources.registers},
+                 {"static_shared_bytes", resources.static_shared_bytes},
                  {"reserved_shared_bytes", resources.reserved_shared_bytes}};
   set_if_known(object, "stack_bytes", resources.stack_bytes);
   set_if_known(object, "spill_store_bytes", resources.spill_store_bytes);
@@ -55,10 +57,13 @@ Json describe(const binary::Resources& resources) {
 }
 
 Json describe(const profile::Config& config) {
-  Json object = {{"grid", config.shape.grid}, {"block", config.shape.block}, {"dynamic_shared_bytes", config.shape.dynamic_shared_bytes}};
+  Json object = {{"grid", config.shape.grid},
+                 {"block", config.shape.block},
+                 {"dynamic_shared_bytes", config.shape.dynamic_shared_bytes}};
   set_launches(object, config.launches);
   if (config.occupancy) {
-    object["occupancy"] = {{"theoretical", config.occupancy->theoretical}, {"limiter", config.occupancy->limiter},
+    object["occupancy"] = {{"theoretical", config.occupancy->theoretical},
+                           {"limiter", config.occupancy->limiter},
                            {"blocks_per_sm", config.occupancy->blocks_per_sm}};
   }
   return object;
@@ -87,14 +92,16 @@ void add_rollups(Json& object, const profile::Kernel& kernel, const profile::Rol
   Json loops = Json::array();
   for (size_t index = 0; index < rollup.loops.size(); ++index) {
     const profile::LoopSum& loop = rollup.loops[index];
-    Json& entry = loops.emplace_back(with_sum({{"offset", kernel.loops[index].header_offset}, {"depth", loop.depth}}, loop.sum));
+    Json& entry =
+        loops.emplace_back(with_sum({{"offset", kernel.loops[index].header_offset}, {"depth", loop.depth}}, loop.sum));
     set_if_known(entry, "parent", kernel.loops[index].parent);
     set_place(entry, loop.place);
     if (loop.iterations) set_counts(entry["iterations"], loop.iterations);
     entry["timing_dependent"] = kernel.loops[index].timing_dependent;
   }
   Json lines = Json::array();
-  for (const auto& [place, sum] : rollup.lines) lines.push_back(with_sum({{"file", place.file}, {"line", place.line}}, sum));
+  for (const auto& [place, sum] : rollup.lines)
+    lines.push_back(with_sum({{"file", place.file}, {"line", place.line}}, sum));
   Json classes = Json::array();
   for (const auto& [name, sum] : rollup.opcode_classes) classes.push_back(with_sum({{"class", name}}, sum));
   object["blocks"] = std::move(blocks);
@@ -107,7 +114,10 @@ Json describe_instructions(const profile::Kernel& kernel, const profile::Rollup&
   Json instructions = Json::array();
   for (const profile::Instruction& instruction : kernel.instructions) {
     if (!view.lists(kernel, instruction)) continue;
-    Json entry = {{"offset", instruction.offset}, {"text", instruction.text}, {"class", instruction.opcode_class}, {"block", instruction.block}};
+    Json entry = {{"offset", instruction.offset},
+                  {"text", instruction.text},
+                  {"class", instruction.opcode_class},
+                  {"block", instruction.block}};
     set_if_known(entry, "loop", instruction.loop);
     if (const auto routine = kernel.routines.find(instruction.offset); routine != kernel.routines.end()) {
       entry["starts_function"] = routine->second;
@@ -126,7 +136,8 @@ Json describe_instructions(const profile::Kernel& kernel, const profile::Rollup&
 }
 
 Json describe(const profile::Kernel& kernel, const View& view) {
-  Json object = {{"id", kernel.id}, {"name", kernel.name}, {"display_name", kernel.display_name}, {"arch", kernel.arch}};
+  Json object = {
+      {"id", kernel.id}, {"name", kernel.name}, {"display_name", kernel.display_name}, {"arch", kernel.arch}};
   if (!kernel.origin.empty()) object["origin"] = kernel.origin;
   if (kernel.compiled_from_ptx) object["compiled_from_ptx"] = true;
   object["resources"] = describe(kernel.resources);
@@ -144,14 +155,21 @@ Json describe(const profile::Run& run) {
   for (const profile::Device& device : run.devices) {
     devices.push_back({{"name", device.name}, {"arch", device.arch}, {"multiprocessors", device.multiprocessors}});
   }
-  return {{"command", run.command}, {"exit_status", run.exit_status}, {"driver_version", run.driver_version},
-          {"cupti_version", run.cupti_version}, {"devices", devices}};
+  return {{"command", run.command},
+          {"exit_status", run.exit_status},
+          {"driver_version", run.driver_version},
+          {"cupti_version", run.cupti_version},
+          {"devices", devices}};
 }
 
 Json new_document(std::string_view kind, bool complete, std::span<const profile::Diagnostic> diagnostics) {
-  Json document = {{"schema", schema_version}, {"kind", kind}, {"version", WARPSIGHT_VERSION},
-                   {"status", complete ? "complete" : "partial"}, {"diagnostics", Json::array()}};
-  for (const auto& [code, message] : diagnostics) document["diagnostics"].push_back({{"code", code}, {"message", message}});
+  Json document = {{"schema", schema_version},
+                   {"kind", kind},
+                   {"version", WARPSIGHT_VERSION},
+                   {"status", complete ? "complete" : "partial"},
+                   {"diagnostics", Json::array()}};
+  for (const auto& [code, message] : diagnostics)
+    document["diagnostics"].push_back({{"code", code}, {"message", message}});
   return document;
 }
 
@@ -164,7 +182,8 @@ std::string json_report(const profile::Profile& profile, const View& view) {
   Json document = new_document(view.kind, profile.complete, profile.diagnostics);
   if (profile.run) document["run"] = describe(*profile.run);
   for (const profile::PtxModule& ptx : profile.ptx) {
-    document["ptx"].push_back({{"origin", ptx.origin}, {"arch", ptx.arch}, {"kernels", ptx.kernels}, {"compiled", ptx.compiled}});
+    document["ptx"].push_back(
+        {{"origin", ptx.origin}, {"arch", ptx.arch}, {"kernels", ptx.kernels}, {"compiled", ptx.compiled}});
   }
   document["kernels_omitted"] = profile.kernels.size() - view.kernels_of(profile).size();
 
@@ -186,7 +205,8 @@ std::string json_report(const profile::Profile& profile, const View& view) {
 std::string json_checkup(std::span<const profile::Check> checks) {
   Json document = new_document("doctor", true, {});
   for (const profile::Check& check : checks) {
-    Json& entry = document["checks"].emplace_back(Json{{"name", check.name}, {"status", check.status}, {"detail", check.detail}});
+    Json& entry =
+        document["checks"].emplace_back(Json{{"name", check.name}, {"status", check.status}, {"detail", check.detail}});
     if (!check.remedy.empty()) entry["remedy"] = check.remedy;
   }
   return dump(document) + "\n";

@@ -47,10 +47,13 @@ std::string percent(double part, double whole) {
 }
 
 std::string lanes_busy(const std::optional<profile::Counts>& counts) {
-  return counts ? percent(static_cast<double>(counts->lanes), static_cast<double>(counts->warps) * device::warp_size) : "";
+  return counts ? percent(static_cast<double>(counts->lanes), static_cast<double>(counts->warps) * device::warp_size)
+                : "";
 }
 
-std::string short_place(profile::Place place) { return fmt::format("{}:{}", place.file.substr(place.file.rfind('/') + 1), place.line); }
+std::string short_place(profile::Place place) {
+  return fmt::format("{}:{}", place.file.substr(place.file.rfind('/') + 1), place.line);
+}
 
 Table::Table(std::vector<std::string> headings) {
   for (std::string& heading : headings) {
@@ -73,7 +76,8 @@ std::string Table::render(size_t indent) const {
   for (auto row = rows_.rbegin(); row != rows_.rend(); ++row) {
     const bool is_heading = &*row == &rows_.front();
     for (size_t column = 0; column < row->cells.size(); ++column) {
-      if (!is_heading || widths[column] != 0) widths[column] = std::max(widths[column], characters_in(row->cells[column]));
+      if (!is_heading || widths[column] != 0)
+        widths[column] = std::max(widths[column], characters_in(row->cells[column]));
     }
   }
   std::string text;

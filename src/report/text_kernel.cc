@@ -41,10 +41,11 @@ std::vector<Group> groups_of(const profile::Kernel& kernel, const profile::Rollu
     for (uint32_t index = 0; index < rollup.loops.size(); ++index) {
       const profile::Loop& loop = kernel.loops[index];
       const profile::LoopSum& sum = rollup.loops[index];
-      groups.push_back({fmt::format("{}{} at {}{}", loop_name(index), loop.parent ? " in " + loop_name(loop.parent) : "",
-                                    sum.place ? short_place(*sum.place) : fmt::format("{:#06x}", loop.header_offset),
-                                    loop.timing_dependent ? " (depends on timing)" : ""),
-                        sum.sum, sum.iterations, sum.place});
+      groups.push_back(
+          {fmt::format("{}{} at {}{}", loop_name(index), loop.parent ? " in " + loop_name(loop.parent) : "",
+                       sum.place ? short_place(*sum.place) : fmt::format("{:#06x}", loop.header_offset),
+                       loop.timing_dependent ? " (depends on timing)" : ""),
+           sum.sum, sum.iterations, sum.place});
     }
   } else if (by == Grouping::line) {
     for (const auto& [place, sum] : rollup.lines) groups.push_back({short_place(place), sum, std::nullopt, place});
@@ -68,12 +69,14 @@ std::string KernelText::grouped_table(Grouping by, size_t most_rows) const {
   Table table({headings.at(static_cast<size_t>(by)), ">instructions", ">issued", ">share", ">lanes busy",
                by == Grouping::loop ? ">iterations" : ">entries", "source"});
   for (const Group& group : std::span(groups).first(std::min(most_rows, groups.size()))) {
-    table.add_row({group.name, grouped(group.sum.instructions), group.sum.counts ? grouped(group.sum.counts->warps) : "",
+    table.add_row({group.name, grouped(group.sum.instructions),
+                   group.sum.counts ? grouped(group.sum.counts->warps) : "",
                    percent(static_cast<double>(weight_of(group.sum)), static_cast<double>(weight_of(rollup_.total))),
                    lanes_busy(group.sum.counts), group.runs ? grouped(group.runs->warps) : "",
                    group.place ? sources_.text_at(*group.place) : ""});
   }
-  if (groups.size() > most_rows && most_rows != hot_spot_rows) table.add_line(fmt::format("and {} more", groups.size() - most_rows));
+  if (groups.size() > most_rows && most_rows != hot_spot_rows)
+    table.add_line(fmt::format("and {} more", groups.size() - most_rows));
   return table.render(indent);
 }
 
@@ -85,18 +88,20 @@ std::string KernelText::hot_spots() const {
 
 std::string KernelText::facts() const {
   std::string text = fmt::format("\n{}  ({}, id:{})\n", printable(kernel_.display_name), kernel_.arch, kernel_.id);
-  if (kernel_.compiled_from_ptx) text += "  compiled from PTX by ptxas; the driver's own compiler may give other code\n";
+  if (kernel_.compiled_from_ptx)
+    text += "  compiled from PTX by ptxas; the driver's own compiler may give other code\n";
   for (const auto& [measurement, collection] : kernel_.collected) {
     if (collection.status == "skipped") {
       text += fmt::format("  no {}: {}\n", printable(measurement), printable(collection.reason));
       continue;
     }
-    text += fmt::format("  {} are {}, over {} of {}{}\n", printable(measurement), printable(collection.status), collection.launches,
-                        counted(kernel_.launches.value_or(profile::Launches()).count, "launch"),
+    text += fmt::format("  {} are {}, over {} of {}{}\n", printable(measurement), printable(collection.status),
+                        collection.launches, counted(kernel_.launches.value_or(profile::Launches()).count, "launch"),
                         collection.reason.empty() ? "" : "; " + printable(collection.reason));
   }
   if (const std::optional<profile::Counts>& counts = rollup_.total.counts) {
-    text += fmt::format("  warps issued {} instructions, with {} active lanes in all\n", grouped(counts->warps), grouped(counts->lanes));
+    text += fmt::format("  warps issued {} instructions, with {} active lanes in all\n", grouped(counts->warps),
+                        grouped(counts->lanes));
   }
   return text;
 }
@@ -106,7 +111,7 @@ std::string KernelText::shapes() const {
   Table table({"grid", "block", ">dynamic shared", ">launches", ">median", ">min", ">max", ">occupancy", "limited by"});
   for (const profile::Config& config : std::span(kernel_.configs).first(std::min(usual_rows, kernel_.configs.size()))) {
     const std::optional<profile::Timing>& time = config.launches.best_timing();
-    const auto shown = [&](uint64_t profile::Timing::*figure) {
+    const auto shown = [&](uint64_t profile::Timing::* figure) {
       return time ? (config.launches.untouched ? "" : "<") + duration(*time.*figure) : "";
     };
     table.add_row({dimensions(config.shape.grid), dimensions(config.shape.block),
@@ -115,7 +120,8 @@ std::string KernelText::shapes() const {
                    shown(&profile::Timing::max_ns), config.occupancy ? percent(config.occupancy->theoretical, 1) : "",
                    config.occupancy ? spaced(config.occupancy->limiter) : ""});
   }
-  if (kernel_.configs.size() > usual_rows) table.add_line(fmt::format("and {} more", kernel_.configs.size() - usual_rows));
+  if (kernel_.configs.size() > usual_rows)
+    table.add_line(fmt::format("and {} more", kernel_.configs.size() - usual_rows));
   return table.render(indent);
 }
 
@@ -124,7 +130,9 @@ void KernelText::add_source_lines(Table& table, const profile::Instruction& inst
   const binary::InlineChain& chain = kernel_.locations[*instruction.location];
   for (auto frame = chain.rbegin(); frame != chain.rend(); ++frame) {
     const profile::Place place{frame->file, frame->line};
-    const std::string inlined = frame == chain.rbegin() ? "" : fmt::format("{:>{}} {}, ", ">", 2 * (frame - chain.rbegin()) - 1, frame->function);
+    const std::string inlined =
+        frame == chain.rbegin() ? ""
+                                : fmt::format("{:>{}} {}, ", ">", 2 * (frame - chain.rbegin()) - 1, frame->function);
     table.add_line(fmt::format("// {}{}  {}", inlined, short_place(place), sources_.text_at(place)));
   }
 }
@@ -135,10 +143,12 @@ std::string KernelText::listing() const {
   for (const profile::Instruction& one : kernel_.instructions) {
     if (!view_.lists(kernel_, one)) continue;
     if (previous != nullptr && previous->block != one.block) table.add_line("");
-    if (const auto routine = kernel_.routines.find(one.offset); routine != kernel_.routines.end()) table.add_line(routine->second + ":");
+    if (const auto routine = kernel_.routines.find(one.offset); routine != kernel_.routines.end())
+      table.add_line(routine->second + ":");
     if (previous == nullptr || previous->location != one.location) add_source_lines(table, one);
     table.add_row({fmt::format("{:#06x}", one.offset), one.counts ? grouped(one.counts->warps) : "",
-                   one.counts ? grouped(one.counts->lanes) : "", lanes_busy(one.counts), loop_name(one.loop), one.text});
+                   one.counts ? grouped(one.counts->lanes) : "", lanes_busy(one.counts), loop_name(one.loop),
+                   one.text});
     previous = &one;
   }
   return previous == nullptr ? "" : table.render(indent);
@@ -149,7 +159,8 @@ std::string KernelText::details() const {
   if (view_.by != Grouping::none) {
     tables.push_back(grouped_table(view_.by, all_rows));
   } else if (!view_.lines) {
-    for (const Grouping by : {Grouping::loop, Grouping::line, Grouping::opcode_class}) tables.push_back(grouped_table(by, usual_rows));
+    for (const Grouping by : {Grouping::loop, Grouping::line, Grouping::opcode_class})
+      tables.push_back(grouped_table(by, usual_rows));
   }
   if (view_.instructions) tables.push_back(listing());
   std::string text = facts();

@@ -27,7 +27,8 @@ std::span<const profile::Kernel> View::kernels_of(const profile::Profile& profil
 
 bool View::lists(const profile::Kernel& kernel, const profile::Instruction& instruction) const {
   if (!lines) return instructions;
-  return instruction.location && std::ranges::any_of(kernel.locations[*instruction.location], [&](const binary::SourceFrame& frame) {
+  return instruction.location &&
+         std::ranges::any_of(kernel.locations[*instruction.location], [&](const binary::SourceFrame& frame) {
            return frame.line >= lines->first && frame.line <= lines->last &&
                   (frame.file == lines->file || frame.file.ends_with("/" + lines->file));
          });

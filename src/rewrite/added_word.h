@@ -9,7 +9,17 @@
 namespace warpsight::rewrite {
 
 struct AddedWord {
-  enum class Role : uint8_t { compute, late_result, reduce, stack_store, stack_load, save_predicates, restore_predicates, branch, exit };
+  enum class Role : uint8_t {
+    compute,
+    late_result,
+    reduce,
+    stack_store,
+    stack_load,
+    save_predicates,
+    restore_predicates,
+    branch,
+    exit
+  };
 
   Role role = Role::compute;
   flow::RegisterSet reads;

@@ -30,7 +30,8 @@ std::vector<unsigned> members(const RegisterSet& registers) {
 // Follows one run of added words, and what becomes of the kernel's values in it.
 class ProbeTrace {
  public:
-  ProbeTrace(const RegisterSet& live, const RegisterSet& named, const sass::Hazards& hazards, const RewrittenKernel& kernel)
+  ProbeTrace(const RegisterSet& live, const RegisterSet& named, const sass::Hazards& hazards,
+             const RewrittenKernel& kernel)
       : live_(live), hazards_(hazards), stack_bytes_(kernel.added_stack_bytes) {
     const uint32_t count = std::min(kernel.registers, hazards.register_cap);
     writable_ = sass::general.range(0, count - std::min(count, sass::reserved_registers)) | sass::predicates.all() |
@@ -57,7 +58,8 @@ class ProbeTrace {
     }
     if (added.role == Role::reduce || added.role == Role::stack_store) {
       const uint64_t scoreboard = word.get(field::read_scoreboard);
-      (scoreboard < sass::scoreboard_count ? own_reads_[scoreboard] : unguarded_) |= added.reads & ~sass::predicates.all();
+      (scoreboard < sass::scoreboard_count ? own_reads_[scoreboard] : unguarded_) |=
+          added.reads & ~sass::predicates.all();
     }
   }
 
@@ -73,18 +75,22 @@ class ProbeTrace {
   static constexpr unsigned garbage = ~0U;
   static constexpr unsigned first_saved = RegisterSet().size();
 
-  static RegisterSet any_of(const PerScoreboard& sets) { return sets[0] | sets[1] | sets[2] | sets[3] | sets[4] | sets[5]; }
+  static RegisterSet any_of(const PerScoreboard& sets) {
+    return sets[0] | sets[1] | sets[2] | sets[3] | sets[4] | sets[5];
+  }
   unsigned value_in(unsigned reg) const { return holds_.contains(reg) ? holds_.at(reg) : reg; }
 
   void follow_values(sass::Word word, const AddedWord& added, size_t at) {
     const bool moves_values = added.role >= Role::stack_store && added.role <= Role::restore_predicates;
     require(!moves_values || word.get(field::guard) == sass::always, "a register is saved in only some lanes", at);
-    require(!moves_values || (added.reads & hazards_.any_pending()).none(), "a probe saves a register that is still in flight", at);
+    require(!moves_values || (added.reads & hazards_.any_pending()).none(),
+            "a probe saves a register that is still in flight", at);
     // Saved values are kept under keys past the registers: a stack slot's depth, or a keeper and a predicate.
     const uint64_t depth = (uint64_t{1} << field::address_offset.width) - word.get(field::address_offset);
     const auto kept_in = [](uint64_t keeper, unsigned predicate) { return (keeper + 2) * first_saved + predicate; };
     if (added.role == Role::stack_store || added.role == Role::stack_load) {
-      require(word.get(field::source_a) == sass::stack_pointer && depth <= stack_bytes_, "a probe leaves its stack slot", at);
+      require(word.get(field::source_a) == sass::stack_pointer && depth <= stack_bytes_,
+              "a probe leaves its stack slot", at);
     }
     if (added.role == Role::stack_store) holds_[first_saved + depth] = value_in(word.get(field::source_b));
     for (const unsigned reg : members(added.writes)) {
@@ -109,7 +115,8 @@ class ProbeTrace {
 
 class PartChecker {
  public:
-  PartChecker(const sass::Program& original, const sass::RegisterAnalysis& analysis, const RewrittenKernel& kernel, size_t part)
+  PartChecker(const sass::Program& original, const sass::RegisterAnalysis& analysis, const RewrittenKernel& kernel,
+              size_t part)
       : original_(original),
         analysis_(analysis),
         kernel_(kernel),
@@ -118,7 +125,8 @@ class PartChecker {
         count_(original.code.parts[part].bytes.size() / instruction_bytes) {}
 
   void check() {
-    require(part_.position.size() == count_ && part_.entrance.size() == count_ && part_.position.back() < part_.words.size(),
+    require(part_.position.size() == count_ && part_.entrance.size() == count_ &&
+                part_.position.back() < part_.words.size(),
             "instructions are missing", 0);
     for (uint32_t index = 0; index < count_; ++index) {
       require(part_.position[index] >= start_of(index) && (index == 0 || start_of(index) > part_.position[index - 1]),
@@ -152,7 +160,8 @@ class PartChecker {
   // A stack slot needs the first instruction's result, so that instruction may be given a scoreboard to wait for.
   sass::Word awaited_stack_pointer(sass::Word first, uint32_t at) const {
     if (original_.details[0].fixed_latency || first.get(field::write_scoreboard) != sass::no_scoreboard) return first;
-    require(count_ > 1 && start_of(1) > at + 1 && part_.words[at + 1].get(field::wait_mask) == 1, "the stack pointer is not waited for", at);
+    require(count_ > 1 && start_of(1) > at + 1 && part_.words[at + 1].get(field::wait_mask) == 1,
+            "the stack pointer is not waited for", at);
     return first.set(field::write_scoreboard, 0).set(field::stall, std::max<uint64_t>(first.get(field::stall), 2));
   }
 
@@ -165,7 +174,8 @@ class PartChecker {
       const bool is_direct = !detail.anchored && target_of(at) == start_of(target);
       require(is_direct || target_of(at) == target, "a branch leads elsewhere", at);
       if (!is_direct) require_landing(target);
-      expected = sass::with_distance(expected, original_.code.arch, sass::read_distance(part_.words[at], original_.code.arch));
+      expected =
+          sass::with_distance(expected, original_.code.arch, sass::read_distance(part_.words[at], original_.code.arch));
     }
     if (index + 1 < count_ && part_.position[index + 1] != at + 1) expected.set(field::reuse, 0);
     if (first_ + index == 0 && kernel_.added_stack_bytes != 0) expected = awaited_stack_pointer(expected, at);
@@ -197,11 +207,14 @@ class PartChecker {
     const sass::Hazards& hazards = hazards_[first_ + index - original_.graph.blocks[block].first];
     ProbeTrace trace(analysis_.live_before(first_ + index), analysis_.named(), hazards, kernel_);
     const auto leave = [&](size_t at, Role role) {
-      require(role == Role::branch && next.transfer == flow::Transfer::exit && target_of(at) == tail_start(), "a probe leads lanes away", at);
-      require(!next.conditional || part_.words[at].get(field::guard) != sass::always, "lanes that should stay leave", at);
+      require(role == Role::branch && next.transfer == flow::Transfer::exit && target_of(at) == tail_start(),
+              "a probe leads lanes away", at);
+      require(!next.conditional || part_.words[at].get(field::guard) != sass::always, "lanes that should stay leave",
+              at);
       at_exits_.merge(hazards);
     };
-    for (const ProbeTrace& path : follow(trace, start_of(index), part_.position[index], leave)) path.require_no_trace(part_.position[index]);
+    for (const ProbeTrace& path : follow(trace, start_of(index), part_.position[index], leave))
+      path.require_no_trace(part_.position[index]);
   }
 
   // The flush. No lane comes back from it, so nothing is live.
@@ -211,7 +224,8 @@ class PartChecker {
   }
 
   // Follows every path from `start`, going round each loop twice, and returns those that come to `end`.
-  std::vector<ProbeTrace> follow(const ProbeTrace& initial, int64_t start, int64_t end, const std::function<void(size_t, Role)>& leave) const {
+  std::vector<ProbeTrace> follow(const ProbeTrace& initial, int64_t start, int64_t end,
+                                 const std::function<void(size_t, Role)>& leave) const {
     constexpr size_t most_paths = 256;
     struct Path {
       ProbeTrace trace;
@@ -256,8 +270,10 @@ class PartChecker {
 void check_occupancy(const sass::Program& original, uint32_t before, uint32_t after) {
   if (after == before) return;
   const std::optional<device::Limits> limits = device::limits_of(original.code.arch);
-  const bool trades = std::ranges::any_of(original.details, [](auto& detail) { return detail.register_cap.has_value(); });
-  require(limits && !trades && after > before && after <= sass::general.size, "the register count may not change so", 0);
+  const bool trades =
+      std::ranges::any_of(original.details, [](auto& detail) { return detail.register_cap.has_value(); });
+  require(limits && !trades && after > before && after <= sass::general.size, "the register count may not change so",
+          0);
   for (uint32_t threads = device::warp_size; limits && threads <= 1024; threads += device::warp_size) {
     require(device::occupancy_of(*limits, {threads, after}).blocks_per_sm ==
                 device::occupancy_of(*limits, {threads, before}).blocks_per_sm,

@@ -8,6 +8,7 @@ namespace {
 
 // Later architectures have more, but nothing shows that a kernel gets them without asking.
 constexpr unsigned usable_uniform_registers = 63;
+constexpr double frequency_worth_a_register = 0.1;
 constexpr size_t fewest_metered_probes = 6;
 constexpr size_t most_meters = 16;  // each brings a copy of the flush
 
@@ -61,9 +62,14 @@ using Region = uint32_t;
 
 class Planner {
  public:
-  Planner(const sass::Program& program, const sass::RegisterAnalysis& analysis, const RegisterPool& pool, std::span<const Probe> probes)
-      : program_(program), analysis_(analysis), pool_(pool), probes_(probes),
-        frequency_(flow::estimate_frequencies(program.instructions, program.graph, program.nest)) {}
+  Planner(const sass::Program& program, const sass::RegisterAnalysis& analysis, const RegisterPool& pool,
+          std::span<const Probe> probes)
+      : program_(program),
+        analysis_(analysis),
+        pool_(pool),
+        probes_(probes),
+        frequency_(flow::estimate_frequencies(program.instructions, program.graph, program.nest)),
+        rare_(flow::find_rare_blocks(program.instructions, program.graph)) {}
 
   // Starts with no meters, and adds each that makes the kernel cheaper.
   CounterPlan plan(const CounterPlan& empty, const SpareRegisters& spare) {
@@ -88,15 +94,20 @@ class Planner {
   std::optional<Region> region_of(uint32_t block) const {
     if (const std::optional<uint32_t> loop = program_.nest.loop_of[block]) return program_.nest.loops[*loop].header;
     if (!program_.graph.blocks[block].in_callee) return std::nullopt;
-    const auto after = program_.code.routines.upper_bound(program_.instructions[program_.graph.blocks[block].first].offset);
-    return after == program_.code.routines.begin() ? 0 : program_.graph.block_of[std::prev(after)->first / binary::instruction_bytes];
+    const auto after =
+        program_.code.routines.upper_bound(program_.instructions[program_.graph.blocks[block].first].offset);
+    return after == program_.code.routines.begin()
+               ? 0
+               : program_.graph.block_of[std::prev(after)->first / binary::instruction_bytes];
   }
 
   bool is_inside(Region region, uint32_t block) const {
     const std::optional<uint32_t> loop = program_.nest.loop_of[region];
     if (loop) return program_.nest.contains(*loop, block);
-    const auto next = program_.code.routines.upper_bound(program_.instructions[program_.graph.blocks[region].first].offset);
-    return block >= region && (next == program_.code.routines.end() || program_.instructions[program_.graph.blocks[block].first].offset < next->first);
+    const auto next =
+        program_.code.routines.upper_bound(program_.instructions[program_.graph.blocks[region].first].offset);
+    return block >= region && (next == program_.code.routines.end() ||
+                               program_.instructions[program_.graph.blocks[block].first].offset < next->first);
   }
 
   // A lane that comes in by the side, or returns from a recursive call, has not passed the first block.
@@ -104,7 +115,8 @@ class Planner {
     for (uint32_t index = 0; index < program_.graph.blocks.size(); ++index) {
       const flow::Block& block = program_.graph.blocks[index];
       const bool inside = is_inside(region, index);
-      if (inside && block.in_callee && program_.instructions[block.last()].transfer == flow::Transfer::call) return false;
+      if (inside && block.in_callee && program_.instructions[block.last()].transfer == flow::Transfer::call)
+        return false;
       const auto enters = [&](uint32_t next) { return next != region && is_inside(region, next); };
       if (!inside && block.reachable && std::ranges::any_of(block.local_successors, enters)) return false;
     }
@@ -116,7 +128,8 @@ class Planner {
     uint32_t instruction = program_.graph.blocks[region].first;
     for (const sass::Hazards& hazards : analysis_.hazards_in(region)) {
       if (program_.instructions[instruction].glued || program_.instructions[instruction].collective) break;
-      if (auto registers = pool_.for_flush(analysis_.live_before(instruction), hazards)) return std::pair(instruction, *registers);
+      if (auto registers = pool_.for_flush(analysis_.live_before(instruction), hazards))
+        return std::pair(instruction, *registers);
       ++instruction;
     }
     return std::nullopt;
@@ -143,9 +156,11 @@ class Planner {
     const double of_a_meter = 8 + 0.25 * plan.count_in_registers();
     double cost = 0;
     for (uint32_t probe = 0; probe < probes_.size(); ++probe) {
-      if (plan.counters[probe].home == Counter::Home::memory) cost += of_counting_in_memory * frequency_[block_of(probe)];
+      if (plan.counters[probe].home == Counter::Home::memory)
+        cost += of_counting_in_memory * frequency_[block_of(probe)];
     }
-    for (const auto& [instruction, registers] : plan.meters) cost += of_a_meter * frequency_[program_.graph.block_of[instruction]];
+    for (const auto& [instruction, registers] : plan.meters)
+      cost += of_a_meter * frequency_[program_.graph.block_of[instruction]];
     return cost;
   }
 
@@ -156,7 +171,8 @@ class Planner {
     for (uint32_t probe = 0; probe < probes_.size(); ++probe) {
       const std::optional<Region> region = region_of(block_of(probe));
       const flow::Instruction& instruction = program_.instructions[probes_[probe].instruction];
-      const bool counts_exits = probes_[probe].kind == Probe::Kind::lanes_on && instruction.transfer == flow::Transfer::exit;
+      const bool counts_exits =
+          probes_[probe].kind == Probe::Kind::lanes_on && instruction.transfer == flow::Transfer::exit;
       // A collective stretch is also run by lanes from other places.
       fits_a_byte[probe] = (!region || metered.contains(*region) || counts_exits) && !instruction.collective;
     }
@@ -166,6 +182,8 @@ class Planner {
       return frequency_[block_of(probe)] / (fits_a_byte[probe] ? 1.0 / bytes_per_register : 2);
     });
     for (const uint32_t probe : order) {
+      // Every warp pays to clear and flush a register, whether it comes this way or not.
+      if (rare_[block_of(probe)] && frequency_[block_of(probe)] < frequency_worth_a_register) continue;
       if (!fits_a_byte[probe]) {
         const std::optional<sass::UR> pair = spare.take_pair();
         if (!pair) continue;
@@ -188,12 +206,13 @@ class Planner {
   const RegisterPool& pool_;
   std::span<const Probe> probes_;
   std::vector<double> frequency_;
+  std::vector<bool> rare_;
 };
 
 }  // namespace
 
-CounterPlan plan_counters(const sass::Program& program, const sass::RegisterAnalysis& analysis, const RegisterPool& pool,
-                          std::span<const Probe> probes, bool may_use_registers) {
+CounterPlan plan_counters(const sass::Program& program, const sass::RegisterAnalysis& analysis,
+                          const RegisterPool& pool, std::span<const Probe> probes, bool may_use_registers) {
   // These are nearly always UR0 to UR3, which ptxas does not allocate.
   SpareRegisters spare(analysis.named());
   const std::optional<sass::UR> address = spare.take_pair();

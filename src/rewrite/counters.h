@@ -31,11 +31,11 @@ struct Counter {
 
 struct CounterPlan {
   // Uniform registers for the probes' own use. The kernel names none of them.
-  sass::UR address;    // a pair
+  sass::UR address;  // a pair
   sass::UR temporary;
-  sass::UR one;        // holds 1 while there are pairs
-  sass::UR lanes_left;  // in the warp, which flushes when the last of them exit
-  sass::UR allowance;   // lanes that may still pass a meter, while there are meters
+  sass::UR one;                               // holds 1 while there are pairs
+  sass::UR lanes_left;                        // in the warp, which flushes when the last of them exit
+  sass::UR allowance;                         // lanes that may still pass a meter, while there are meters
   std::map<uint32_t, FlushRegisters> meters;  // by the instruction that each stands before
 
   std::vector<Counter> counters;  // one for each probe
@@ -46,7 +46,7 @@ struct CounterPlan {
   uint32_t count_in_registers() const { return byte_count + pairs.size(); }
 };
 
-CounterPlan plan_counters(const sass::Program& program, const sass::RegisterAnalysis& analysis, const RegisterPool& pool,
-                          std::span<const Probe> probes, bool may_use_registers);
+CounterPlan plan_counters(const sass::Program& program, const sass::RegisterAnalysis& analysis,
+                          const RegisterPool& pool, std::span<const Probe> probes, bool may_use_registers);
 
 }  // namespace warpsight::rewrite

@@ -37,7 +37,8 @@ void append_segments(Buffer& image, const std::vector<Elf64_Shdr>& sections, Elf
   header.e_phoff = segments[0].p_offset = segments[1].p_offset = image.size();
   header.e_phnum = segments.size();
   header.e_phentsize = sizeof(Elf64_Phdr);
-  segments[0].p_filesz = segments[0].p_memsz = segments[1].p_filesz = segments[1].p_memsz = segments.size() * sizeof(Elf64_Phdr);
+  segments[0].p_filesz = segments[0].p_memsz = segments[1].p_filesz = segments[1].p_memsz =
+      segments.size() * sizeof(Elf64_Phdr);
   for (Elf64_Phdr& segment : segments) {
     segment.p_align = sizeof(uint64_t);
     append(image, bytes_of(segment));
@@ -61,7 +62,8 @@ ElfEditor::ElfEditor(const binary::Cubin& cubin) : cubin_(cubin) {
   for (uint32_t index = 0; index < sections.size(); ++index) {
     for (const uint32_t dependent : cubin.dependents(index)) sections[dependent].info_is_section = true;
   }
-  for (const binary::Symbol& symbol : cubin.symbols()) symbols.push_back({std::string(symbol.name), symbol.entry, symbol.section});
+  for (const binary::Symbol& symbol : cubin.symbols())
+    symbols.push_back({std::string(symbol.name), symbol.entry, symbol.section});
 }
 
 void ElfEditor::drop(uint32_t section) {
@@ -82,7 +84,8 @@ void ElfEditor::set_relocations(uint32_t section, const std::vector<binary::Relo
 }
 
 uint32_t ElfEditor::add_relocation_section(uint32_t target) {
-  const Elf64_Shdr header{0, SHT_RELA, SHF_INFO_LINK, 0, 0, 0, symbol_table_, target, sizeof(uint64_t), sizeof(Elf64_Rela)};
+  const Elf64_Shdr header{0,      SHT_RELA,         SHF_INFO_LINK,     0, 0, 0, symbol_table_,
+                          target, sizeof(uint64_t), sizeof(Elf64_Rela)};
   sections.push_back({".rela" + sections[target].name, header, {}, Buffer(), true, true});
   return sections.size() - 1;
 }

@@ -35,7 +35,9 @@ class ElfEditor {
 
   // With the sections that belong to it.
   void drop(uint32_t section);
-  bool is_dropped_symbol(uint32_t symbol) const { return symbol < symbols.size() && !sections[symbols[symbol].section].kept; }
+  bool is_dropped_symbol(uint32_t symbol) const {
+    return symbol < symbols.size() && !sections[symbols[symbol].section].kept;
+  }
   void set_relocations(uint32_t section, const std::vector<binary::Relocation>& relocations);
   uint32_t add_relocation_section(uint32_t target);
 

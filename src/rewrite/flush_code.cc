@@ -11,13 +11,12 @@ using sass::P;
 using sass::R;
 
 constexpr uint8_t either_input = sass::input_a | sass::input_b;
-constexpr unsigned all_predicates = (1U << sass::predicates.size) - 1;
 
 }  // namespace
 
 // Returns the branch that is taken unless the warp is whole. The active mask is left in the first pair.
 size_t ProbeWriter::begin_flush(const FlushRegisters& registers) {
-  const P partial{0};
+  const P partial = registers.predicates.front();
   code_.raising(registers.scoreboard).read(registers.index, sass::Special::lane);
   start_loading_address(registers.scoreboard);
   code_.ballot(registers.pairs[0]);
@@ -28,7 +27,7 @@ size_t ProbeWriter::begin_flush(const FlushRegisters& registers) {
 }
 
 void ProbeWriter::final_flush(const FlushRegisters& registers) {
-  const P others_remain{0};
+  const P others_remain = registers.predicates.front();
   code_.after_waiting(registers.wait_mask);
   const size_t to_some_lanes = begin_flush(registers);
   flush_with_whole_warp(registers, false);
@@ -44,11 +43,13 @@ void ProbeWriter::final_flush(const FlushRegisters& registers) {
 }
 
 void ProbeWriter::flush_unless_positive(sass::UR value, const FlushRegisters& registers) {
+  unsigned borrowed = 0;
+  for (const P predicate : registers.predicates) borrowed |= 1U << predicate.number;
   code_.after_waiting(registers.test_wait_mask).is_positive(registers.test, value);
   const size_t past_flush = code_.size();
   code_.only_if(registers.test).branch();
   code_.after_waiting(registers.wait_mask);
-  if (registers.predicate_keeper) code_.save_predicates(*registers.predicate_keeper, all_predicates);
+  if (registers.predicate_keeper) code_.save_predicates(*registers.predicate_keeper, borrowed);
   const size_t to_some_lanes = begin_flush(registers);
   flush_with_whole_warp(registers, true);
   const size_t to_end = code_.size();
@@ -58,7 +59,7 @@ void ProbeWriter::flush_unless_positive(sass::UR value, const FlushRegisters& re
   code_.bind(to_end);
   code_.after_waiting(1U << registers.scoreboard);
   clear_counters();
-  if (registers.predicate_keeper) code_.restore_predicates(*registers.predicate_keeper, all_predicates);
+  if (registers.predicate_keeper) code_.restore_predicates(*registers.predicate_keeper, borrowed);
   code_.settle();
   code_.bind(past_flush);
   counted_.reset();
@@ -73,12 +74,14 @@ void ProbeWriter::select_columns(const FlushRegisters& registers, uint32_t first
     if (column >= plan_.byte_count || column % bytes_per_register == 0) steps.push_back(column);
   }
   if (end - first < device::warp_size) steps.push_back(end);
-  const auto from_lane = [&](size_t step) { return step == 0 ? P() : P{static_cast<unsigned>((step - 1) % sass::predicates.size)}; };
+  const auto from_lane = [&](size_t step) {
+    return step == 0 ? P() : registers.predicates[(step - 1) % registers.predicates.size()];
+  };
   const auto prepare = [&](size_t step) {
     if (step >= steps.size()) return;
     code_.compare(from_lane(step), registers.index, sass::Comparison::at_least, (steps[step] - first) * column_bytes);
   };
-  for (size_t step = 1; step <= sass::predicates.size; ++step) prepare(step);
+  for (size_t step = 1; step <= registers.predicates.size(); ++step) prepare(step);
   code_.after_waiting(first == 0 ? 0 : 1U << registers.scoreboard).set(high, 0);
   for (size_t step = 0; step < steps.size(); ++step) {
     const uint32_t column = steps[step];
@@ -96,13 +99,13 @@ void ProbeWriter::select_columns(const FlushRegisters& registers, uint32_t first
         code_.keep_low_byte(low);
       }
     }
-    if (step != 0) prepare(step + sass::predicates.size);
+    if (step != 0) prepare(step + registers.predicates.size());
   }
 }
 
 void ProbeWriter::flush_with_whole_warp(const FlushRegisters& registers, bool goes_on) {
   const R value = registers.pairs[0];
-  const P nonzero{0};
+  const P nonzero = registers.predicates.front();
   code_.multiply_add(registers.index, registers.index, column_bytes);
   for (uint32_t first = 0; first < plan_.count_in_registers(); first += device::warp_size) {
     const uint32_t end = std::min(first + device::warp_size, plan_.count_in_registers());
@@ -119,7 +122,8 @@ void ProbeWriter::add_in_batches(const FlushRegisters& registers, bool bytes, P 
   for (size_t first = 0; first < sources.size(); first += registers.pairs.size()) {
     const unsigned count = std::min(registers.pairs.size(), sources.size() - first);
     const auto for_each = [&](const auto& step) {
-      for (unsigned slot = 0; slot < count; ++slot) step(registers.pairs[slot], P{slot}, first + slot);
+      for (unsigned slot = 0; slot < count; ++slot)
+        step(registers.pairs[slot], registers.predicates[slot], first + slot);
     };
     code_.after_waiting(1U << registers.scoreboard);
     for_each([&](R value, P, size_t source) {
@@ -136,7 +140,9 @@ void ProbeWriter::add_in_batches(const FlushRegisters& registers, bool bytes, P 
     }
     for_each([&](R value, P wanted, size_t source) {
       const size_t column = bytes ? source * bytes_per_register : plan_.byte_count + source;
-      code_.only_if(wanted).raising(registers.scoreboard).add_to_memory(plan_.address, registers.index, column * column_bytes, value);
+      code_.only_if(wanted)
+          .raising(registers.scoreboard)
+          .add_to_memory(plan_.address, registers.index, column * column_bytes, value);
     });
   }
 }
@@ -145,8 +151,8 @@ void ProbeWriter::add_in_batches(const FlushRegisters& registers, bool bytes, P 
 void ProbeWriter::flush_with_some_lanes(const FlushRegisters& registers) {
   const unsigned wait = 1U << registers.scoreboard;
   const R spare = registers.pairs[0];
-  const P takes_part{sass::predicates.size - 1};
-  const P all_done{0};
+  const P takes_part = registers.predicates.back();
+  const P all_done = registers.predicates.front();
   code_.raising(registers.scoreboard).read(registers.index, sass::Special::lower_lanes);
   count_lanes(P());
   code_.after_waiting(wait).combine(registers.index, P(), registers.index, spare, sass::input_a & sass::input_b);

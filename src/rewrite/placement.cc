@@ -28,10 +28,7 @@ struct Site {
 
 class Placer {
  public:
-  explicit Placer(const Request& request)
-      : request_(request),
-        program_(request.program),
-        pool_(request.pool) {
+  explicit Placer(const Request& request) : request_(request), program_(request.program), pool_(request.pool) {
     placement_.registers = request.registers;
   }
 
@@ -131,13 +128,15 @@ class Placer {
       placement_.registers = std::max(placement_.registers, site.meter->registers_needed);
     }
 
-    const auto [guard, operand] = site.leads_to_flush || site.has_lanes_on() ? predicates_of(instruction) : std::pair<P, P>();
+    const auto [guard, operand] =
+        site.leads_to_flush || site.has_lanes_on() ? predicates_of(instruction) : std::pair<P, P>();
     const bool conditional = guard.bits() != sass::always;
     const bool has_two_predicates = operand.bits() != sass::always;
     const RegisterPool::Place place = place_at(instruction);
     if (conditional) {
       const flow::RegisterSet read = program_.instructions[instruction].reads & sass::predicates.all();
-      code.after_waiting(place.hazards.wait_mask_for(read) & program_.details[instruction].word.get(sass::field::wait_mask));
+      code.after_waiting(place.hazards.wait_mask_for(read) &
+                         program_.details[instruction].word.get(sass::field::wait_mask));
     }
     if (!has_two_predicates) writer.count_in_registers(site.in_registers, guard);
     if ((site.leads_to_flush && conditional) || has_two_predicates || !site.in_memory.empty()) {
@@ -181,9 +180,12 @@ class Placer {
 
   // As in "if (lane == 0) out[row] = sum;".
   bool leaves_short_tail(uint32_t exit) const {
-    if (exit + 1 == program_.instructions.size() || request_.plan.count_in_registers() < fewest_counters_to_flush_early) return false;
-    const flow::Instruction& last = program_.instructions[program_.graph.blocks[program_.graph.block_of[exit + 1]].last()];
-    return last.transfer == flow::Transfer::exit && !last.conditional && !program_.nest.loop_of[program_.graph.block_of[exit]];
+    if (exit + 1 == program_.instructions.size() || request_.plan.count_in_registers() < fewest_counters_to_flush_early)
+      return false;
+    const flow::Instruction& last =
+        program_.instructions[program_.graph.blocks[program_.graph.block_of[exit + 1]].last()];
+    return last.transfer == flow::Transfer::exit && !last.conditional &&
+           !program_.nest.loop_of[program_.graph.block_of[exit]];
   }
 
   // The lanes that come here are leaving, so none of their registers is live.

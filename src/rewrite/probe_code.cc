@@ -11,7 +11,8 @@ using sass::UR;
 void ProbeWriter::clear_counters() {
   for (size_t index = 0; index < plan_.byte_registers.size(); ++index) {
     const UR reg = plan_.byte_registers[index];
-    const bool with_next = index + 1 < plan_.byte_registers.size() && reg.number % 2 == 0 && plan_.byte_registers[index + 1].number == reg.number + 1;
+    const bool with_next = index + 1 < plan_.byte_registers.size() && reg.number % 2 == 0 &&
+                           plan_.byte_registers[index + 1].number == reg.number + 1;
     with_next ? code_.clear_pair(reg) : code_.set(reg, 0);
     index += with_next ? 1 : 0;
   }

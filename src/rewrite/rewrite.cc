@@ -29,7 +29,8 @@ uint32_t landing_table_size(const sass::Program& program, uint32_t first, uint32
   uint32_t size = 0;
   for (uint32_t index = first; index < end; ++index) {
     const flow::Instruction& instruction = program.instructions[index];
-    const bool calls = instruction.transfer == flow::Transfer::call || instruction.transfer == flow::Transfer::foreign_call;
+    const bool calls =
+        instruction.transfer == flow::Transfer::call || instruction.transfer == flow::Transfer::foreign_call;
     if (calls) size = std::max(size, index + 2 - first);
     if (!program.details[index].anchored) continue;
     for (const uint32_t target : instruction.targets) size = std::max(size, target + 1 - first);
@@ -50,7 +51,7 @@ class PartBuilder {
   RewrittenPart build() {
     const uint32_t table_size = landing_table_size(program_, first_, end_);
     part_.words.assign(table_size, branch_word());
-    find_meeting_places();
+    find_table_targets();
     for (uint32_t index = first_; index < end_; ++index) copy_instruction(index);
     for (uint32_t index = 0; index < table_size; ++index) point(index, part_.entrance[index]);
     for (uint32_t index = first_; index < end_; ++index) {
@@ -69,13 +70,11 @@ class PartBuilder {
     return program_.instructions[index].transfer == flow::Transfer::branch && !program_.instructions[index].uniform;
   }
 
-  // Lanes that a branch sets aside wait at an address, and all that wait at one address go on as one warp. Nsight
-  // Compute's patched code has those that fall through wait apart from those that branch there, which on rare
-  // occasions adds an issue. The copy does the same, so that the two tools' counts are equal.
-  void find_meeting_places() {
+  // Lanes that a branch sets aside wait at an address, and all that wait at one address go on as one warp. So that
+  // they still do, every such branch to a jump table's target goes through the landing table too.
+  void find_table_targets() {
     for (uint32_t index = first_; index < end_; ++index) {
       const std::vector<uint32_t>& targets = program_.instructions[index].targets;
-      if (parts_lanes(index)) branch_targets_.insert(targets.begin(), targets.end());
       if (parts_lanes(index) && program_.details[index].anchored) table_targets_.insert(targets.begin(), targets.end());
     }
   }
@@ -85,15 +84,15 @@ class PartBuilder {
     if (const auto snippet = placement_.before.find(index); snippet != placement_.before.end()) insert(snippet->second);
     part_.position.push_back(part_.words.size());
     sass::Word& word = part_.words.emplace_back(program_.details[index].word);
-    sass::Assembler after(program_.code.arch);
-    if (parts_lanes(index) && program_.instructions[index].conditional && branch_targets_.contains(index + 1)) after.pause(1);
     // A kernel without a stack loads the stack pointer too, but never waits for it.
     if (index == 0 && placement_.uses_stack && !program_.details[0].fixed_latency &&
         word.get(sass::field::write_scoreboard) == sass::no_scoreboard) {
-      word.set(sass::field::write_scoreboard, 0).set(sass::field::stall, std::max<uint64_t>(word.get(sass::field::stall), 2));
-      after.after_waiting(1).pause(1);
+      word.set(sass::field::write_scoreboard, 0)
+          .set(sass::field::stall, std::max<uint64_t>(word.get(sass::field::stall), 2));
+      sass::Assembler wait(program_.code.arch);
+      wait.after_waiting(1).pause(1);
+      insert({wait.finish()});
     }
-    if (after.size() != 0) insert({after.finish()});
   }
 
   sass::Word branch_word() const {
@@ -132,7 +131,6 @@ class PartBuilder {
   uint32_t end_;
   RewrittenPart part_;
   std::vector<uint32_t> branches_to_flush_;
-  std::set<uint32_t> branch_targets_;
   std::set<uint32_t> table_targets_;
 };
 
@@ -153,7 +151,8 @@ RewrittenKernel rewrite_kernel(const sass::Program& program, uint32_t registers,
   const CounterPlan plan = plan_counters(program, analysis, pool, probes, means == Means::uniform_registers);
   RewrittenKernel kernel;
   for (const Counter& counter : plan.counters) kernel.counters.column_of.push_back(counter.column);
-  const Placement placement = place_probes({program, analysis, pool, probes, plan, kernel.counters.row_bytes(), registers, means});
+  const Placement placement =
+      place_probes({program, analysis, pool, probes, plan, kernel.counters.row_bytes(), registers, means});
   kernel.registers = placement.registers;
   kernel.added_stack_bytes = placement.uses_stack ? stack_slot_bytes : 0;
   kernel.probes_in_registers = plan.count_in_registers();

@@ -9,7 +9,7 @@ namespace {
 using flow::RegisterSet;
 
 constexpr int predicate_drain_cycles = 6;
-constexpr size_t most_flush_pairs = 5;  // each takes a predicate too
+constexpr size_t most_flush_pairs = 5;
 
 std::optional<unsigned> take_group(const sass::RegisterFile& file, unsigned width, RegisterSet& free,
                                    const RegisterSet& avoid) {
@@ -30,7 +30,8 @@ bool has_stack_pointer(const sass::Program& program) {
   const flow::Instruction& first = program.instructions.front();
   return sets_it(first) && contains(first.text, "c[0x0]") &&
          std::all_of(program.instructions.begin() + 1, program.instructions.end(), [&](const flow::Instruction& one) {
-           return !sets_it(one) || (contains(one.text, " R1, R1, ") && contains(one.text, "0x"));
+           return !sets_it(one) ||
+                  (one.reads == one.writes && one.opcode_class == "integer" && contains(one.text, "0x"));
          });
 }
 
@@ -38,7 +39,8 @@ uint32_t register_limit(const sass::Program& program, uint32_t registers) {
   const std::optional<device::Limits> limits = device::limits_of(program.code.arch);
   if (!limits) throw Error("{} is not among the supported architectures, sm_75 to sm_121", program.code.arch.name());
   // Warps that trade registers with each other rely on the exact size of their block's allocation.
-  const bool trades = std::ranges::any_of(program.details, [](auto& detail) { return detail.register_cap.has_value(); });
+  const bool trades =
+      std::ranges::any_of(program.details, [](auto& detail) { return detail.register_cap.has_value(); });
   return trades ? registers : device::registers_at_same_occupancy(*limits, registers);
 }
 
@@ -101,13 +103,18 @@ std::optional<FlushRegisters> RegisterPool::for_flush(const RegisterSet& live, c
   const std::optional<unsigned> index = take_group(sass::general, 1, free, pending);
   const std::optional<unsigned> keeper = saves_predicates ? take_group(sass::general, 1, free, pending) : std::nullopt;
   const std::optional<unsigned> test = take_group(sass::predicates, 1, free, pending);
-  if (!pair || !index || !test || saves_predicates != keeper.has_value() || (sass::predicates.all() & ~allowed).any()) return std::nullopt;
-  FlushRegisters registers{{*index}, {{*pair}}, keeper ? std::optional(sass::R{*keeper}) : std::nullopt, {*test}};
+  if (!pair || !index || !test || saves_predicates != keeper.has_value() ||
+      (sass::predicates.all() & allowed).count() < 2)
+    return std::nullopt;
+  FlushRegisters registers{{*index}, {{*pair}}, {}, keeper ? std::optional(sass::R{*keeper}) : std::nullopt, {*test}};
+  for (unsigned number = 0; number < sass::predicates.size; ++number) {
+    if (allowed[sass::predicates[number]]) registers.predicates.push_back({number});
+  }
   registers.test_wait_mask = hazards.wait_mask_for(sass::predicates.range(*test, 1));
   registers.wait_mask = hazards.wait_mask_for((before & ~free) | sass::predicates.all());
   registers.scoreboard = quiet_scoreboard(hazards);
   unsigned highest = std::max({*pair + 1, *index, keeper.value_or(0)});
-  for (free &= ~pending; registers.pairs.size() < most_flush_pairs;) {
+  for (free &= ~pending; registers.pairs.size() < std::min(most_flush_pairs, registers.predicates.size() - 1);) {
     const std::optional<unsigned> another = take_group(sass::general, 2, free, {});
     if (!another) break;
     registers.pairs.push_back({*another});
@@ -128,7 +135,8 @@ std::optional<Scratch> RegisterPool::borrow(const Place& place, bool needs_pair)
   // From the best choice to the worst: idle, dead but pending, live.
   const auto take = [&](const sass::RegisterFile& file, unsigned width) {
     RegisterSet dead = allowed & ~place.live;
-    std::optional<unsigned> number = always_stack_ ? take_group(file, width, allowed, dead) : take_group(file, width, dead, pending);
+    std::optional<unsigned> number =
+        always_stack_ ? take_group(file, width, allowed, dead) : take_group(file, width, dead, pending);
     if (!number) number = take_group(file, width, allowed, pending);
     if (number) allowed &= ~file.range(*number, width);
     return number;

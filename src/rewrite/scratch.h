@@ -27,12 +27,13 @@ struct Scratch {
   void restore(sass::Assembler& code) const;
 };
 
-// For adding all counters to memory. All are dead: a flush is never worth the stack.
+// For adding all counters to memory. The registers are dead: a flush is never worth the stack.
 struct FlushRegisters {
   sass::R index;
-  std::vector<sass::R> pairs;               // at least one; more make it faster
-  std::optional<sass::R> predicate_keeper;  // a flush uses all predicates
-  sass::P test;                             // for deciding whether to flush
+  std::vector<sass::R> pairs;       // at least one; more make it faster
+  std::vector<sass::P> predicates;  // at least one more than there are pairs; these may be live
+  std::optional<sass::R> predicate_keeper;
+  sass::P test;  // for deciding whether to flush
   unsigned test_wait_mask = 0;
   unsigned wait_mask = 0;
   unsigned scoreboard = 0;

@@ -32,8 +32,14 @@ uint32_t moved(const RewrittenPart& part, uint64_t offset) {
 
 void move_offsets(const RewrittenPart& part, Attribute& attribute) {
   const std::optional<std::vector<size_t>> offsets = binary::instruction_offset_words(attribute);
-  if (!offsets) throw Error("it has an attribute, {:#x}, whose meaning is not known", attribute.id);
-  for (const size_t word : *offsets) attribute.set_word(word, moved(part, attribute.word(word)));
+  // Each toolkit brings new attributes. One that holds nothing like an offset cannot need moving.
+  for (size_t word = 0; !offsets && word < attribute.word_count(); ++word) {
+    const uint32_t value = attribute.word(word);
+    if (value == 0 || value % instruction_bytes != 0 || value / instruction_bytes >= part.position.size()) continue;
+    throw Error("it has an attribute, {:#x}, whose meaning is not known", attribute.id);
+  }
+  for (const size_t word : offsets.value_or(std::vector<size_t>()))
+    attribute.set_word(word, moved(part, attribute.word(word)));
 }
 
 class ModuleBuilder {
@@ -88,7 +94,8 @@ class ModuleBuilder {
   std::vector<std::string> constant_names() const {
     std::vector<std::string> names;
     for (const ElfEditor::Symbol& symbol : elf_.symbols) {
-      if (elf_.sections[symbol.section].name == constants_section && symbol.entry.st_size != 0) names.push_back(symbol.name);
+      if (elf_.sections[symbol.section].name == constants_section && symbol.entry.st_size != 0)
+        names.push_back(symbol.name);
     }
     return names;
   }
@@ -107,9 +114,8 @@ class ModuleBuilder {
 
   void forget_dropped_attributes(ElfEditor::Section& section) const {
     std::vector<Attribute> attributes = binary::read_attributes(section.bytes());
-    std::erase_if(attributes, [&](const Attribute& one) {
-      return one.word_count() == 2 && elf_.is_dropped_symbol(one.word(0));
-    });
+    std::erase_if(attributes,
+                  [&](const Attribute& one) { return one.word_count() == 2 && elf_.is_dropped_symbol(one.word(0)); });
     section.changed = binary::write_attributes(attributes);
   }
 
@@ -128,7 +134,8 @@ class ModuleBuilder {
   }
 
   uint32_t add_counters(std::string name, uint64_t size) {
-    auto home = std::ranges::find_if(elf_.sections, [](auto& one) { return one.kept && one.name == variables_section; });
+    auto home =
+        std::ranges::find_if(elf_.sections, [](auto& one) { return one.kept && one.name == variables_section; });
     if (home == elf_.sections.end()) {
       home = elf_.sections.insert(home, {std::string(variables_section), {0, SHT_NOBITS, SHF_WRITE | SHF_ALLOC}});
     }
@@ -224,7 +231,8 @@ class ModuleBuilder {
     }
     // A relocation without an addend has it in the bytes that it patches.
     const Bytes bytes = elf_.sections[target].bytes();
-    const int64_t in_place = is_half ? read_at<int32_t>(bytes, binding.image_offset) : read_at<int64_t>(bytes, binding.image_offset);
+    const int64_t in_place =
+        is_half ? read_at<int32_t>(bytes, binding.image_offset) : read_at<int64_t>(bytes, binding.image_offset);
     if (binding.addend == 0) binding.addend = in_place;
     bindings_.emplace_back(target, std::move(binding));
     return true;
@@ -236,7 +244,8 @@ class ModuleBuilder {
 };
 
 bool reads_constants(const sass::Program& program) {
-  return std::ranges::any_of(program.instructions, [](const flow::Instruction& one) { return contains(one.text, "c[0x3]"); });
+  return std::ranges::any_of(program.instructions,
+                             [](const flow::Instruction& one) { return contains(one.text, "c[0x3]"); });
 }
 
 }  // namespace
@@ -263,7 +272,8 @@ TwinModule build_twin_module(const binary::Cubin& cubin, const sass::Program& pr
   TwinModule module = builder.write();
   // Until the loader has patched them, separately compiled instructions do not show which bank they read.
   const auto is_patched = [&](const RewrittenPart& part) { return !cubin.relocations(part.function.section).empty(); };
-  if (reads_constants(program) || std::ranges::any_of(kernel.parts, is_patched)) module.constants = builder.constant_names();
+  if (reads_constants(program) || std::ranges::any_of(kernel.parts, is_patched))
+    module.constants = builder.constant_names();
   return module;
 }
 

@@ -81,7 +81,8 @@ void Assembler::emit(Word word, Pipe pipe, Registers reads, Registers writes) {
     // Within one pipe, results arrive in order and after the operands were read.
     const Use& use = uses_[result];
     if (pipe == Pipe::uniform_move) issue = std::max(issue, use.read_at + overwrite_after_read);
-    if (pipe == Pipe::uniform_move && use.writer == Pipe::uniform) issue = std::max(issue, use.written_at + overwrite_after_write);
+    if (pipe == Pipe::uniform_move && use.writer == Pipe::uniform)
+      issue = std::max(issue, use.written_at + overwrite_after_write);
     if (pipe == Pipe::vector && use.writer == Pipe::vector) issue = std::max(issue, use.written_at + 2);
   }
   delay_until(issue);
@@ -175,7 +176,8 @@ void Assembler::copy(R to, UR from) {
 
 void Assembler::multiply_add(R to, R from, uint32_t factor, R addend) {
   Word word = instruction(0x824, 0x078e0000).set(field::destination, to.number).set(field::source_a, from.number);
-  emit(word.set(field::immediate, factor).set(field::source_c, addend.number), Pipe::vector, {id(from), id(addend)}, {id(to)});
+  emit(word.set(field::immediate, factor).set(field::source_c, addend.number), Pipe::vector, {id(from), id(addend)},
+       {id(to)});
 }
 
 void Assembler::shift_right(R value, R count_modulo_32) {
@@ -201,7 +203,9 @@ void Assembler::is_positive(P to, UR from) {
 }
 
 void Assembler::combine(R to, P nonzero, R a, R b, uint8_t table) {
-  Word word = instruction(0x212, 0x078000ff).set(field::destination, to.number).set(field::predicate_destination, nonzero.number);
+  Word word = instruction(0x212, 0x078000ff)
+                  .set(field::destination, to.number)
+                  .set(field::predicate_destination, nonzero.number);
   word.set(truth_table, table).set(field::source_a, a.number).set(field::source_b, b.number);
   emit(word, Pipe::vector, {id(a), id(b)}, {id(to), id(nonzero)});
 }
@@ -209,12 +213,14 @@ void Assembler::combine(R to, P nonzero, R a, R b, uint8_t table) {
 void Assembler::both(P to, P a, P b) {
   constexpr Field second_source{77, 4};
   Word word = instruction(0x81c, 0x00701070).set(field::predicate_destination, to.number);
-  emit(word.set(field::predicate_source, a.bits()).set(second_source, b.bits()), Pipe::vector, {id(a), id(b)}, {id(to)});
+  emit(word.set(field::predicate_source, a.bits()).set(second_source, b.bits()), Pipe::vector, {id(a), id(b)},
+       {id(to)});
 }
 
 void Assembler::save_predicates(R to, unsigned mask) {
   emit(instruction(0xff000803, 0).set(field::destination, to.number).set(field::immediate, mask), Pipe::vector,
-       {predicates[0], predicates[1], predicates[2], predicates[3], predicates[4], predicates[5], predicates[6]}, {id(to)});
+       {predicates[0], predicates[1], predicates[2], predicates[3], predicates[4], predicates[5], predicates[6]},
+       {id(to)});
 }
 
 void Assembler::restore_predicates(R from, unsigned mask) {

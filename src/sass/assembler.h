@@ -44,35 +44,35 @@ class Assembler {
   Assembler& after_waiting(unsigned scoreboard_mask);
   Assembler& raising(unsigned scoreboard);  // until its result is written or, if it has none, its operands are read
 
-  void ballot(UR to, P condition);                           // VOTEU.ANY UR, UPT, P
-  void ballot(R to);                                         // VOTE.ANY R, PT, PT
-  void all_lanes(P to, P condition);                         // VOTE.ALL P, P
-  void count_bits(UR to, UR from);                           // UPOPC
-  void count_bits(R to, R from);                             // POPC, which needs a scoreboard
-  void set(UR to, uint32_t value);                           // UMOV
-  void add(UR to, UR from, int32_t value);                   // UIADD3 UR, from, value, URZ
-  void add_product(UR to, UR from, int32_t factor);          // UIMAD.U32 UR, from, factor, UR
-  void add_product_wide(UR pair, UR from, uint32_t factor);  // UIMAD.WIDE.U32
-  void clear_pair(UR pair);                                  // UIMAD.WIDE.U32 UR, URZ, 0x0, URZ
-  void read(UR to, Special special);                         // S2UR
-  void read(R to, Special special);                          // S2R
-  void set(R to, uint32_t value);                            // MOV
-  void copy(R to, UR from);                                  // MOV
-  void multiply_add(R to, R from, uint32_t factor, R addend = {});  // IMAD.U32
-  void shift_right(R value, R count_modulo_32);              // SHF.R.W.U32.HI
-  void keep_low_byte(R value);                               // PRMT
+  void ballot(UR to, P condition);                                           // VOTEU.ANY UR, UPT, P
+  void ballot(R to);                                                         // VOTE.ANY R, PT, PT
+  void all_lanes(P to, P condition);                                         // VOTE.ALL P, P
+  void count_bits(UR to, UR from);                                           // UPOPC
+  void count_bits(R to, R from);                                             // POPC, which needs a scoreboard
+  void set(UR to, uint32_t value);                                           // UMOV
+  void add(UR to, UR from, int32_t value);                                   // UIADD3 UR, from, value, URZ
+  void add_product(UR to, UR from, int32_t factor);                          // UIMAD.U32 UR, from, factor, UR
+  void add_product_wide(UR pair, UR from, uint32_t factor);                  // UIMAD.WIDE.U32
+  void clear_pair(UR pair);                                                  // UIMAD.WIDE.U32 UR, URZ, 0x0, URZ
+  void read(UR to, Special special);                                         // S2UR
+  void read(R to, Special special);                                          // S2R
+  void set(R to, uint32_t value);                                            // MOV
+  void copy(R to, UR from);                                                  // MOV
+  void multiply_add(R to, R from, uint32_t factor, R addend = {});           // IMAD.U32
+  void shift_right(R value, R count_modulo_32);                              // SHF.R.W.U32.HI
+  void keep_low_byte(R value);                                               // PRMT
   void compare(P to, R from, Comparison test, uint32_t value, P also = {});  // ISETP.U32.AND
-  void is_positive(P to, UR from);                           // ISETP.LT.AND P, PT, RZ, UR, PT
-  void combine(R to, P nonzero, R a, R b, uint8_t table);    // LOP3.LUT P, R, a, b, RZ
-  void both(P to, P a, P b);                                 // PLOP3.LUT
-  void save_predicates(R to, unsigned mask);  // P2R
-  void restore_predicates(R from, unsigned mask);  // R2P
-  void store_on_stack(int32_t offset, R from);                   // STL [R1+offset]
-  void load_from_stack(R to, int32_t offset);                    // LDL
+  void is_positive(P to, UR from);                                           // ISETP.LT.AND P, PT, RZ, UR, PT
+  void combine(R to, P nonzero, R a, R b, uint8_t table);                    // LOP3.LUT P, R, a, b, RZ
+  void both(P to, P a, P b);                                                 // PLOP3.LUT
+  void save_predicates(R to, unsigned mask);                                 // P2R
+  void restore_predicates(R from, unsigned mask);                            // R2P
+  void store_on_stack(int32_t offset, R from);                               // STL [R1+offset]
+  void load_from_stack(R to, int32_t offset);                                // LDL
   void add_to_memory(UR base_pair, R index, uint32_t offset, R value_pair);  // RED.E.ADD.64 [R.U32+UR+offset]
-  void pause(int cycles);  // NOP
-  void exit();                                                   // EXIT
-  void branch(int64_t distance = 0);                             // BRA
+  void pause(int cycles);                                                    // NOP
+  void exit();                                                               // EXIT
+  void branch(int64_t distance = 0);                                         // BRA
 
   size_t size() const { return words_.size(); }
   // Points the branch at `index` to the next instruction to be added.

@@ -90,7 +90,8 @@ void RegisterAnalysis::step(uint32_t instruction, Hazards& hazards) const {
   }
   // Whatever the kernel's own code does with a register, the compiler has shown to be safe by then.
   if (detail.fixed_latency) hazards.unguarded_reads &= ~effects.overwrites;
-  if (detail.fixed_latency) hazards.unguarded_writes &= ~(effects.reads | effects.overwrites);
+  if (detail.fixed_latency) hazards.unguarded_writes &= ~effects.overwrites;
+  if (detail.exact_operands) hazards.unguarded_writes &= ~effects.reads;
   // A request for more registers can fail, so the cap only ever falls.
   if (detail.register_cap) hazards.register_cap = std::min(hazards.register_cap, *detail.register_cap);
 
@@ -109,7 +110,8 @@ void RegisterAnalysis::step(uint32_t instruction, Hazards& hazards) const {
   if (const uint64_t guard = on_read < scoreboard_count ? on_read : on_write; guard < scoreboard_count) {
     hazards.pending[guard] |= sources;
   } else if (!detail.fixed_latency) {
-    hazards.unguarded_reads |= sources;
+    // An accumulator has been read by the time that it is written.
+    hazards.unguarded_reads |= sources & ~effects.writes;
   }
 }
 

@@ -85,7 +85,8 @@ unsigned plain_width(const Syntax& syntax, const NamedRegister& named, bool is_r
   if (opcode == "FADD2" || opcode == "FFMA2" || opcode == "FMUL2") {
     return is_result || contains(named.suffix, ".F32x2") ? 2 : 1;
   }
-  constexpr std::array<std::string_view, 8> always_pairs = {"DSETP", "LEPC", "RET", "CALL", "BRX", "BRXU", "JMX", "JMXU"};
+  constexpr std::array<std::string_view, 8> always_pairs = {"DSETP", "LEPC", "RET", "CALL",
+                                                            "BRX",   "BRXU", "JMX", "JMXU"};
   return is_64_bit(syntax) || std::ranges::count(always_pairs, opcode) != 0 ? 2 : 1;
 }
 
@@ -110,7 +111,9 @@ unsigned operand_width(const Syntax& syntax, Shape shape, const NamedRegister& n
 unsigned address_width(const Syntax& syntax, const NamedRegister& named, size_t position, device::Arch arch) {
   if (named.bracket == "gdesc") return 4;
   if (named.bracket == "desc" || named.bracket == "cx" || named.suffix.starts_with(".64")) return 2;
-  if (!syntax.has("E") || named.suffix.starts_with(".U32") || (syntax.opcode == "LDGSTS" && position == 0)) return 1;
+  if (!(syntax.has("E") || syntax.opcode.ends_with("AS")) || named.suffix.starts_with(".U32") ||
+      (syntax.opcode == "LDGSTS" && position == 0))
+    return 1;
   // Later architectures print ".64" where they can, but not in every form.
   return arch.sm < 80 || named.file == &uniform || syntax.opcode != "LDGSTS" ? 2 : 1;
 }

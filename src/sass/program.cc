@@ -36,12 +36,17 @@ class Decoder {
     instruction.glued = forming_return_address_;
     instruction.collective = in_collective_;
     detail.word = read_at<Word>(part.bytes, offset - part.base);
-    detail.fixed_latency = opcode.fixed_latency;
+    // Only the data-centre chips have a double-precision pipe of fixed latency.
+    const uint32_t sm = code_.arch.sm;
+    detail.fixed_latency =
+        opcode.fixed_latency || (opcode.opcode_class == "fp64" && (sm == 80 || sm == 90 || sm == 100));
+    detail.exact_operands = opcode.shape != Shape::unknown && opcode.shape != Shape::texture;
     if (syntax.opcode == "CALL") forming_return_address_ = false;
     if (syntax.opcode == "ENDCOLLECTIVE") in_collective_ = false;
     decode_transfer(syntax, instruction, detail);
     decode_effects(syntax, detail);
-    if (instruction.transfer != Transfer::next && (forming_return_address_ || (instruction.collective && in_collective_))) {
+    if (instruction.transfer != Transfer::next &&
+        (forming_return_address_ || (instruction.collective && in_collective_))) {
       obstruct("a branch inside a sequence that must stay whole");
     }
     instruction.text = with_target_shown(std::move(text), offset, detail);
@@ -63,7 +68,8 @@ class Decoder {
   void read_pointee(Detail& detail, bool anchored) {
     const binary::CodePart& part = code_.part_at(offset());
     const int64_t inside = int64_t{offset()} + instruction_bytes + read_distance(detail.word, code_.arch) - part.base;
-    if (inside < 0 || inside >= std::ssize(part.bytes) || inside % instruction_bytes != 0 || (anchored && inside != 0)) {
+    if (inside < 0 || inside >= std::ssize(part.bytes) || inside % instruction_bytes != 0 ||
+        (anchored && inside != 0)) {
       return obstruct("a branch out of its function");
     }
     detail.pointee = part.base + inside;
@@ -78,7 +84,8 @@ class Decoder {
   void decode_call(const Syntax& syntax, flow::Instruction& instruction, Detail& detail) {
     const bool indirect = !syntax.operands.empty() && !syntax.operands.front().registers.empty();
     const auto reference = code_.references.find(offset());
-    const std::optional<uint32_t> callee = reference == code_.references.end() ? std::nullopt : reference->second.offset;
+    const std::optional<uint32_t> callee =
+        reference == code_.references.end() ? std::nullopt : reference->second.offset;
     instruction.transfer = Transfer::call;
     instruction.uniform = !indirect && !instruction.conditional;
     if (callee) {

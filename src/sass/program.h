@@ -18,6 +18,7 @@ struct Detail {
   std::optional<uint32_t> pointee;
   bool anchored = false;
   bool fixed_latency = false;
+  bool exact_operands = false;           // its reads and writes are not merely upper bounds
   std::optional<uint32_t> register_cap;  // set by USETMAXREG
 };
 

@@ -17,7 +17,8 @@ std::optional<NamedRegister> parse_register(std::string_view token) {
   if (name.starts_with('R')) named.file = is_uniform ? &uniform : &general;
   if (name.starts_with('P')) named.file = is_uniform ? &uniform_predicates : &predicates;
   if (named.file == nullptr) return std::nullopt;
-  const std::optional<uint64_t> number = name == "RZ" || name == "PT" ? named.file->size : leading_number(name.substr(1));
+  const std::optional<uint64_t> number =
+      name == "RZ" || name == "PT" ? named.file->size : leading_number(name.substr(1));
   if (!number) return std::nullopt;
   named.number = std::min<uint64_t>(*number, named.file->size);
   return named;

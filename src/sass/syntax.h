@@ -10,8 +10,8 @@ namespace warpsight::sass {
 
 struct NamedRegister {
   const RegisterFile* file = nullptr;
-  unsigned number = 0;      // the file's size for RZ, URZ, PT and UPT
-  std::string_view suffix;  // ".64" in "R4.64"
+  unsigned number = 0;       // the file's size for RZ, URZ, PT and UPT
+  std::string_view suffix;   // ".64" in "R4.64"
   std::string_view bracket;  // "desc" for the UR4 in "desc[UR4][R2.64]"
 
   bool is_predicate() const { return file == &predicates || file == &uniform_predicates; }

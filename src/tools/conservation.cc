@@ -63,7 +63,8 @@ bool FlowNetwork::solve(std::vector<std::optional<uint64_t>>& flows) const {
     work.pop_back();
     if (index == outside || junctions[index].unknown_count != 1) continue;
     const uint32_t edge = junctions[index].unknown_edges;
-    const __int128_t flow = root_of(parent, edges_[edge].from) == index ? junctions[index].surplus : -junctions[index].surplus;
+    const __int128_t flow =
+        root_of(parent, edges_[edge].from) == index ? junctions[index].surplus : -junctions[index].surplus;
     if (flow < 0) return false;
     flows[edge] = static_cast<uint64_t>(flow);
     account(edge, -1);

@@ -48,7 +48,8 @@ class BlockNetwork {
       const bool passes_by = program_.instructions[successor.first].collective && !successor.local_successors.empty();
       network.join(end_of(index), start_of(passes_by ? successor.local_successors.front() : next));
     }
-    bool conserved = !block.local_successors.empty() && !(last.transfer == Transfer::ret && program_.graph.calls_return);
+    bool conserved =
+        !block.local_successors.empty() && !(last.transfer == Transfer::ret && program_.graph.calls_return);
     if (kind == Probe::Kind::warps) {
       conserved &= last.transfer == Transfer::next || (last.transfer == Transfer::branch && last.uniform);
     } else if (last.transfer == Transfer::exit && last.conditional) {
@@ -71,8 +72,9 @@ bool never_runs(const sass::Program& program, const flow::Block& block) {
   return !block.reachable || (last.transfer == Transfer::trap && !last.conditional);
 }
 
-std::vector<std::optional<uint64_t>> known_flows(const sass::Program& program, const BlockNetwork& blocks, Probe::Kind kind,
-                                           std::span<const Probe> probes, std::span<const uint64_t> results) {
+std::vector<std::optional<uint64_t>> known_flows(const sass::Program& program, const BlockNetwork& blocks,
+                                                 Probe::Kind kind, std::span<const Probe> probes,
+                                                 std::span<const uint64_t> results) {
   std::vector<std::optional<uint64_t>> flows(blocks.network.edge_count());
   for (size_t index = 0; index < program.graph.blocks.size(); ++index) {
     if (never_runs(program, program.graph.blocks[index])) flows[index] = 0;
@@ -80,7 +82,8 @@ std::vector<std::optional<uint64_t>> known_flows(const sass::Program& program, c
   for (size_t probe = 0; probe < probes.size(); ++probe) {
     const auto exit = blocks.exit_edges.find(probes[probe].instruction);
     if (probes[probe].kind == kind) flows[program.graph.block_of.at(probes[probe].instruction)] = results[probe];
-    if (probes[probe].kind == Probe::Kind::lanes_on && exit != blocks.exit_edges.end()) flows[exit->second] = results[probe];
+    if (probes[probe].kind == Probe::Kind::lanes_on && exit != blocks.exit_edges.end())
+      flows[exit->second] = results[probe];
   }
   return flows;
 }
@@ -94,7 +97,8 @@ void check_entry_and_exits(const sass::Program& program, const BlockNetwork& blo
   }
   const uint64_t entered = lanes[0].value_or(0);
   if (entered != threads || left != threads) {
-    throw Error("its counts failed their check: {} threads were launched, {} entered and {} left", threads, entered, left);
+    throw Error("its counts failed their check: {} threads were launched, {} entered and {} left", threads, entered,
+                left);
   }
 }
 

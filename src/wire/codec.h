@@ -88,7 +88,8 @@ inline Blob encode(Message& message) {
 template <size_t... kinds>
 Message empty_message(uint8_t kind, std::index_sequence<kinds...> /*all*/) {
   Message message;
-  if (!((kind == kinds && (message.emplace<kinds>(), true)) || ...)) throw std::runtime_error("a message is of no known kind");
+  if (!((kind == kinds && (message.emplace<kinds>(), true)) || ...))
+    throw std::runtime_error("a message is of no known kind");
   return message;
 }
 

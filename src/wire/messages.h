@@ -151,7 +151,8 @@ struct Launch {
   uint32_t dynamic_shared_bytes = 0;
   uint32_t registers = 0;
   auto fields() {
-    return std::tie(function, device, probed, start_ns, end_ns, grid, block, static_shared_bytes, dynamic_shared_bytes, registers);
+    return std::tie(function, device, probed, start_ns, end_ns, grid, block, static_shared_bytes, dynamic_shared_bytes,
+                    registers);
   }
 };
 
@@ -175,8 +176,8 @@ struct Goodbye {
 };
 
 // Saved records number the messages in this order: add to the end.
-using Message = std::variant<Hello, Settings, Started, Trouble, Device, ModuleLoaded, ModuleHandle, ModuleUnloaded,
-                             FunctionSeen, FunctionKnown, TwinRequest, Twin, Probes, NotProbed, UnannouncedFunction,
-                             Launches, Counters, Goodbye>;
+using Message =
+    std::variant<Hello, Settings, Started, Trouble, Device, ModuleLoaded, ModuleHandle, ModuleUnloaded, FunctionSeen,
+                 FunctionKnown, TwinRequest, Twin, Probes, NotProbed, UnannouncedFunction, Launches, Counters, Goodbye>;
 
 }  // namespace warpsight::wire

@@ -19,7 +19,15 @@ def counted(kernel):
 @pytest.mark.parametrize("loading", ["LAZY", "EAGER"])
 @pytest.mark.parametrize(
     ("way", "launches"),
-    [("often", 2000), ("threads", 200), ("reset", 5), ("cluster", 1), ("cooperative", 1), ("shared", 1), ("refused", 1)],
+    [
+        ("often", 2000),
+        ("threads", 200),
+        ("reset", 5),
+        ("cluster", 1),
+        ("cooperative", 1),
+        ("shared", 1),
+        ("refused", 1),
+    ],
 )
 def test_every_launch_is_counted(profile, way, launches, loading):
     done, report = profile([WAYS, way], "--every-launch", env={"CUDA_MODULE_LOADING": loading})

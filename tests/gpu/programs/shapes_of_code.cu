@@ -65,7 +65,9 @@ extern "C" __global__ void asserts(const int* in, int* out) {
 
 extern "C" __global__ void does_nothing(const int* /*in*/, int* /*out*/) {}
 
-extern "C" __global__ void adds_to_a_variable(const int* in, int* /*out*/) { atomicAdd(&total, in[own_index()] % factors[2]); }
+extern "C" __global__ void adds_to_a_variable(const int* in, int* /*out*/) {
+  atomicAdd(&total, in[own_index()] % factors[2]);
+}
 extern "C" __global__ void reads_a_variable(const int* /*in*/, int* out) { out[own_index()] = total; }
 
 template <int count>
@@ -86,7 +88,9 @@ __device__ void keep_many_values(const int* in, int* out) {
 }
 
 extern "C" __global__ void all_registers(const int* in, int* out) { keep_many_values<270>(in, out); }
-extern "C" __global__ __launch_bounds__(1024) void full_register_file(const int* in, int* out) { keep_many_values<70>(in, out); }
+extern "C" __global__ __launch_bounds__(1024) void full_register_file(const int* in, int* out) {
+  keep_many_values<70>(in, out);
+}
 
 // The two halves of a warp reach the shuffle on different paths.
 extern "C" __global__ void divergent_shuffle(const int* in, int* out) {
@@ -136,8 +140,9 @@ int main() {
   cudaMalloc(&out, size * sizeof(int));
   cudaMemcpy(in, values.data(), size * sizeof(int), cudaMemcpyHostToDevice);
   cudaMemcpyToSymbol(factors, host_factors, sizeof host_factors);
-  for (const auto kernel : {jump_table, function_pointers, recursion, prints, asserts, does_nothing, adds_to_a_variable, reads_a_variable,
-                            all_registers, full_register_file, divergent_shuffle, leaves_nested_loops, many_trips}) {
+  for (const auto kernel :
+       {jump_table, function_pointers, recursion, prints, asserts, does_nothing, adds_to_a_variable, reads_a_variable,
+        all_registers, full_register_file, divergent_shuffle, leaves_nested_loops, many_trips}) {
     cudaMemset(out, 0, size * sizeof(int));
     kernel<<<blocks, threads>>>(in, out);
     cudaMemcpy(values.data(), out, size * sizeof(int), cudaMemcpyDeviceToHost);

@@ -123,9 +123,9 @@ void and_die() {
 
 int main(int /*count*/, char** arguments) {
   const std::map<std::string, void (*)()> ways = {
-      {"none", [] {}},           {"once", [] { launch(1); }},      {"often", [] { launch(2000); }},
-      {"threads", from_threads}, {"reset", across_a_reset},        {"graph", from_a_graph},
-      {"cluster", in_clusters},  {"cooperative", cooperatively},   {"shared", with_much_shared_memory},
+      {"none", [] {}},           {"once", [] { launch(1); }},         {"often", [] { launch(2000); }},
+      {"threads", from_threads}, {"reset", across_a_reset},           {"graph", from_a_graph},
+      {"cluster", in_clusters},  {"cooperative", cooperatively},      {"shared", with_much_shared_memory},
       {"shapes", in_two_shapes}, {"refused", after_a_refused_launch}, {"exit", without_waiting},
       {"die", and_die}};
   allocate();

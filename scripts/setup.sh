@@ -1,0 +1,78 @@
+# shellcheck shell=bash
+# Installs what is missing, and builds. Sourced by the other scripts.
+# Everything here prints to stderr, so that stdout stays warpsight's.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+fail() {
+  echo "$*" >&2
+  exit 1
+}
+
+install_packages() {
+  local package missing=() as_root=()
+  command -v dpkg-query >/dev/null || fail "This is not Debian or Ubuntu: see docs/building.md for what to install."
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  echo "Installing ${missing[*]}" >&2
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# install_from_conda_forge PREFIX PACKAGE...
+install_from_conda_forge() {
+  local prefix=$1 installer action=create
+  shift
+  installer=$(command -v micromamba || command -v mamba || command -v conda) ||
+    fail "Missing: $*. Install micromamba (https://mamba.readthedocs.io) and run this again, and it will fetch them."
+  [[ -d $prefix/conda-meta ]] && action=install
+  echo "Fetching $* from conda-forge" >&2
+  "$installer" "$action" --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
+}
+
+cuda_roots() {
+  local nvcc
+  printf '%s\n' "${CUDA_HOME:-}" "${CUDA_PATH:-}"
+  if nvcc=$(command -v nvcc); then dirname "$(dirname "$(readlink -f "$nvcc")")"; fi
+  printf '%s\n' /usr/local/cuda "$root/.deps/cuda"
+}
+
+# Prints where a toolkit has one of these files.
+find_in_cuda() {
+  local folder file
+  while read -r folder; do
+    for file in "$@"; do
+      if [[ -n $folder ]] && compgen -G "$folder/$file"; then return; fi
+    done
+  done < <(cuda_roots)
+  return 1
+}
+
+# The user's toolkit is used as it is. Parts that it lacks go into .deps/cuda, in its own version where possible.
+install_cuda_parts() {
+  local nvcc version=12.9 program missing=()
+  if nvcc=$(find_in_cuda bin/nvcc); then
+    version=$("$nvcc" --version | sed -n 's/.*release \([0-9]*\.[0-9]*\).*/\1/p')
+    ((${version%.*} >= 12)) || fail "$nvcc is CUDA $version, and warpsight needs 12 or later: set CUDA_HOME to a newer toolkit."
+  else
+    missing+=("cuda-nvcc-impl=$version" "cuda-cudart-static=$version" "cuda-driver-dev=$version")
+  fi
+  for program in "$@"; do
+    find_in_cuda "bin/$program" >/dev/null || missing+=("cuda-$program=$version")
+  done
+  find_in_cuda include/cupti.h extras/CUPTI/include/cupti.h 'targets/*/include/cupti.h' >/dev/null ||
+    missing+=("cuda-cupti-dev=${version%.*}")
+  ((${#missing[@]} == 0)) || install_from_conda_forge "$root/.deps/cuda" "${missing[@]}"
+}
+
+# build [CMAKE OPTION...]
+build() {
+  install_packages g++ cmake ninja-build libfmt-dev libcli11-dev nlohmann-json3-dev libelf-dev libdw-dev \
+    libiberty-dev libsqlite3-dev libzstd-dev liblz4-dev libxxhash-dev zlib1g-dev liblzma-dev libbz2-dev
+  install_cuda_parts nvdisasm
+  cmake -S "$root" -B "$root/build" -G Ninja --log-level=WARNING "$@" >/dev/null
+  cmake --build "$root/build" --parallel "$(nproc)" >&2
+}

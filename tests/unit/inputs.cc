@@ -1,0 +1,58 @@
+#include "unit/inputs.h"
+
+#include <algorithm>
+#include <random>
+
+#include "base/subprocess.h"
+#include "base/text.h"
+#include "binary/containers.h"
+
+namespace warpsight::test {
+
+const binary::Cubin& shapes_of_code(const std::string& arch) {
+  static std::map<std::string, binary::Cubin> cubins;
+  return cubins.try_emplace(arch, read_file(fmt::format("{}/shapes_of_code.{}.cubin", PROGRAMS_FOLDER, arch)))
+      .first->second;
+}
+
+const sass::Disassembler& disassembler() {
+  static const sass::Disassembler found(NVDISASM_PROGRAM, Cache(CACHE_FOLDER));
+  return found;
+}
+
+sass::Program decode_kernel(const binary::Cubin& cubin, std::string_view name) {
+  return sass::decode(binary::read_kernel_code(cubin, *cubin.find_kernel(name)), disassembler());
+}
+
+std::vector<Buffer> library_sample() {
+  constexpr size_t largest_module = 400'000;
+  const size_t per_architecture = leading_number(environment_variable("WARPSIGHT_SAMPLE")).value_or(2);
+  std::vector<Buffer> sample;
+  for (const char* name : {"libcublasLt.so", "libcusparse.so", "libcudnn_engines_precompiled.so"}) {
+    const Path path = Path(CUDA_LIBRARY_FOLDER) / name;
+    if (!std::filesystem::exists(path)) continue;
+    const MappedFile library(path);
+    std::vector<binary::Module> modules = binary::find_modules(library.bytes());
+    std::ranges::shuffle(modules, std::mt19937(1));
+    std::map<device::Arch, size_t> taken;
+    for (const binary::Module& module : modules) {
+      if (module.kind != binary::Module::Kind::cubin || !module.arch || !device::limits_of(*module.arch)) continue;
+      if (taken[*module.arch] == per_architecture || module.unpacked_size > largest_module) continue;
+      Buffer image = module.unpack();
+      if (binary::Cubin(image).functions().empty()) continue;
+      sample.push_back(std::move(image));
+      ++taken[*module.arch];
+    }
+  }
+  return sample;
+}
+
+std::vector<std::string> disassemble(device::Arch arch, const std::vector<sass::Word>& words) {
+  Buffer code;
+  for (const sass::Word& word : words) append(code, bytes_of(word));
+  sass::Disassembly result = disassembler().disassemble(arch, {code}).front();
+  if (!result.failure.empty()) throw Error("{}", result.failure);
+  return std::move(result.lines);
+}
+
+}  // namespace warpsight::test

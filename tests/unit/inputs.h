@@ -1,0 +1,22 @@
+// Real code for the tests: the programs built beside them, and CUDA's libraries where those are installed.
+#pragma once
+
+#include <memory>
+
+#include "binary/cubin.h"
+#include "sass/program.h"
+
+namespace warpsight::test {
+
+// The test kernels, built for "sm_75", "sm_80", "sm_90" or "sm_120".
+const binary::Cubin& shapes_of_code(const std::string& arch);
+sass::Program decode_kernel(const binary::Cubin& cubin, std::string_view name);
+const sass::Disassembler& disassembler();
+
+// A few small modules for each architecture, drawn with a fixed seed. Empty if the libraries are not installed.
+std::vector<Buffer> library_sample();
+
+// For the given architecture.
+std::vector<std::string> disassemble(device::Arch arch, const std::vector<sass::Word>& words);
+
+}  // namespace warpsight::test

@@ -1,0 +1,34 @@
+// Programs with random control flow, for property tests.
+#pragma once
+
+#include <rapidcheck.h>
+
+#include "sass/program.h"
+
+namespace warpsight::test {
+
+// Has branches in any direction, barriers and exits, but no words.
+inline sass::Program random_program() {
+  using flow::Transfer;
+  sass::Program program;
+  const uint32_t size = *rc::gen::inRange(2U, 40U);
+  for (uint32_t index = 0; index < size; ++index) {
+    flow::Instruction& instruction = program.instructions.emplace_back();
+    instruction.offset = index * binary::instruction_bytes;
+    instruction.transfer =
+        *rc::gen::element(Transfer::next, Transfer::branch, Transfer::branch, Transfer::regroup, Transfer::exit);
+    instruction.conditional = instruction.transfer != Transfer::next && *rc::gen::element(true, true, true, false);
+    instruction.uniform = !instruction.conditional || *rc::gen::arbitrary<bool>();
+    if (instruction.transfer == Transfer::branch)
+      instruction.targets = {*rc::gen::resize(100, rc::gen::inRange(1U, size))};
+    instruction.reads.set(*rc::gen::resize(100, rc::gen::inRange(0, 6)));
+    instruction.overwrites.set(*rc::gen::resize(100, rc::gen::inRange(0, 6)));
+  }
+  program.instructions.back() = {program.instructions.back().offset};
+  program.instructions.back().transfer = Transfer::exit;
+  program.graph = flow::build_graph(program.instructions, {});
+  program.nest = flow::find_loops(program.graph);
+  return program;
+}
+
+}  // namespace warpsight::test

@@ -1,0 +1,118 @@
+// The recorder's side of the conversation with an agent, and the agent's schedule.
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include "agent/schedule.h"
+#include "base/text.h"
+#include "profile/store.h"
+#include "record/assemble.h"
+#include "unit/inputs.h"
+#include "wire/codec.h"
+
+namespace warpsight::record {
+namespace {
+
+constexpr uint64_t context = 1;
+
+wire::ModuleLoaded module_for(uint32_t id, const std::string& arch) {
+  const Bytes image = test::shapes_of_code(arch).elf().image();
+  return {id, context, {image.begin(), image.end()}};
+}
+
+wire::FunctionSeen seen(uint32_t function, uint64_t handle) {
+  return {function, context, handle, "all_registers", 255};
+}
+
+TEST(ProcessRecords, TellsKernelsOfOneNameApartByTheirModulesHandle) {
+  ProcessRecords records;
+  records.take(module_for(1, "sm_80"));
+  records.take(wire::ModuleHandle{1, 0x100});
+  records.take(module_for(2, "sm_90"));
+  records.take(seen(1, 0x100));
+  records.take(seen(2, 0x200));
+  EXPECT_EQ(records.functions.at(1).cubin->arch().sm, 80U);
+  EXPECT_EQ(records.functions.at(2).cubin->arch().sm, 90U);
+
+  records.take(wire::ModuleUnloaded{1});
+  records.take(module_for(3, "sm_75"));
+  records.take(seen(3, 0x100));
+  EXPECT_EQ(records.functions.at(3).cubin->arch().sm, 75U);
+}
+
+TEST(ProcessRecords, DoesNotGuessBetweenModules) {
+  ProcessRecords records;
+  records.take(module_for(1, "sm_80"));
+  records.take(module_for(2, "sm_90"));
+  records.take(seen(1, 0x100));
+  EXPECT_EQ(records.functions.at(1).cubin, nullptr);
+  EXPECT_TRUE(contains(records.functions.at(1).why_not_probed, "several modules"));
+}
+
+profile::Profile timed_profile() {
+  std::vector<ProcessRecords> processes(1);
+  const auto launch = [](bool probed, uint64_t nanoseconds) {
+    return wire::Launch{1, 0, probed, 1000, 1000 + nanoseconds, {40, 1, 1}, {256, 1, 1}};
+  };
+  for (wire::Message message : std::vector<wire::Message>{
+           wire::Device{0, "a GPU", 90, 132}, module_for(1, "sm_90"), seen(1, 0x100), wire::NotProbed{1, "a reason"},
+           wire::Launches{
+               {launch(true, 900), launch(false, 10), launch(false, 70), launch(false, 20), launch(false, 40)}}}) {
+    processes[0].take(std::move(message));
+  }
+  return assemble({processes, processes, {}, {}, &test::disassembler()});
+}
+
+TEST(Assemble, KeepsProbedTimesApartAndSaysWhatIsMissing) {
+  const profile::Profile profile = timed_profile();
+  const profile::Kernel& kernel = profile.kernels.at(0);
+  EXPECT_EQ(kernel.launches,
+            (profile::Launches{5, profile::Timing{4, 140, 30, 10, 70}, profile::Timing{1, 900, 900, 900, 900}}));
+  EXPECT_EQ(kernel.estimated_total_ns(), 140U + 30);
+  EXPECT_EQ(kernel.configs.at(0).occupancy, (device::Occupancy{1, 8.0 / 64, "registers"}));
+  EXPECT_EQ(kernel.collected.at("counts"), (profile::Collection{"skipped", 0, "a reason"}));
+  EXPECT_FALSE(profile.complete);
+}
+
+TEST(Store, GivesBackWhatWasWritten) {
+  profile::Profile written = timed_profile();
+  written.kernels[0].instructions[3].counts = {uint64_t{1} << 63, ~uint64_t{0}};
+  written.sources["nul.cu"] = std::string("a\0b\xff", 4);
+  const TemporaryFolder folder;
+  const Path path = folder.add_file("a profile?.wsp", {});
+  profile::write_profile(written, path);
+  const profile::Profile read = profile::read_profile(path);
+  EXPECT_TRUE(read.kernels == written.kernels);
+  EXPECT_TRUE(read.run == written.run && read.diagnostics == written.diagnostics && read.sources == written.sources);
+}
+
+RC_GTEST_PROP(Wire, AMessageComesBack, (const std::string& name, const wire::Blob& image, int64_t addend)) {
+  wire::Message sent = wire::Twin{wire::Twin::State::ready, image, {{name, addend, 8, 32, 4}}, {name, ""}, name};
+  const wire::Blob bytes = wire::encode(sent);
+  const auto twin = std::get<wire::Twin>(wire::decode(Bytes(bytes).subspan(sizeof(uint32_t))));
+  RC_ASSERT(twin.image == image && twin.patches.at(0).addend == addend && twin.constants.at(0) == name &&
+            twin.counter_symbol == name);
+  RC_ASSERT_THROWS_AS(wire::decode(Bytes(bytes).subspan(sizeof(uint32_t),
+                                                        *rc::gen::inRange<size_t>(0, bytes.size() - sizeof(uint32_t)))),
+                      std::runtime_error);
+}
+
+std::vector<uint32_t> probed_launches(uint32_t launches, const std::function<agent::LaunchShape(uint32_t)>& shape_of) {
+  agent::Schedule schedule;
+  std::vector<uint32_t> probed;
+  for (uint32_t launch = 1; launch <= launches; ++launch) {
+    if (!schedule.is_due(shape_of(launch))) continue;
+    schedule.probed(shape_of(launch));
+    probed.push_back(launch);
+  }
+  return probed;
+}
+
+TEST(Schedule, ProbesEverFewerEvenIfEveryShapeIsNew) {
+  EXPECT_EQ(probed_launches(40'000, [](uint32_t) { return agent::LaunchShape(); }),
+            std::vector<uint32_t>({1, 32, 1024, 32'768}));
+  EXPECT_EQ(probed_launches(40'000, [](uint32_t launch) { return agent::LaunchShape{{launch}}; }).size(),
+            agent::Schedule::most_shapes + 4);
+}
+
+}  // namespace
+}  // namespace warpsight::record

@@ -1,0 +1,168 @@
+#include "rewrite/rewrite.h"
+
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include "base/text.h"
+#include "rewrite/added_word.h"
+#include "rewrite/checker.h"
+#include "rewrite/twin_module.h"
+#include "sass/operands.h"
+#include "tools/counts.h"
+#include "unit/inputs.h"
+
+namespace warpsight::rewrite {
+namespace {
+
+struct Subject {
+  const binary::Cubin& cubin;
+  sass::Program program;
+  uint32_t registers;
+
+  Subject(const binary::Cubin& module, std::string_view name)
+      : cubin(module),
+        program(test::decode_kernel(module, name)),
+        registers(module.resources(*module.find_kernel(name)).registers) {}
+
+  RewrittenKernel counting_twin(Means means = Means::uniform_registers) const {
+    return rewrite_kernel(program, registers, tools::plan_counts(program, tools::Coverage::fewest_probes), means);
+  }
+  void check(const RewrittenKernel& kernel) const {
+    check_rewrite(program, sass::RegisterAnalysis(program), registers, kernel);
+  }
+};
+
+Subject any_subject() {
+  const binary::Cubin& cubin =
+      test::shapes_of_code(*rc::gen::element<std::string>("sm_75", "sm_80", "sm_90", "sm_120"));
+  return {cubin, cubin.functions()[*rc::gen::resize(100, rc::gen::inRange<size_t>(0, cubin.functions().size()))].name};
+}
+
+bool is_added(const RewrittenPart& part, uint32_t word) { return !std::ranges::binary_search(part.position, word); }
+
+RC_GTEST_PROP(Rewrite, TakesAnyProbesByAnyMeans, ()) {
+  const Subject subject = any_subject();
+  std::vector<Probe> probes(*rc::gen::inRange(0, 400));
+  for (Probe& probe : probes) {
+    probe = {
+        static_cast<uint32_t>(*rc::gen::resize(100, rc::gen::inRange<size_t>(0, subject.program.instructions.size()))),
+        *rc::gen::element(Probe::Kind::warps, Probe::Kind::lanes)};
+  }
+  const RewrittenKernel kernel =
+      rewrite_kernel(subject.program, subject.registers, probes,
+                     *rc::gen::element(Means::uniform_registers, Means::dead_registers, Means::stack));
+  RC_ASSERT(std::set(kernel.counters.column_of.begin(), kernel.counters.column_of.end()).size() == probes.size());
+  const binary::Cubin twin(build_twin_module(subject.cubin, subject.program, kernel).image);
+  RC_ASSERT(twin.functions().size() == 1U);
+  RC_ASSERT(twin.resources(twin.functions().front()).registers == kernel.registers);
+  RC_ASSERT(twin.code(twin.functions().front()).size() == kernel.parts.front().words.size() * sizeof(sass::Word));
+}
+
+RC_GTEST_PROP(Checker, NoticesAnyChangedBitOfTheKernel, ()) {
+  const Subject subject = any_subject();
+  RewrittenKernel kernel = subject.counting_twin();
+  RewrittenPart& part = kernel.parts.front();
+  sass::Word& word = part.words[*rc::gen::elementOf(part.position)];
+  const sass::Field bit{*rc::gen::resize(100, rc::gen::inRange(0U, 128U)), 1};
+  word.set(bit, 1 - word.get(bit));
+  RC_ASSERT_THROWS_AS(subject.check(kernel), Error);
+}
+
+// Applies `fault` to each added word that it accepts, one at a time, and returns how many it accepted.
+size_t expect_each_noticed(const Subject& subject, Means means,
+                           const std::function<bool(sass::Word&, const AddedWord&)>& fault) {
+  const RewrittenKernel sound = subject.counting_twin(means);
+  size_t tried = 0;
+  for (uint32_t at = sound.parts[0].entrance[0]; at < sound.parts[0].position.back(); ++at) {
+    const std::optional<AddedWord> added = decode_added_word(sound.parts[0].words[at], subject.program.code.arch);
+    RewrittenKernel broken = sound;
+    if (!is_added(sound.parts[0], at) || !added || !fault(broken.parts[0].words[at], *added)) continue;
+    EXPECT_THROW(subject.check(broken), Error) << "word " << at;
+    ++tried;
+  }
+  return tried;
+}
+
+TEST(Checker, NoticesFaultsInProbes) {
+  using Role = AddedWord::Role;
+  const Subject subject(test::shapes_of_code("sm_90"), "leaves_nested_loops");
+  const auto without_scoreboard = [](sass::Word& word, const AddedWord& added) {
+    word.set(sass::field::read_scoreboard, sass::no_scoreboard);
+    return added.role == Role::reduce;
+  };
+  const auto into_the_kernels_uniform_register = [](sass::Word& word, const AddedWord& added) {
+    word.set(sass::field::destination, 4);
+    return (added.writes & sass::uniform.all()).any();
+  };
+  const auto never_restored = [](sass::Word& word, const AddedWord& added) {
+    word.set(sass::field::destination, sass::zero_register);
+    return added.role == Role::stack_load;
+  };
+  const auto past_the_register_count = [](sass::Word& word, const AddedWord& added) {
+    word.set(sass::field::destination, 100);
+    return (added.writes & sass::general.all()).any();
+  };
+  EXPECT_GT(expect_each_noticed(subject, Means::dead_registers, without_scoreboard), 0U);
+  EXPECT_GT(expect_each_noticed(subject, Means::uniform_registers, into_the_kernels_uniform_register), 0U);
+  EXPECT_GT(expect_each_noticed(subject, Means::stack, never_restored), 0U);
+  EXPECT_GT(expect_each_noticed(subject, Means::dead_registers, past_the_register_count), 0U);
+}
+
+TEST(Checker, NoticesLostOccupancyAndALostLanding) {
+  const Subject subject(test::shapes_of_code("sm_90"), "jump_table");
+  RewrittenKernel greedy = subject.counting_twin();
+  greedy.registers = 33;
+  EXPECT_THROW(subject.check(greedy), Error);
+  RewrittenKernel astray = subject.counting_twin();
+  const uint32_t target = subject.program.code.branch_tables.begin()->second.front() / binary::instruction_bytes;
+  astray.parts[0].words[target] = sass::with_distance(astray.parts[0].words[target], {90}, 0);
+  EXPECT_THROW(subject.check(astray), Error);
+}
+
+// The checker has a decoder of its own, which must see what nvdisasm sees.
+TEST(Checker, DecodesAddedWordsAsNvdisasmDoes) {
+  for (const char* arch : {"sm_75", "sm_90", "sm_120"}) {
+    const Subject subject(test::shapes_of_code(arch), "full_register_file");
+    for (const Means means : {Means::uniform_registers, Means::stack}) {
+      const RewrittenPart part = subject.counting_twin(means).parts.front();
+      const std::vector<std::string> lines = test::disassemble(subject.cubin.arch(), part.words);
+      for (uint32_t at = 0; at < lines.size(); ++at) {
+        if (!is_added(part, at)) continue;
+        const sass::Syntax syntax = sass::parse_instruction(lines[at]);
+        const sass::Access access =
+            sass::register_access(syntax, sass::look_up_opcode(syntax.opcode), subject.cubin.arch());
+        const AddedWord added = decode_added_word(part.words[at], subject.cubin.arch()).value_or(AddedWord());
+        EXPECT_EQ(added.writes, access.writes) << lines[at];
+        EXPECT_EQ(added.reads, access.reads) << lines[at];
+      }
+    }
+  }
+}
+
+TEST(TwinModule, SharesTheOriginalsVariablesAndHasOnlyCountersOfItsOwn) {
+  const Subject subject(test::shapes_of_code("sm_90"), "adds_to_a_variable");
+  const RewrittenKernel kernel = subject.counting_twin();
+  const TwinModule module = build_twin_module(subject.cubin, subject.program, kernel);
+  EXPECT_EQ(std::ranges::count(module.bindings, "total", &Binding::symbol), 1);
+  EXPECT_EQ(module.constants, std::vector<std::string>{"factors"});
+  const binary::Cubin twin(module.image);
+  EXPECT_EQ(twin.elf().find_section(".nv.global.init"), nullptr);
+  EXPECT_EQ(twin.elf().find_section(".nv.global")->header.sh_size, kernel.counters.total_bytes());
+}
+
+TEST(Rewrite, TakesASampleOfCudasLibraries) {
+  const std::vector<Buffer> sample = test::library_sample();
+  if (sample.empty()) GTEST_SKIP() << "cuBLAS, cuSPARSE and cuDNN are not installed";
+  for (const Buffer& image : sample) {
+    const binary::Cubin cubin(image);
+    for (const binary::Function& function : cubin.functions()) {
+      if (!function.is_kernel || !cubin.is_linked()) continue;
+      const Subject subject(cubin, function.name);
+      EXPECT_NO_THROW(build_twin_module(cubin, subject.program, subject.counting_twin()))
+          << cubin.arch().name() << " " << function.name;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace warpsight::rewrite

@@ -1,0 +1,80 @@
+// Counts from few probes, against a simulation that walks warps through the code and counts everything.
+#include "tools/counts.h"
+
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include <bit>
+#include <random>
+
+#include "unit/random_program.h"
+
+namespace warpsight::tools {
+namespace {
+
+using flow::Transfer;
+using rewrite::Probe;
+
+struct Simulation {
+  std::vector<profile::Counts> counts;
+  std::vector<uint64_t> lanes_taken;
+  uint64_t threads = 0;
+  bool ended = true;
+
+  Simulation(const sass::Program& program, unsigned seed)
+      : counts(program.instructions.size()), lanes_taken(counts.size()) {
+    std::mt19937 random(seed);
+    std::vector<std::pair<uint32_t, uint32_t>> groups = {{0, 0xffffffff}, {0, 0xffffffff}, {0, 0x7ff}};
+    threads = 32 + 32 + 11;
+    for (int steps = 0; !groups.empty() && ended; ended = ++steps < 20'000) {
+      const auto [index, mask] = groups.back();
+      groups.pop_back();
+      const flow::Instruction& one = program.instructions[index];
+      counts[index] += {1, static_cast<uint64_t>(std::popcount(mask))};
+      uint32_t taken = one.transfer == Transfer::next ? 0 : mask;
+      const bool together = one.uniform && one.transfer == Transfer::branch;
+      if (one.conditional) taken &= together ? -(random() % 2) : random();
+      lanes_taken[index] += std::popcount(taken);
+      // A barrier may part a warp, as a yield does.
+      if (taken != 0 && one.transfer != Transfer::exit)
+        groups.emplace_back(one.targets.empty() ? index + 1 : one.targets[0], taken);
+      if (taken != mask) groups.emplace_back(index + 1, mask & ~taken);
+    }
+  }
+
+  std::vector<uint64_t> results(const std::vector<Probe>& probes) const {
+    std::vector<uint64_t> values(probes.size());
+    std::ranges::transform(probes, values.begin(), [&](const Probe& probe) {
+      const profile::Counts& at = counts[probe.instruction];
+      return probe.kind == Probe::Kind::warps   ? at.warps
+             : probe.kind == Probe::Kind::lanes ? at.lanes
+                                                : lanes_taken[probe.instruction];
+    });
+    return values;
+  }
+};
+
+RC_GTEST_PROP(Counts, FollowFromThePlannedProbes, (unsigned seed, bool every_block)) {
+  const sass::Program program = test::random_program();
+  const Simulation truth(program, seed);
+  RC_PRE(truth.ended);
+  const std::vector<Probe> probes = plan_counts(program, every_block ? Coverage::every_block : Coverage::fewest_probes);
+  const std::vector<profile::Counts> folded = fold_counts(program, probes, truth.results(probes), truth.threads);
+  for (size_t index = 0; index < truth.counts.size(); ++index)
+    RC_ASSERT(folded[program.graph.block_of[index]] == truth.counts[index]);
+}
+
+RC_GTEST_PROP(Counts, AreRefusedIfLanesWentMissing, (unsigned seed)) {
+  const sass::Program program = test::random_program();
+  const Simulation truth(program, seed);
+  RC_PRE(truth.ended);
+  const std::vector<Probe> probes = plan_counts(program, Coverage::fewest_probes);
+  std::vector<uint64_t> results = truth.results(probes);
+  RC_ASSERT_THROWS_AS(fold_counts(program, probes, results, truth.threads + 1), Error);
+  // The entry's probe is the first.
+  --results.front();
+  RC_ASSERT_THROWS_AS(fold_counts(program, probes, results, truth.threads), Error);
+}
+
+}  // namespace
+}  // namespace warpsight::tools
