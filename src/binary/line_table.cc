@@ -3,6 +3,7 @@
 #include <elfutils/libdw.h>
 
 #include <filesystem>
+#include <unordered_map>
 
 #include "binary/libelf_handle.h"
 
@@ -31,13 +32,33 @@ Buffer relocated_image(const Cubin& cubin, const Section& lines, std::vector<uin
   return image;
 }
 
-InlineChain chain_of(Dwarf* dwarf, Dwarf_Lines* lines, Dwarf_Line* row) {
+// An inlined row names its caller by a row number. ptxas counts from the start of the row's own sequence, and libdw
+// from the start of the table.
+class Callers {
+ public:
+  Callers(Dwarf_Lines* lines, size_t count) : lines_(lines) {
+    for (size_t index = 0; index < count; ++index) index_of_[dwarf_onesrcline(lines, index)] = index;
+  }
+
+  void start_sequence(size_t first_row) { first_row_ = first_row; }
+  Dwarf_Line* of(Dwarf_Line* row) const {
+    const auto named = index_of_.find(dwarf_linecontext(lines_, row));
+    return named == index_of_.end() ? nullptr : dwarf_onesrcline(lines_, first_row_ + named->second);
+  }
+
+ private:
+  Dwarf_Lines* lines_;
+  std::unordered_map<const Dwarf_Line*, size_t> index_of_;
+  size_t first_row_ = 0;
+};
+
+InlineChain chain_of(Dwarf* dwarf, const Callers& callers, Dwarf_Line* row) {
   InlineChain chain;
-  while (row != nullptr && chain.size() < max_inline_depth) {
+  for (size_t depth = 0; row != nullptr && depth < max_inline_depth; ++depth) {
     int line = 0;
     dwarf_lineno(row, &line);
     const char* file = dwarf_linesrc(row, nullptr, nullptr);
-    Dwarf_Line* caller = dwarf_linecontext(lines, row);
+    Dwarf_Line* caller = callers.of(row);
     const char* function = caller == nullptr ? nullptr : dwarf_linefunctionname(dwarf, row);
     if (file != nullptr && line > 0) {
       chain.push_back({std::filesystem::path(file).lexically_normal(), static_cast<uint32_t>(line),
@@ -64,19 +85,21 @@ LineTable::LineTable(const Cubin& cubin) {
   Dwarf_Lines* lines = nullptr;
   size_t count = 0;
   while (dwarf_next_lines(dwarf.get(), offset, &offset, &unit, nullptr, nullptr, &lines, &count) == 0) {
+    Callers callers(lines, count);
     for (size_t index = 0; index < count; ++index) {
       Dwarf_Line* row = dwarf_onesrcline(lines, index);
       Dwarf_Addr address = 0;
       bool ends_sequence = false;
       dwarf_lineaddr(row, &address);
       dwarf_lineendsequence(row, &ends_sequence);
+      if (ends_sequence) callers.start_sequence(index + 1);
       if (address >> 32 >= sections.size()) continue;
       address = address_of(sections[address >> 32], static_cast<uint32_t>(address));
       // Of several rows at one address the last holds: the earlier ones are there to be its callers.
       if (ends_sequence) {
         rows_.try_emplace(address);
       } else {
-        rows_[address] = chain_of(dwarf.get(), lines, row);
+        rows_[address] = chain_of(dwarf.get(), callers, row);
       }
     }
   }

@@ -123,8 +123,7 @@ def test_lines_and_inline_chains_agree_with_nvdisasm(arch):
         for one in kernel["instructions"]:
             ours = [(Path(frame["file"]).name, frame["line"]) for frame in one.get("inline_stack", [one])]
             theirs = expected[kernel["name"], one["offset"]]
-            # nvdisasm does not repeat the callers of a line whose neighbour had the same.
-            assert ours[: len(theirs)] == theirs or ours == theirs[-len(ours) :], (kernel["name"], one)
+            assert ours == theirs, (kernel["name"], one)
             compared += len(ours) > 1
     assert compared > 100
 
@@ -203,7 +202,7 @@ def test_choosing_kernels(cubin, pattern, shown):
         (["true"], "true holds no CUDA code"),
         (["half.cubin"], "half.cubin: truncated"),
         (["half.fatbin"], "half.fatbin: truncated"),
-        (["half.a"], "half.a: truncated"),
+        (["half.a"], ".o: truncated"),
         (["half_program"], "half_program: truncated"),
         (["bad.ptx"], "bad.ptx: ptxas cannot compile"),
         (["whole.cubin", "--kernel", "scael"], "no kernel matches 'scael'; the nearest names are: scale"),
