@@ -98,8 +98,9 @@ def print_table(native: Times, columns: dict[str, Times]) -> None:
     row(["---", *["---:"] * (len(columns) + 1)])
     for kernel, time in native.items():
         row([kernel, f"{time:.1f}", *(shown(column.get(kernel)) for column in columns.values())])
-    for label, summary in (("geometric mean", statistics.geometric_mean), ("worst", max)):
-        row([f"**{label}**", "", *(shown(summary(column.values()) if column else None) for column in columns.values())])
+    means = [statistics.geometric_mean(column.values()) if column else None for column in columns.values()]
+    row(["**geometric mean**", "", *map(shown, means)])
+    row(["**worst**", "", *(shown(max(column.values(), default=None)) for column in columns.values())])
 
 
 def main() -> None:
@@ -120,7 +121,8 @@ def main() -> None:
         kernel: time for kernel, time in by_default.items() if native[kernel] >= SHORTEST_JUDGED_UNTOUCHED_US
     }
     columns = {
-        "untouched": ratios(long_enough, native),
+        "untouched": ratios(by_default, native),
+        f"untouched, from {SHORTEST_JUDGED_UNTOUCHED_US} us": ratios(long_enough, native),
         "counted": ratios(counted, native),
         "counted, kernel only": ratios(counted_own, untouched_own),
     }
