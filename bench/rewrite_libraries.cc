@@ -11,6 +11,7 @@
 #include "binary/containers.h"
 #include "rewrite/twin_module.h"
 #include "tools/counts.h"
+#include "tools/memory.h"
 
 namespace warpsight {
 namespace {
@@ -41,21 +42,36 @@ std::vector<Choice> choose_kernels(const std::vector<binary::Module>& modules, u
   return drawn;
 }
 
+std::string reason_of(const Error& error) {
+  const std::string_view reason = error.what();
+  return std::string(trim(reason.substr(0, reason.find(" at offset"))));
+}
+
 std::string rewrite_one(Job& job, std::vector<sass::Disassembly> text) {
   try {
     const binary::Function function = job.code.parts.front().function;
     const sass::Program program = sass::decode(std::move(job.code), std::move(text));
-    const std::vector<rewrite::Probe> probes = tools::plan_counts(program, tools::Coverage::fewest_probes);
-    const rewrite::RewrittenKernel kernel =
-        rewrite::rewrite_kernel(program, job.cubin->resources(function).registers, probes);
-    const binary::Cubin twin(rewrite::build_twin_module(*job.cubin, program, kernel).image);
-    if (twin.find_kernel(function.name) == nullptr) throw Error("its twin lacks the kernel");
-    if (kernel.added_stack_bytes != 0) return "rewritten, with a stack slot";
-    return kernel.probes_in_registers == probes.size() ? "rewritten, counting in registers only"
-                                                       : "rewritten, counting in memory too";
+    std::vector<rewrite::Probe> probes = tools::plan_counts(program, tools::Coverage::fewest_probes);
+    const auto make_twin = [&] {
+      const rewrite::RewrittenKernel kernel =
+          rewrite::rewrite_kernel(program, job.cubin->resources(function).registers, probes);
+      if (!job.cubin->is_linked()) return;
+      const binary::Cubin twin(rewrite::build_twin_module(*job.cubin, program, kernel).image);
+      if (twin.find_kernel(function.name) == nullptr) throw Error("its twin lacks the kernel");
+    };
+    const size_t for_counts = probes.size();
+    std::ranges::copy(tools::plan_memory(program), std::back_inserter(probes));
+    try {
+      make_twin();
+      return job.cubin->is_linked() ? "rewritten, for counts and memory"
+                                    : "rewritten, but gets its twin only once it is linked";
+    } catch (const Error& error) {
+      probes.resize(for_counts);
+      make_twin();
+      return "rewritten, for counts only: " + reason_of(error);
+    }
   } catch (const Error& error) {
-    const std::string_view reason = error.what();
-    return fmt::format("left untouched: {}", trim(reason.substr(0, reason.find(" at offset"))));
+    return "left untouched: " + reason_of(error);
   }
 }
 

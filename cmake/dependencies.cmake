@@ -39,5 +39,7 @@ list(APPEND cuda_roots /usr/local/cuda "${fetched_cuda}")
 set(cuda_include_folders include extras/CUPTI/include targets/x86_64-linux/include targets/sbsa-linux/include)
 find_path(CUDA_INCLUDE_DIR cuda.h HINTS ${cuda_roots} PATH_SUFFIXES ${cuda_include_folders} REQUIRED)
 find_path(CUPTI_INCLUDE_DIR cupti.h HINTS ${cuda_roots} PATH_SUFFIXES ${cuda_include_folders} REQUIRED)
+find_path(NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h HINTS ${cuda_roots} PATH_SUFFIXES ${cuda_include_folders} REQUIRED)
 add_library(third_party::cuda_headers INTERFACE IMPORTED)
-target_include_directories(third_party::cuda_headers INTERFACE "${CUDA_INCLUDE_DIR}" "${CUPTI_INCLUDE_DIR}")
+target_include_directories(third_party::cuda_headers INTERFACE
+  "${CUDA_INCLUDE_DIR}" "${CUPTI_INCLUDE_DIR}" "${NVTX_INCLUDE_DIR}")

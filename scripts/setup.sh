@@ -65,6 +65,8 @@ install_cuda_parts() {
   done
   find_in_cuda include/cupti.h extras/CUPTI/include/cupti.h 'targets/*/include/cupti.h' >/dev/null ||
     missing+=("cuda-cupti-dev=${version%.*}")
+  find_in_cuda include/nvtx3/nvToolsExt.h 'targets/*/include/nvtx3/nvToolsExt.h' >/dev/null ||
+    missing+=("cuda-nvtx-dev=${version%.*}")
   ((${#missing[@]} == 0)) || install_from_conda_forge "$root/.deps/cuda" "${missing[@]}"
 }
 

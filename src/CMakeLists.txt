@@ -4,16 +4,20 @@ target_include_directories(warpsight_wire INTERFACE "${CMAKE_CURRENT_SOURCE_DIR}
 
 # The program finds these at ../lib/warpsight, in the build tree as in an installed one.
 set(own_libraries "${PROJECT_BINARY_DIR}/lib/warpsight")
+add_library(warpsight_window STATIC agent/ranges.cc agent/window.cc)
+set_target_properties(warpsight_window PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_link_libraries(warpsight_window PUBLIC warpsight_wire)
 add_library(warpsight_cuda_agent MODULE
-  agent/agent.cc agent/cuda_api.cc agent/functions.cc agent/injection.cc agent/launch_log.cc agent/link.cc
-  agent/module_watch.cc agent/twin.cc)
+  agent/agent.cc agent/cuda_api.cc agent/functions.cc agent/graph.cc agent/graph_calls.cc agent/injection.cc
+  agent/launch_log.cc agent/link.cc agent/module_watch.cc agent/nvtx.cc agent/shadow_graph.cc agent/twin.cc)
+target_link_libraries(warpsight_cuda_agent PRIVATE warpsight_window)
 add_executable(gpu_check agent/gpu_check.cc agent/cuda_api.cc)
 foreach(target warpsight_cuda_agent gpu_check)
   target_link_libraries(${target} PRIVATE warpsight_wire third_party::cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
   set_target_properties(${target} PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY "${own_libraries}" RUNTIME_OUTPUT_DIRECTORY "${own_libraries}")
 endforeach()
-# One symbol is exported, so that the agent's C++ runtime never meets the program's. It is never unloaded, since
+# Only its entry points are exported, so that the agent's C++ runtime never meets the program's. It is never unloaded, since
 # its thread and its exit handler outlive the driver's interest in it.
 target_link_options(warpsight_cuda_agent PRIVATE
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/agent/exports.map" LINKER:-z,nodelete LINKER:-z,defs)

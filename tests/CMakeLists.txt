@@ -1,5 +1,8 @@
 # Programs for the tests under cli/ and gpu/, which pytest runs.
-add_cuda_program(ways_to_launch SOURCES gpu/programs/ways_to_launch.cu FLAGS ${any_gpu})
+add_cuda_program(ways_to_launch SOURCES gpu/programs/ways_to_launch.cu HEADERS gpu/programs/numbers.cuh
+  FLAGS ${any_gpu} -I${NVTX_INCLUDE_DIR})
+add_cuda_program(graphs SOURCES gpu/programs/graphs.cu HEADERS gpu/programs/numbers.cuh FLAGS ${any_gpu})
+add_cuda_program(access_patterns SOURCES gpu/programs/access_patterns.cu FLAGS ${any_gpu})
 set(shapes SOURCES gpu/programs/shapes_of_code.cu FLAGS -Xptxas -suppress-stack-size-warning)
 add_cuda_program(shapes_of_code ${shapes} -lineinfo ${any_gpu})
 add_cuda_program(shapes_of_code_jit ${shapes})
@@ -28,4 +31,4 @@ target_compile_definitions(unit_tests PRIVATE
   FIXTURES_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/fixtures" NVDISASM_PROGRAM="${NVDISASM}"
   CUDA_LIBRARY_FOLDER="${CUDA_LIBRARY_FOLDER}")
 target_link_libraries(unit_tests PRIVATE
-  warpsight_record warpsight_report third_party::cuda_headers third_party::rapidcheck GTest::gtest_main)
+  warpsight_record warpsight_report warpsight_window third_party::cuda_headers third_party::rapidcheck GTest::gtest_main)

@@ -28,25 +28,11 @@ constexpr std::array context_ending_calls = {CUPTI_DRIVER_TRACE_CBID_cuCtxDestro
                                              CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxRelease_v2,
                                              CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxReset,
                                              CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxReset_v2};
+constexpr std::array profiler_calls = {CUPTI_DRIVER_TRACE_CBID_cuProfilerStart, CUPTI_DRIVER_TRACE_CBID_cuProfilerStop};
 constexpr std::array resource_events = {CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
                                         CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING};
 
 bool is_among(CUpti_CallbackId id, const auto& ids) { return std::ranges::find(ids, id) != ids.end(); }
-
-template <class Arguments>
-Arguments& arguments_as(const void* arguments) {
-  return *static_cast<Arguments*>(const_cast<void*>(arguments));
-}
-
-LaunchShape shape_of(const auto& call) {
-  return {{call.gridDimX, call.gridDimY, call.gridDimZ},
-          {call.blockDimX, call.blockDimY, call.blockDimZ},
-          call.sharedMemBytes};
-}
-
-bool succeeded(const CUpti_CallbackData& call) {
-  return *static_cast<const CUresult*>(call.functionReturnValue) == CUDA_SUCCESS;
-}
 
 CUmodule module_of(CUlibrary library) {
   CUmodule module = nullptr;
@@ -69,7 +55,9 @@ Agent::Agent(Link& link, const wire::Settings& settings)
       cupti_(Cupti::load(settings.cupti_libraries, !settings.cupti_is_chosen)),
       modules_(link),
       functions_(link, modules_, settings),
-      launch_log_(link, cupti_, functions_) {}
+      launch_log_(link, cupti_, functions_),
+      window_(settings.window, Ranges::get()),
+      graph_calls_(cupti_, functions_, launch_log_, window_) {}
 
 void Agent::start(CUpti_SubscriberHandle subscriber) {
   const auto enable = [&](CUpti_CallbackDomain domain, const auto& ids) {
@@ -80,6 +68,8 @@ void Agent::start(CUpti_SubscriberHandle subscriber) {
   enable(CUPTI_CB_DOMAIN_DRIVER_API, launching_calls);
   enable(CUPTI_CB_DOMAIN_DRIVER_API, loading_calls);
   enable(CUPTI_CB_DOMAIN_DRIVER_API, context_ending_calls);
+  enable(CUPTI_CB_DOMAIN_DRIVER_API, profiler_calls);
+  for (const auto& [id, name] : graph_calls_.names()) enable(CUPTI_CB_DOMAIN_DRIVER_API, std::array{id});
   cupti_.check(cupti_.enable_activity(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL), "time kernels");
 
   wire::Started started;
@@ -99,9 +89,16 @@ void Agent::start(CUpti_SubscriberHandle subscriber) {
 }
 
 void Agent::ship_every_second() {
+  bool window_has_closed = false;
   for (std::unique_lock hold(shipper_mutex_);
        !shipper_wake_.wait_for(hold, std::chrono::seconds(1), [this] { return finished_.load(); });) {
     try {
+      // A second more lets the window's last launches end: a record that is forced out sooner has no time.
+      if (std::exchange(window_has_closed, window_.has_closed(wire::monotonic_ns()))) {
+        finished_ = true;
+        ship_the_rest();
+        return link_.send(wire::WindowClosed());
+      }
       functions_.ship_counters({});
       cupti_.flush_activity(0);
     } catch (const std::exception& error) {
@@ -111,12 +108,15 @@ void Agent::ship_every_second() {
 }
 
 void Agent::finish() {
-  {
-    const std::lock_guard hold(shipper_mutex_);
-    finished_ = true;
-  }
+  std::unique_lock hold(shipper_mutex_);
+  const bool window_closed_first = finished_.exchange(true);
+  hold.unlock();
   shipper_wake_.notify_one();
   shipper_.join();
+  if (!window_closed_first) ship_the_rest();
+}
+
+void Agent::ship_the_rest() {
   functions_.ship_counters(patience_at_the_end);
   cupti_.flush_activity(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   if (const size_t missing = launch_log_.outstanding(); missing != 0) {
@@ -140,8 +140,12 @@ void Agent::on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& call) 
   std::call_once(devices_described_, [this] { describe_devices(); });
   if (const std::optional<LaunchCall> launch = read_launch(id, call.functionParams)) {
     entering ? enter_launch(*launch, call) : exit_launch(*launch, call);
+  } else if (const auto graph_call = graph_calls_.names().find(id); graph_call != graph_calls_.names().end()) {
+    graph_calls_.on_call(graph_call->second, call, is_measuring());
   } else if (finished_) {
     return;
+  } else if (is_among(id, profiler_calls)) {
+    window_.set_profiling(id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart);
   } else if (is_among(id, context_ending_calls)) {
     if (entering) functions_.ship_counters(patience_at_the_end);
   } else if (entering) {
@@ -172,21 +176,19 @@ std::optional<Agent::LaunchCall> Agent::read_launch(CUpti_CallbackId id, const v
 
 void Agent::enter_launch(const LaunchCall& launch, const CUpti_CallbackData& call) {
   *call.correlationData = 0;
-  if (finished_ || !link_.is_open() || launch.function == nullptr || *launch.function == nullptr) return;
+  if (!is_measuring() || launch.function == nullptr || *launch.function == nullptr) return;
   // A CUkernel runs in its stream's context, which need not be the current one.
-  CUcontext context = nullptr;
-  CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-  if (Driver::get().stream_context(launch.stream, &context) != CUDA_SUCCESS ||
-      Driver::get().is_capturing(launch.stream, &capture) != CUDA_SUCCESS) {
-    return;
-  }
-  const std::shared_ptr<Function> function = functions_.find(context, *launch.function, call.symbolName);
-  // A launch that is only being captured does not run now, and a twin in its place would stay in the graph.
-  if (!function || capture != CU_STREAM_CAPTURE_STATUS_NONE) return;
-  CUfunction twin = functions_.begin_probed_launch(function, launch.shape, launch.stream);
-  *call.correlationData = reinterpret_cast<uint64_t>(new OpenLaunch{function, twin != nullptr});
-  launch_log_.announce(call.correlationId, function->id, twin != nullptr);
-  if (twin != nullptr) *launch.function = twin;
+  CUcontext context = context_of_live_stream(launch.stream);
+  const std::shared_ptr<Function> function =
+      context != nullptr ? functions_.find(context, *launch.function, call.symbolName) : nullptr;
+  if (!function) return;
+  const bool in_window = window_.admits(function->seen_by_window, function->known.chosen, wire::monotonic_ns());
+  CUfunction twin =
+      in_window && functions_.is_due(*function, launch.shape) ? functions_.twin_of(function, true) : nullptr;
+  const bool probed = twin != nullptr && functions_.begin_probed_launch(*function, launch.shape, launch.stream);
+  *call.correlationData = reinterpret_cast<uint64_t>(new OpenLaunch{function, probed});
+  launch_log_.announce(call.correlationId, function->id, probed, in_window);
+  if (probed) *launch.function = twin;
 }
 
 void Agent::exit_launch(const LaunchCall& launch, const CUpti_CallbackData& call) {
@@ -194,7 +196,8 @@ void Agent::exit_launch(const LaunchCall& launch, const CUpti_CallbackData& call
   const std::unique_ptr<OpenLaunch> open(reinterpret_cast<OpenLaunch*>(*call.correlationData));
   if (!open) return;
   if (!succeeded(call)) launch_log_.withdraw(call.correlationId);
-  if (open->probed) functions_.end_probed_launch(*open->function, launch.shape, launch.stream, succeeded(call));
+  const Twin::Totals launched = succeeded(call) ? Twin::Totals{1, launch.shape.threads()} : Twin::Totals();
+  if (open->probed) functions_.end_probed_launch(*open->function, launched, launch.stream);
 }
 
 void Agent::exit_loading_call(CUpti_CallbackId id, const void* arguments) {

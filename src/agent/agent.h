@@ -4,7 +4,7 @@
 #include <condition_variable>
 #include <thread>
 
-#include "agent/launch_log.h"
+#include "agent/graph_calls.h"
 
 namespace warpsight::agent {
 
@@ -39,12 +39,16 @@ class Agent {
   void exit_loading_call(CUpti_CallbackId id, const void* arguments);
   void describe_devices();
   void ship_every_second();
+  void ship_the_rest();
+  bool is_measuring() const { return !finished_ && link_.is_open(); }
 
   Link& link_;
   Cupti cupti_;
   ModuleWatch modules_;
   Functions functions_;
   LaunchLog launch_log_;
+  Window window_;
+  GraphCalls graph_calls_;
   std::once_flag devices_described_;
 
   std::mutex shipper_mutex_;

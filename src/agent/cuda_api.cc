@@ -43,6 +43,14 @@ void Cupti::check(CUptiResult result, const std::string& action) const {
   throw std::runtime_error("cannot " + action + ": " + text);
 }
 
+CUcontext context_of_live_stream(CUstream stream) {
+  CUcontext context = nullptr;
+  CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+  const bool known = Driver::get().stream_context(stream, &context) == CUDA_SUCCESS &&
+                     Driver::get().is_capturing(stream, &capture) == CUDA_SUCCESS;
+  return known && capture == CU_STREAM_CAPTURE_STATUS_NONE ? context : nullptr;
+}
+
 std::vector<wire::Device> list_devices() {
   const Driver& driver = Driver::get();
   int count = 0;
@@ -56,10 +64,12 @@ std::vector<wire::Device> list_devices() {
     };
     std::array<char, 256> name{};
     driver.device_name(name.data(), name.size(), ordinal);
+    size_t memory_bytes = 0;
+    driver.device_memory(&memory_bytes, ordinal);
     devices.push_back({static_cast<uint32_t>(ordinal), name.data(),
                        10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                            attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
-                       attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)});
+                       attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT), memory_bytes});
   }
   return devices;
 }

@@ -28,6 +28,7 @@ struct Driver {
   WARPSIGHT_IMPORT(get_error_string, cuGetErrorString);
   WARPSIGHT_IMPORT(device_count, cuDeviceGetCount);
   WARPSIGHT_IMPORT(device_name, cuDeviceGetName);
+  WARPSIGHT_IMPORT(device_memory, cuDeviceTotalMem);
   WARPSIGHT_IMPORT(device_attribute, cuDeviceGetAttribute);
   WARPSIGHT_IMPORT(retain_primary_context, cuDevicePrimaryCtxRetain);
   WARPSIGHT_IMPORT(current_context, cuCtxGetCurrent);
@@ -54,6 +55,22 @@ struct Driver {
   WARPSIGHT_IMPORT(destroy_event, cuEventDestroy);
   WARPSIGHT_IMPORT(record_event, cuEventRecord);
   WARPSIGHT_IMPORT(query_event, cuEventQuery);
+  WARPSIGHT_IMPORT(wait_for_event, cuEventSynchronize);
+  WARPSIGHT_IMPORT(stream_wait_event, cuStreamWaitEvent);
+  WARPSIGHT_IMPORT(allocate_on_host, cuMemHostAlloc);
+  WARPSIGHT_IMPORT(free_on_host, cuMemFreeHost);
+  WARPSIGHT_IMPORT(clone_graph, cuGraphClone);
+  WARPSIGHT_IMPORT(destroy_graph, cuGraphDestroy);
+  WARPSIGHT_IMPORT(graph_nodes, cuGraphGetNodes);
+  WARPSIGHT_IMPORT(node_type, cuGraphNodeGetType);
+  WARPSIGHT_IMPORT(node_in_clone, cuGraphNodeFindInClone);
+  WARPSIGHT_IMPORT(child_graph, cuGraphChildGraphNodeGetGraph);
+  WARPSIGHT_IMPORT(kernel_node, cuGraphKernelNodeGetParams);
+  WARPSIGHT_IMPORT(set_kernel_node, cuGraphKernelNodeSetParams);
+  WARPSIGHT_IMPORT(enable_node, cuGraphNodeSetEnabled);
+  WARPSIGHT_IMPORT(instantiate_graph, cuGraphInstantiateWithFlags);
+  WARPSIGHT_IMPORT(executable_flags, cuGraphExecGetFlags);
+  WARPSIGHT_IMPORT(destroy_executable, cuGraphExecDestroy);
   // These two are null before CUDA 12.4.
   WARPSIGHT_IMPORT(function_name, cuFuncGetName);
   WARPSIGHT_IMPORT(module_function_count, cuModuleGetFunctionCount);
@@ -69,6 +86,7 @@ struct Cupti {
   WARPSIGHT_IMPORT(result_string, cuptiGetResultString);
   WARPSIGHT_IMPORT(subscribe, cuptiSubscribe);
   WARPSIGHT_IMPORT(enable_callback, cuptiEnableCallback);
+  WARPSIGHT_IMPORT(callback_name, cuptiGetCallbackName);
   WARPSIGHT_IMPORT(register_buffers, cuptiActivityRegisterCallbacks);
   WARPSIGHT_IMPORT(enable_activity, cuptiActivityEnable);
   WARPSIGHT_IMPORT(flush_activity, cuptiActivityFlushAll);
@@ -76,6 +94,18 @@ struct Cupti {
   WARPSIGHT_IMPORT(dropped_records, cuptiActivityGetNumDroppedRecords);
 };
 
+// A callback's arguments, which it may change before the call.
+template <class Arguments>
+Arguments& arguments_as(const void* arguments) {
+  return *static_cast<Arguments*>(const_cast<void*>(arguments));
+}
+
+inline bool succeeded(const CUpti_CallbackData& call) {
+  return *static_cast<const CUresult*>(call.functionReturnValue) == CUDA_SUCCESS;
+}
+
+// Null while the stream is being captured, since what is launched on it then does not run.
+CUcontext context_of_live_stream(CUstream stream);
 std::vector<wire::Device> list_devices();
 std::string describe(CUresult result);
 // Throws "cannot <action>: <the driver's words>".

@@ -52,10 +52,10 @@ void Functions::forget_unloaded() {
   const std::lock_guard hold(tables_);
   const ModuleWatch::Gone gone = modules_.take_gone();
   std::erase_if(by_handle_, [&](const auto& entry) {
-    const Function& function = *entry.second;
+    Function& function = *entry.second;
     const bool unloaded = !function.known.module_found || gone.modules.contains(function.known.module);
     if (unloaded && with_twins_.contains(entry.second)) retired_.push_back(entry.second);
-    return unloaded || gone.contexts.contains(function.context);
+    return function.is_gone = unloaded || gone.contexts.contains(function.context);
   });
   const auto lost = [&](const std::shared_ptr<Function>& function) {
     return gone.contexts.contains(function->context);
@@ -70,27 +70,33 @@ void Functions::give_up(Function& function, const std::string& reason) {
   link_.send(wire::NotProbed{function.id, reason});
 }
 
-void Functions::load_twin(const std::shared_ptr<Function>& function) {
+void Functions::load_twin(const std::shared_ptr<Function>& function, bool may_wait) {
   const Clock::time_point start = Clock::now();
-  if (start < function->next_request) return;
-  const auto wait_ms = static_cast<uint32_t>(std::clamp<int64_t>(wait_left_ms_, 0, longest_wait_for_one_twin_ms));
+  const auto wait_ms =
+      static_cast<uint32_t>(may_wait ? std::clamp<int64_t>(wait_left_ms_, 0, longest_wait_for_one_twin_ms) : 0);
+  if (wait_ms == 0 && start < function->next_request) return;
   std::optional<wire::Twin> reply = link_.ask<wire::Twin>(wire::TwinRequest{function->id, wait_ms}, wait_ms);
   wait_left_ms_ -= std::chrono::duration_cast<milliseconds>(Clock::now() - start).count();
   function->next_request = Clock::now() + between_requests;
   function->known.wanted = reply && reply->state != wire::Twin::State::refused;
   if (!reply || reply->state != wire::Twin::State::ready) return;
   const ModuleWatch::OwnLoad ignored;
-  function->twin = std::make_unique<Twin>(std::move(*reply), function->module, function->function, function->name);
+  function->twin =
+      std::make_unique<Twin>(std::move(*reply), function->module, function->function, function->name, launches_apart_);
   own_stream(function->context);
   const std::lock_guard hold(tables_);
   with_twins_.insert(function);
 }
 
-CUfunction Functions::begin_probed_launch(const std::shared_ptr<Function>& function, const LaunchShape& shape,
-                                          CUstream stream) {
+bool Functions::is_due(Function& function, const LaunchShape& shape) {
+  forget_unloaded();
+  const std::lock_guard hold(function.mutex);
+  return function.known.wanted && !function.is_gone && link_.is_open() &&
+         (probing_ == wire::Probing::always || function.schedule.is_due(shape));
+}
+
+CUfunction Functions::twin_of(const std::shared_ptr<Function>& function, bool may_wait) {
   std::unique_lock hold(function->mutex);
-  if (!function->known.wanted || !link_.is_open()) return nullptr;
-  if (probing_ != wire::Probing::always && !function->schedule.is_due(shape)) return nullptr;
   try {
     if (!function->twin) {
       hold.unlock();
@@ -98,24 +104,46 @@ CUfunction Functions::begin_probed_launch(const std::shared_ptr<Function>& funct
       hold.lock();
     }
     const ContextScope scope(function->context);
-    if (!function->twin && function->known.wanted) load_twin(function);
-    if (!function->twin) return nullptr;
-    CUfunction twin = function->twin->begin_launch(stream);
-    function->schedule.probed(shape);
-    return twin;
+    if (!function->twin && function->known.wanted) load_twin(function, may_wait);
+    return function->twin && function->known.wanted ? function->twin->function() : nullptr;
   } catch (const std::exception& error) {
+    if (!hold) hold.lock();
     give_up(*function, error.what());
     return nullptr;
   }
 }
 
-void Functions::end_probed_launch(Function& function, const LaunchShape& shape, CUstream stream, bool launched) {
+bool Functions::begin_probed_launch(Function& function, const LaunchShape& shape, CUstream stream) {
+  if (launches_apart_ != 0) function.turn.lock();
   const std::lock_guard hold(function.mutex);
   try {
     const ContextScope scope(function.context);
-    function.twin->end_launch(stream, shape.threads(), launched);
+    function.twin->begin_launch(stream);
+    function.schedule.probed(shape);
+    ship_snapshots(function);
+    return true;
   } catch (const std::exception& error) {
     give_up(function, error.what());
+    if (launches_apart_ != 0) function.turn.unlock();
+    return false;
+  }
+}
+
+void Functions::end_probed_launch(Function& function, Twin::Totals launched, CUstream stream) {
+  const std::lock_guard hold(function.mutex);
+  if (launches_apart_ != 0) function.turn.unlock();
+  try {
+    const ContextScope scope(function.context);
+    function.twin->end_launch(stream, launched);
+  } catch (const std::exception& error) {
+    give_up(function, error.what());
+  }
+}
+
+void Functions::ship_snapshots(Function& function) {
+  for (wire::Counters& counters : function.twin->take_snapshots()) {
+    counters.function = function.id;
+    link_.send(wire::LaunchCounters{std::move(counters)});
   }
 }
 
@@ -139,6 +167,7 @@ bool Functions::ship(Function& function) {
   try {
     const ContextScope scope(function.context);
     const std::optional<Twin::Totals> totals = function.twin->totals_if_idle();
+    ship_snapshots(function);
     if (!totals) return false;
     finished_cleanly = true;
     hold.unlock();

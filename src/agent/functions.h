@@ -19,7 +19,10 @@ struct Function {
   CUfunction function = nullptr;
   std::string name;
   wire::FunctionKnown known;
+  std::atomic<uint64_t> seen_by_window = 0;
+  std::atomic<bool> is_gone = false;  // with its module or context
 
+  std::mutex turn;   // held through each launch, if launches are kept apart
   std::mutex mutex;  // for all below; held across driver calls, so never taken under the driver's own locks
   Schedule schedule;
   std::unique_ptr<Twin> twin;
@@ -30,22 +33,31 @@ struct Function {
 class Functions {
  public:
   Functions(Link& link, ModuleWatch& modules, const wire::Settings& settings)
-      : link_(link), modules_(modules), probing_(settings.probing), wait_left_ms_(settings.wait_budget_ms) {}
+      : link_(link),
+        modules_(modules),
+        probing_(settings.probing),
+        launches_apart_(settings.launches_apart),
+        wait_left_ms_(settings.wait_budget_ms) {}
 
   // `handle` is what the program passed to its launch: a CUfunction or a CUkernel.
   std::shared_ptr<Function> find(CUcontext context, CUfunction handle, const char* symbol_name);
   uint32_t new_id() { return ++last_id_; }
 
-  // The twin to launch in the function's place, or null. After a twin, `end_probed_launch` must follow.
-  CUfunction begin_probed_launch(const std::shared_ptr<Function>& function, const LaunchShape& shape, CUstream stream);
-  void end_probed_launch(Function& function, const LaunchShape& shape, CUstream stream, bool launched);
+  // Counts a launch, and tells whether it should be probed.
+  bool is_due(Function& function, const LaunchShape& shape);
+  // What to launch in the function's place, or null. One that is still being made is waited for if `may_wait`.
+  CUfunction twin_of(const std::shared_ptr<Function>& function, bool may_wait);
+  // Around each launch of a twin. If the first fails, the twin must not be launched.
+  bool begin_probed_launch(Function& function, const LaunchShape& shape, CUstream stream);
+  void end_probed_launch(Function& function, Twin::Totals launched, CUstream stream);
 
   // Sends the counters that have changed, waiting up to `patience` for launches that are under way.
   void ship_counters(std::chrono::milliseconds patience);
 
  private:
   void forget_unloaded();
-  void load_twin(const std::shared_ptr<Function>& function);
+  void load_twin(const std::shared_ptr<Function>& function, bool may_wait);
+  void ship_snapshots(Function& function);
   void give_up(Function& function, const std::string& reason);
   bool ship(Function& function);
   void release_retired_twins();
@@ -54,6 +66,7 @@ class Functions {
   Link& link_;
   ModuleWatch& modules_;
   wire::Probing probing_;
+  uint32_t launches_apart_;
   std::atomic<int64_t> wait_left_ms_;
   std::atomic<uint32_t> last_id_ = 0;
 

@@ -16,6 +16,13 @@ struct LaunchShape {
   friend auto operator<=>(const LaunchShape&, const LaunchShape&) = default;
 };
 
+// From a launch call's arguments, or a graph's node.
+LaunchShape shape_of(const auto& call) {
+  return {{call.gridDimX, call.gridDimY, call.gridDimZ},
+          {call.blockDimX, call.blockDimY, call.blockDimZ},
+          call.sharedMemBytes};
+}
+
 class Schedule {
  public:
   // A function whose shape changes with each launch would otherwise never run untouched.

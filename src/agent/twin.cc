@@ -15,6 +15,8 @@ constexpr std::array settable_attributes = {CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED
                                             CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH,
                                             CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE};
 
+constexpr size_t snapshot_slots = 8;
+
 // 0 for an attribute that this GPU does not have.
 int attribute_of(CUfunction function, CUfunction_attribute attribute) {
   int value = 0;
@@ -34,8 +36,12 @@ void apply(const wire::Patch& patch, CUmodule original, wire::Blob& image) {
 
 }  // namespace
 
-Twin::Twin(wire::Twin description, CUmodule original_module, CUfunction original, const std::string& name)
-    : original_(original), image_(std::move(description.image)) {
+Twin::Twin(wire::Twin description, CUmodule original_module, CUfunction original, const std::string& name,
+           uint32_t launches_apart)
+    : original_(original),
+      image_(std::move(description.image)),
+      count_bytes_(description.count_bytes),
+      snapshots_left_(launches_apart) {
   const Driver& driver = Driver::get();
   for (const wire::Patch& patch : description.patches) apply(patch, original_module, image_);
   check(driver.load_module(&module_, image_.data()), "load its twin");
@@ -49,6 +55,9 @@ Twin::Twin(wire::Twin description, CUmodule original_module, CUfunction original
         throw std::runtime_error("its twin could not launch the same blocks");
       }
     }
+    if (snapshots_left_ != 0)
+      check(driver.allocate_on_host(&snapshot_ring_, snapshot_slots * count_bytes_, 0),
+            "make room for each launch's counts");
   } catch (const std::exception&) {
     unload();
     throw;
@@ -77,14 +86,21 @@ void Twin::find_constants(const std::vector<std::string>& names, CUmodule origin
   }
 }
 
-CUfunction Twin::begin_launch(CUstream stream) {
-  const Driver& driver = Driver::get();
+CUfunction Twin::function() {
   for (const CUfunction_attribute attribute : settable_attributes) {
     const int wanted = attribute_of(original_, attribute);
     if (wanted == attribute_of(function_, attribute)) continue;
-    check(driver.set_function_attribute(function_, attribute, wanted), "give its twin the same attributes");
+    check(Driver::get().set_function_attribute(function_, attribute, wanted), "give its twin the same attributes");
   }
+  return function_;
+}
+
+void Twin::begin_launch(CUstream stream) {
+  const Driver& driver = Driver::get();
+  if (snapshots_left_ != 0 && running_.size() == snapshot_slots) driver.wait_for_event(running_.front().end);
   reclaim_events();
+  if (!running_.empty() && running_.back().snapshot != nullptr)
+    check(driver.stream_wait_event(stream, running_.back().end, 0), "keep its launches apart");
   if (spare_events_.size() <= open_launches_) {
     CUevent event = nullptr;
     check(driver.create_event(&event, CU_EVENT_DISABLE_TIMING), "create an event");
@@ -94,26 +110,32 @@ CUfunction Twin::begin_launch(CUstream stream) {
     check(driver.copy_on_device(copy.to, copy.from, copy.size, stream), "copy its constants");
   ++open_launches_;
   ++generation_;
-  return function_;
 }
 
-void Twin::end_launch(CUstream stream, uint64_t threads, bool launched) {
+void Twin::end_launch(CUstream stream, Totals launched) {
   --open_launches_;
-  if (!launched) return;
-  ++totals_.launches;
-  totals_.threads += threads;
-  running_.push_back(spare_events_.back());
+  if (launched.launches == 0) return;
+  totals_.launches += launched.launches;
+  totals_.threads += launched.threads;
+  uint8_t* snapshot = nullptr;
+  if (snapshots_left_ != 0) {
+    snapshot = static_cast<uint8_t*>(snapshot_ring_) + --snapshots_left_ % snapshot_slots * count_bytes_;
+    check(Driver::get().copy_to_host(snapshot, counters_, count_bytes_, stream), "copy a launch's counts");
+  }
+  running_.push_back({spare_events_.back(), totals_, snapshot});
   spare_events_.pop_back();
-  check(Driver::get().record_event(running_.back(), stream), "follow its launch");
+  check(Driver::get().record_event(running_.back().end, stream), "follow its launch");
 }
 
 void Twin::reclaim_events() {
-  while (!running_.empty()) {
-    const CUresult state = Driver::get().query_event(running_.front());
+  for (; !running_.empty(); running_.pop_front()) {
+    const auto& [end, totals, snapshot] = running_.front();
+    const CUresult state = Driver::get().query_event(end);
     if (state == CUDA_ERROR_NOT_READY) return;
     if (state != CUDA_SUCCESS) throw std::runtime_error(describe(state));
-    spare_events_.push_back(running_.front());
-    running_.pop_front();
+    spare_events_.push_back(end);
+    if (snapshot != nullptr)
+      snapshots_.push_back({0, totals.launches, totals.threads, {snapshot, snapshot + count_bytes_}});
   }
 }
 
@@ -132,6 +154,7 @@ wire::Blob Twin::read_counters(CUstream own_stream) const {
 
 void Twin::unload() {
   for (CUevent event : spare_events_) Driver::get().destroy_event(event);
+  if (snapshot_ring_ != nullptr) Driver::get().free_on_host(snapshot_ring_);
   Driver::get().unload_module(module_);
 }
 

@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <optional>
+#include <utility>
 
 #include "agent/cuda_api.h"
 #include "wire/messages.h"
@@ -13,18 +14,26 @@ namespace warpsight::agent {
 class Twin {
  public:
   // Throws, and leaves nothing loaded, if the twin cannot stand in for the original.
-  Twin(wire::Twin description, CUmodule original_module, CUfunction original, const std::string& name);
+  Twin(wire::Twin description, CUmodule original_module, CUfunction original, const std::string& name,
+       uint32_t launches_apart);
   Twin(const Twin&) = delete;
   Twin& operator=(const Twin&) = delete;
-
-  // Gives the twin the original's attributes and constants. `end_launch` must follow, unless this throws.
-  CUfunction begin_launch(CUstream stream);
-  void end_launch(CUstream stream, uint64_t threads, bool launched);
 
   struct Totals {
     uint64_t launches = 0;
     uint64_t threads = 0;
   };
+
+  // With the attributes that the original has now.
+  CUfunction function();
+  bool has_constants() const { return !constants_.empty(); }
+  // Gives the twin the original's constants. `end_launch` must follow, unless this throws.
+  void begin_launch(CUstream stream);
+  // A graph makes several launches at once, and a refused call none.
+  void end_launch(CUstream stream, Totals launched);
+  // The counts at the end of each launch that has ended since the last call, if those are to be kept apart.
+  std::vector<wire::Counters> take_snapshots() { return std::exchange(snapshots_, {}); }
+
   // Changes whenever a launch begins.
   uint64_t generation() const { return generation_; }
   // Nothing while a launch is under way. Throws if the GPU has faulted.
@@ -38,6 +47,12 @@ class Twin {
     CUdeviceptr to;
     CUdeviceptr from;
     size_t size;
+  };
+
+  struct Running {
+    CUevent end;
+    Totals totals;
+    const uint8_t* snapshot;  // null if none is taken
   };
 
   void find_constants(const std::vector<std::string>& names, CUmodule original_module);
@@ -54,8 +69,13 @@ class Twin {
   uint64_t generation_ = 0;
   unsigned open_launches_ = 0;
   Totals totals_;
-  std::deque<CUevent> running_;
+  std::deque<Running> running_;
   std::vector<CUevent> spare_events_;
+
+  uint32_t count_bytes_;
+  uint32_t snapshots_left_;
+  void* snapshot_ring_ = nullptr;  // page-locked, so that a copy to it does not make the program wait
+  std::vector<wire::Counters> snapshots_;
 };
 
 }  // namespace warpsight::agent

@@ -33,12 +33,25 @@ struct InspectOptions {
   bool resources = false;
 };
 
+struct WindowOptions {
+  uint64_t launch_skip = 0;
+  std::optional<uint64_t> launch_count;
+  std::string range;
+  bool profiler_api = false;
+  std::string delay;
+  std::string duration;
+  bool kill = false;
+};
+
 struct ProfileOptions {
   std::vector<std::string> command;
   std::string output;
-  std::vector<std::string> collect = {"time", "counts"};
+  std::vector<std::string> collect = {"time", "counts", "memory"};
   bool every_launch = false;
   bool rerun = false;
+  bool per_launch = false;
+  bool per_sm = false;
+  WindowOptions window;
   std::string save_records;
 };
 

@@ -58,14 +58,14 @@ std::vector<Outcome> rewrite_all(const binary::Cubin& cubin, const std::vector<p
 }
 
 std::string counter_map(const std::vector<profile::Kernel>& kernels, const std::vector<Outcome>& outcomes) {
-  constexpr std::array kind_names = {"warps", "lanes", "lanes_on"};
+  constexpr std::array kind_names = {"warps", "lanes", "lanes_on", "lanes_taken", "divergent"};
   std::string text = "symbol,rows,row_bytes,column,offset,measure\n";
   for (size_t index = 0; index < kernels.size(); ++index) {
     const Outcome& outcome = outcomes[index];
     for (size_t probe = 0; outcome.rewritten && probe < outcome.probes.size(); ++probe) {
-      const rewrite::CounterLayout& layout = outcome.rewritten->counters;
+      const rewrite::ResultLayout& layout = outcome.rewritten->results;
       text += fmt::format("{},{},{},{},{},{}\n", rewrite::counter_symbol(kernels[index].name),
-                          rewrite::CounterLayout::rows, layout.row_bytes(), layout.column_of[probe],
+                          rewrite::ResultLayout::rows, layout.row_bytes(), layout.place_of[probe],
                           outcome.probes[probe].instruction * binary::instruction_bytes,
                           kind_names.at(static_cast<size_t>(outcome.probes[probe].kind)));
     }

@@ -28,7 +28,7 @@ CLI::Option* add_repeatable(CLI::App& command, const char* name, std::vector<std
 
 void add_kernel_options(CLI::App& command, KernelOptions& options) {
   add_repeatable(command, "--kernel", options.kernels, "PATTERN",
-                 "Only these kernels: a glob on the base name, regex:R or id:ID");
+                 "Only these kernels: a glob on the base name, regex:R, range:NAME or id:ID");
   add_repeatable(command, "--exclude-kernel", options.excluded_kernels, "PATTERN", "Not these kernels");
   add_repeatable(command, "--library-path", options.library_paths, "GLOB",
                  "Source that is not yours: its lines count as your call's");
@@ -48,7 +48,7 @@ void add_show_options(CLI::App& command, ShowOptions& options) {
   command.add_flag("--instructions", options.instructions, "Add the annotated listing");
   command.add_option("--lines", options.lines, "Add the listing of these source lines")->type_name("FILE:A-B");
   command.add_option("--by", options.by, "Show this roll-up in full")
-      ->check(CLI::IsMember({"block", "loop", "line", "class"}));
+      ->check(CLI::IsMember({"block", "loop", "line", "class", "slice"}));
 }
 
 void add_probe_options(CLI::App& command, ProbeOptions& options) {
@@ -59,6 +59,32 @@ void add_probe_options(CLI::App& command, ProbeOptions& options) {
       ->group(group);
 }
 
+void add_window_options(CLI::App& command, WindowOptions& options) {
+  const char* group = "The window: only launches inside it are measured";
+  const auto at_least = [](int64_t least) {
+    return CLI::Range(least, std::numeric_limits<int64_t>::max()).description("");
+  };
+  command.add_option("--launch-skip", options.launch_skip, "Leave out each kernel's first N launches")
+      ->type_name("N")
+      ->check(at_least(0))
+      ->group(group);
+  command
+      .add_option_function<uint64_t>(
+          "--launch-count", [&options](uint64_t count) { options.launch_count = count; }, "Then take N of each")
+      ->type_name("N")
+      ->check(at_least(1))
+      ->group(group);
+  command.add_option("--range", options.range, "While an NVTX range that matches is open")
+      ->type_name("GLOB")
+      ->group(group);
+  command.add_flag("--profiler-api", options.profiler_api, "From cudaProfilerStart to cudaProfilerStop")->group(group);
+  command.add_option("--delay", options.delay, "From this long after the start, such as 30, 500ms or 2m")
+      ->type_name("TIME")
+      ->group(group);
+  command.add_option("--duration", options.duration, "For this long")->type_name("TIME")->group(group);
+  command.add_flag("--kill", options.kill, "End the program when the window closes")->group(group);
+}
+
 CLI::App& add_profile(CLI::App& app, Options& options) {
   CLI::App& command = *app.add_subcommand("profile", "Run a program once, write a profile, print the summary");
   command.add_option("COMMAND", options.profile.command, "The program and its arguments, after --");
@@ -67,10 +93,14 @@ CLI::App& add_profile(CLI::App& app, Options& options) {
       .add_option("-o,--output", options.profile.output,
                   "Default: warpsight.N.wsp. Expands %r rank, %h host, %p process")
       ->type_name("FILE");
-  add_repeatable(command, "--collect", options.profile.collect, "LIST", "Of time and counts; default: both")
+  add_repeatable(command, "--collect", options.profile.collect, "LIST", "Of time, counts and memory; default: all")
       ->delimiter(',');
   command.add_flag("--every-launch", options.profile.every_launch, "Probe every launch, for exact totals");
   command.add_flag("--rerun", options.profile.rerun, "Run twice, untouched and then probed");
+  command.add_flag("--per-launch", options.profile.per_launch,
+                   "Keep each launch's counts apart; implies --every-launch");
+  command.add_flag("--per-sm", options.profile.per_sm, "Keep each multiprocessor's counts apart");
+  add_window_options(command, options.profile.window);
   add_kernel_options(command, options.kernels);
   add_probe_options(command, options.probes);
   command.add_option("--save-records", options.profile.save_records, "Keep the agent's raw records too")

@@ -16,7 +16,8 @@ report::View make_view(std::string kind, const KernelOptions& kernels, const Sho
   if (show.by == "loop") view.by = report::Grouping::loop;
   if (show.by == "line") view.by = report::Grouping::line;
   if (show.by == "class") view.by = report::Grouping::opcode_class;
-  if (show.format == "csv" && view.instructions && !show.by.empty()) {
+  if (show.by == "slice") view.by = report::Grouping::slice;
+  if (show.format == "csv" && view.instructions && !show.by.empty() && view.by != report::Grouping::slice) {
     throw Error("CSV is one table: choose --by or the instructions, not both");
   }
   return view;
@@ -46,6 +47,9 @@ void write_output(const std::string& output, std::string_view text) {
 }
 
 void show_profile(profile::Profile profile, const report::View& view, const ShowOptions& show) {
+  if (view.by == report::Grouping::slice &&
+      std::ranges::all_of(profile.kernels, [](auto& kernel) { return kernel.slices.empty(); }))
+    throw Error("--by slice needs a profile that was made with --per-launch or --per-sm");
   if (view.lines) {
     std::erase_if(profile.kernels, [&](const profile::Kernel& kernel) {
       return std::ranges::none_of(kernel.instructions,

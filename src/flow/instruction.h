@@ -29,8 +29,11 @@ struct Instruction {
   std::string text;
   std::string_view opcode_class;
   RegisterSet reads;
-  RegisterSet writes;      // everything that it may write
-  RegisterSet overwrites;  // of those, what it writes in every active lane
+  RegisterSet writes;          // everything that it may write
+  RegisterSet overwrites;      // of those, what it writes in every active lane
+  bool lane_dependent = true;  // its results can differ between lanes that give it the same inputs
+  bool repeatable = false;     // it also gives the same results for the same inputs at any time in a warp's life
+
   Transfer transfer = Transfer::next;
   bool conditional = false;  // some lanes may skip the transfer, and go on to the next instruction
   bool uniform = false;      // all active lanes go the same way

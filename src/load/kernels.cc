@@ -15,8 +15,8 @@ constexpr size_t id_length = 16;
 constexpr uintmax_t largest_source_bytes = 16 << 20;
 
 bool waits_for_something(const flow::Instruction& instruction) {
-  constexpr std::array<std::string_view, 7> signs = {"TRYWAIT",  "PHASECHK",       ".CAS", "NANOSLEEP",
-                                                     "SR_CLOCK", "SR_GLOBALTIMER", ".EXCH"};
+  constexpr std::array<std::string_view, 8> signs = {"TRYWAIT",   "TRY_ALLOC", "PHASECHK",       ".CAS",
+                                                     "NANOSLEEP", "SR_CLOCK",  "SR_GLOBALTIMER", ".EXCH"};
   const bool reads_afresh =
       instruction.writes.any() && contains(instruction.text, "LD") && contains(instruction.text, ".STRONG");
   return reads_afresh ||

@@ -21,15 +21,61 @@ struct Diagnostic {
 };
 
 struct Counts {
-  uint64_t warps = 0;  // times that a warp issued it
-  uint64_t lanes = 0;  // active lanes, summed over those
+  uint64_t warps = 0;     // times that a warp issued it
+  uint64_t lanes = 0;     // active lanes, summed over those
+  uint64_t lanes_on = 0;  // of those, the lanes in which its guard held
 
   Counts& operator+=(const Counts& more) {
     warps += more.warps;
     lanes += more.lanes;
+    lanes_on += more.lanes_on;
     return *this;
   }
   friend bool operator==(const Counts&, const Counts&) = default;
+};
+
+struct Branch {
+  std::optional<uint64_t> taken;      // lanes
+  std::optional<uint64_t> divergent;  // times that it parted a warp
+
+  friend bool operator==(const Branch&, const Branch&) = default;
+};
+
+// What an instruction does in each lane in which its guard holds.
+struct Work {
+  std::string unit;  // "flops", "integer_ops" or "bytes"
+  std::string kind;  // a precision, or an address space
+  uint32_t per_lane = 0;
+
+  friend bool operator==(const Work&, const Work&) = default;
+};
+
+// Trips to memory, against the fewest that would move the same bytes.
+struct Traffic {
+  uint64_t actual = 0;
+  uint64_t ideal = 0;
+
+  Traffic& operator+=(const Traffic& more) {
+    actual += more.actual;
+    ideal += more.ideal;
+    return *this;
+  }
+  friend bool operator==(const Traffic&, const Traffic&) = default;
+};
+
+// The names of the kinds of traffic, as JSON keys and SQL columns; each also has one with "ideal_" in front.
+inline constexpr std::array<std::string_view, 3> traffic_names = {"sectors", "wavefronts", "local_sectors"};
+enum TrafficKind : uint8_t { global_sectors, shared_wavefronts, local_sectors };
+using Traffics = std::array<std::optional<Traffic>, traffic_names.size()>;
+
+// A memory instruction's addresses: from a sample, and scaled to its counts.
+struct Access {
+  uint32_t samples = 0;
+  Traffics traffic;
+  std::optional<int64_t> lane_stride;       // in bytes, if most neighbouring lanes are this far apart
+  std::optional<double> lanes_per_address;  // for an atomic
+
+  friend bool operator==(const Access&, const Access&) = default;
 };
 
 struct Instruction {
@@ -99,6 +145,24 @@ struct Collection {
   friend bool operator==(const Collection&, const Collection&) = default;
 };
 
+// The counts of one launch, of one multiprocessor, or of one multiprocessor in one launch.
+struct Slice {
+  std::optional<uint64_t> launch;  // its number among the kernel's, from 1
+  std::optional<uint32_t> sm;
+  std::vector<Counts> counts;  // for each instruction
+
+  friend bool operator==(const Slice&, const Slice&) = default;
+};
+
+// A kernel's launches inside one nest of NVTX ranges.
+struct Range {
+  std::vector<std::string> names;  // the outermost first
+  uint64_t launches = 0;
+  uint64_t total_ns = 0;  // taking each probed launch as the median of its shape
+
+  friend bool operator==(const Range&, const Range&) = default;
+};
+
 struct Kernel {
   std::string id;
   std::string name;
@@ -111,6 +175,7 @@ struct Kernel {
 
   std::optional<Launches> launches;  // absent if nothing was run
   std::vector<Config> configs;
+  std::vector<Range> ranges;
   std::map<std::string, Collection> collected;
 
   // All empty unless the kernel was disassembled.
@@ -118,6 +183,12 @@ struct Kernel {
   std::vector<Loop> loops;
   std::vector<binary::InlineChain> locations;  // with readable function names
   std::map<uint32_t, std::string> routines;    // callees, by offset
+
+  // By offset, and empty unless they were measured.
+  std::map<uint32_t, Branch> branches;
+  std::multimap<uint32_t, Work> work;
+  std::map<uint32_t, Access> accesses;
+  std::vector<Slice> slices;
 
   uint64_t estimated_total_ns() const;
   friend bool operator==(const Kernel&, const Kernel&) = default;

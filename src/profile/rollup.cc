@@ -2,9 +2,25 @@
 
 namespace warpsight::profile {
 
-void Sum::add(const Instruction& instruction) {
+void Sum::add(const Instruction& instruction, const Access* access) {
+  const auto add_known = [](auto& sum, const auto& more) {
+    if (more) (sum ? *sum : sum.emplace()) += *more;
+  };
   ++instructions;
-  if (instruction.counts) (counts ? *counts : counts.emplace()) += *instruction.counts;
+  add_known(counts, instruction.counts);
+  for (size_t kind = 0; access != nullptr && kind < traffic.size(); ++kind)
+    add_known(traffic[kind], access->traffic[kind]);
+}
+
+void add_work(const Kernel& kernel, uint32_t offset, const Counts& counts, WorkDone& done) {
+  for (auto [entry, end] = kernel.work.equal_range(offset); entry != end; ++entry)
+    done[entry->second.unit][entry->second.kind] += counts.lanes_on * entry->second.per_lane;
+}
+
+Counts total_of(const Slice& slice) {
+  Counts total;
+  for (const Counts& counts : slice.counts) total += counts;
+  return total;
 }
 
 Rollup roll_up(const Kernel& kernel, const UserCode& user_code) {
@@ -21,13 +37,15 @@ Rollup roll_up(const Kernel& kernel, const UserCode& user_code) {
       rollup.blocks.push_back({instruction.offset, instruction.loop, instruction.counts});
     }
     const std::optional<Place> place = rollup.place_of(instruction);
-    rollup.total.add(instruction);
-    rollup.blocks.back().sum.add(instruction);
-    rollup.opcode_classes[instruction.opcode_class].add(instruction);
-    if (place) rollup.lines[*place].add(instruction);
+    const Access* access = entry_at(kernel.accesses, instruction.offset);
+    if (instruction.counts) add_work(kernel, instruction.offset, *instruction.counts, rollup.work);
+    rollup.total.add(instruction, access);
+    rollup.blocks.back().sum.add(instruction, access);
+    rollup.opcode_classes[instruction.opcode_class].add(instruction, access);
+    if (place) rollup.lines[*place].add(instruction, access);
     if (instruction.loop && place) rollup.loops[*instruction.loop].place = place;
     for (std::optional<uint32_t> loop = instruction.loop; loop; loop = kernel.loops[*loop].parent) {
-      rollup.loops[*loop].sum.add(instruction);
+      rollup.loops[*loop].sum.add(instruction, access);
       if (instruction.offset == kernel.loops[*loop].header_offset) rollup.loops[*loop].iterations = instruction.counts;
     }
   }

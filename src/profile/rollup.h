@@ -8,9 +8,20 @@ namespace warpsight::profile {
 struct Sum {
   uint32_t instructions = 0;
   std::optional<Counts> counts;
+  Traffics traffic;
 
-  void add(const Instruction& instruction);
+  void add(const Instruction& instruction, const Access* access);
 };
+
+// By unit, then by precision or address space.
+using WorkDone = std::map<std::string_view, std::map<std::string_view, uint64_t>>;
+
+// The entry for an offset, or null.
+template <class T>
+const T* entry_at(const std::map<uint32_t, T>& entries, uint32_t offset) {
+  const auto found = entries.find(offset);
+  return found == entries.end() ? nullptr : &found->second;
+}
 
 struct Place {
   std::string_view file;
@@ -36,6 +47,7 @@ struct LoopSum {
 // Points into the kernel.
 struct Rollup {
   Sum total;
+  WorkDone work;
   std::vector<Place> places;  // for each of the kernel's locations
   std::vector<BlockSum> blocks;
   std::vector<LoopSum> loops;
@@ -47,6 +59,8 @@ struct Rollup {
   }
 };
 
+void add_work(const Kernel& kernel, uint32_t offset, const Counts& counts, WorkDone& done);
+Counts total_of(const Slice& slice);
 Rollup roll_up(const Kernel& kernel, const UserCode& user_code);
 
 }  // namespace warpsight::profile

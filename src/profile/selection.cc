@@ -30,9 +30,23 @@ size_t edit_distance(std::string_view from, std::string_view to) {
   return row.back();
 }
 
-std::vector<std::string> near_names(std::string_view pattern, const std::vector<Kernel>& kernels) {
+std::set<std::string> base_names(const std::vector<Kernel>& kernels) {
   std::set<std::string> bases;
   for (const Kernel& kernel : kernels) bases.insert(binary::split_name(binary::demangle(kernel.name)).base);
+  return bases;
+}
+
+std::set<std::string> range_names(const std::vector<Kernel>& kernels) {
+  std::set<std::string> names;
+  for (const Kernel& kernel : kernels) {
+    for (const Range& range : kernel.ranges) {
+      for (const std::string& name : range.names) names.insert("range:" + name);
+    }
+  }
+  return names;
+}
+
+std::vector<std::string> near_names(std::string_view pattern, const std::set<std::string>& bases) {
   std::set<std::pair<size_t, std::string>> ranked;
   for (const std::string& base : bases) {
     const bool inside = base.find(pattern) != std::string::npos;
@@ -49,13 +63,18 @@ std::vector<std::string> near_names(std::string_view pattern, const std::vector<
 }  // namespace
 
 struct KernelFilter::Name {
-  Name(std::string_view name, std::string_view kernel_id)
-      : mangled(name), id(kernel_id), demangled(binary::demangle(name)), parts(binary::split_name(demangled)) {}
+  Name(std::string_view name, std::string_view kernel_id, const std::vector<Range>* known_ranges)
+      : mangled(name),
+        id(kernel_id),
+        demangled(binary::demangle(name)),
+        parts(binary::split_name(demangled)),
+        ranges(known_ranges) {}
 
   std::string_view mangled;
   std::string_view id;
   std::string demangled;
   binary::NameParts parts;
+  const std::vector<Range>* ranges;  // null if they are not known yet
 };
 
 KernelFilter::Pattern KernelFilter::compile(std::string text) {
@@ -63,7 +82,15 @@ KernelFilter::Pattern KernelFilter::compile(std::string text) {
   if (text.starts_with("id:") && !rest.empty())
     return {text, [rest](const Name& name) { return name.id.starts_with(rest); }};
   if (text.starts_with("range:") && !rest.starts_with(':')) {
-    throw Error("'{}': this version does not record NVTX ranges", text);
+    const auto matches = [rest](const Range& range) {
+      return std::ranges::any_of(range.names, [&](const std::string& name) {
+        return name == rest || fnmatch(rest.c_str(), name.c_str(), 0) == 0;
+      });
+    };
+    return {
+        text,
+        [matches](const Name& name) { return name.ranges != nullptr && std::ranges::any_of(*name.ranges, matches); },
+        true};
   }
   if (text.starts_with("regex:")) {
     // Not std::regex, whose stack overflows on names of CUTLASS's length.
@@ -94,22 +121,32 @@ KernelFilter::KernelFilter(std::vector<std::string> included, std::vector<std::s
   for (std::string& text : excluded) excluded_.push_back(compile(std::move(text)));
 }
 
-bool KernelFilter::accepts(std::string_view name, std::string_view id) const {
-  if (included_.empty() && excluded_.empty()) return true;
-  const Name candidate(name, id);
-  const auto matches = [&](const Pattern& pattern) { return pattern.matches(candidate); };
-  return (included_.empty() || std::ranges::any_of(included_, matches)) && std::ranges::none_of(excluded_, matches);
+bool KernelFilter::accepts(const Name& name) const {
+  const auto matches = [&](const Pattern& pattern) { return pattern.matches(name); };
+  const auto may_match = [&](const Pattern& pattern) {
+    return (pattern.is_of_range && name.ranges == nullptr) || matches(pattern);
+  };
+  return (included_.empty() || std::ranges::any_of(included_, may_match)) && std::ranges::none_of(excluded_, matches);
+}
+
+bool KernelFilter::may_accept(std::string_view name, std::string_view id) const {
+  return (included_.empty() && excluded_.empty()) || accepts({name, id, nullptr});
 }
 
 void KernelFilter::apply(std::vector<Kernel>& kernels) const {
+  if (included_.empty() && excluded_.empty()) return;
   for (const Pattern& pattern : included_) {
-    if (std::ranges::none_of(kernels,
-                             [&](const Kernel& kernel) { return pattern.matches({kernel.name, kernel.id}); })) {
-      throw Error("no kernel matches '{}'; the nearest names are: {}", pattern.text,
-                  fmt::join(near_names(pattern.text, kernels), ", "));
-    }
+    const auto matches = [&](const Kernel& kernel) {
+      return pattern.matches({kernel.name, kernel.id, &kernel.ranges});
+    };
+    if (std::ranges::any_of(kernels, matches)) continue;
+    const std::set<std::string> names = pattern.is_of_range ? range_names(kernels) : base_names(kernels);
+    if (names.empty() && pattern.is_of_range)
+      throw Error("no kernel matches '{}': none was launched in an NVTX range", pattern.text);
+    throw Error("no kernel matches '{}'; the nearest names are: {}", pattern.text,
+                fmt::join(near_names(pattern.text, names), ", "));
   }
-  std::erase_if(kernels, [&](const Kernel& kernel) { return !accepts(kernel.name, kernel.id); });
+  std::erase_if(kernels, [&](const Kernel& kernel) { return !accepts({kernel.name, kernel.id, &kernel.ranges}); });
   if (kernels.empty() && !excluded_.empty()) throw Error("--exclude-kernel leaves no kernel");
 }
 

@@ -12,7 +12,8 @@ class KernelFilter {
   KernelFilter() = default;
   KernelFilter(std::vector<std::string> included, std::vector<std::string> excluded);
 
-  bool accepts(std::string_view name, std::string_view id) const;
+  // Before it is known in which NVTX ranges the kernel is launched.
+  bool may_accept(std::string_view name, std::string_view id) const;
   // Removes the kernels that are not accepted. A --kernel pattern that matches none, or nothing being left, is an
   // Error that lists near names.
   void apply(std::vector<Kernel>& kernels) const;
@@ -22,8 +23,10 @@ class KernelFilter {
   struct Pattern {
     std::string text;
     std::function<bool(const Name&)> matches;
+    bool is_of_range = false;
   };
   static Pattern compile(std::string text);
+  bool accepts(const Name& name) const;
 
   std::vector<Pattern> included_;
   std::vector<Pattern> excluded_;

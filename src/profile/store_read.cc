@@ -1,4 +1,6 @@
 // A profile may have been edited with SQL, or damaged, so every index in it is checked here and trusted afterwards.
+#include <algorithm>
+
 #include "profile/database.h"
 #include "profile/store.h"
 
@@ -29,6 +31,9 @@ class Reader {
     read_times();
     read_structure();
     read_instructions();
+    read_measurements();
+    read_ranges();
+    read_slices();
     return std::move(profile_);
   }
 
@@ -139,19 +144,76 @@ class Reader {
   }
 
   void read_instructions() {
-    Statement rows = select("kernel, \"offset\", text, opcode_class, block, loop, location, warps, lanes",
+    Statement rows = select("kernel, \"offset\", text, opcode_class, block, loop, location, warps, lanes, lanes_on",
                             "instructions", "kernel, \"offset\"");
     Instruction one;
     std::optional<uint64_t> warps;
     uint64_t lanes = 0;
-    while (
-        rows.next(kernel_, one.offset, one.text, one.opcode_class, one.block, one.loop, one.location, warps, lanes)) {
+    uint64_t lanes_on = 0;
+    while (rows.next(kernel_, one.offset, one.text, one.opcode_class, one.block, one.loop, one.location, warps, lanes,
+                     lanes_on)) {
       Kernel& kernel = kernel_of("instructions");
       require(
           (!one.loop || *one.loop < kernel.loops.size()) && (!one.location || *one.location < kernel.locations.size()),
           "instructions");
-      one.counts = warps ? std::optional(Counts{*warps, lanes}) : std::nullopt;
+      one.counts = warps ? std::optional(Counts{*warps, lanes, lanes_on}) : std::nullopt;
       kernel.instructions.push_back(one);
+    }
+  }
+
+  void read_measurements() {
+    uint32_t offset = 0;
+    Branch branch;
+    for (Statement rows = select("kernel, \"offset\", taken, divergent", "branches", "kernel");
+         rows.next(kernel_, offset, branch.taken, branch.divergent);)
+      kernel_of("branches").branches[offset] = branch;
+    Work work;
+    for (Statement rows = select("kernel, \"offset\", unit, kind, per_lane", "work", "rowid");
+         rows.next(kernel_, offset, work.unit, work.kind, work.per_lane);)
+      kernel_of("work").work.emplace(offset, work);
+    Statement rows = select(
+        "kernel, \"offset\", samples, sectors, ideal_sectors, wavefronts, ideal_wavefronts, local_sectors, "
+        "ideal_local_sectors, lane_stride, lanes_per_address",
+        "accesses", "kernel");
+    Access access;
+    std::array<std::optional<uint64_t>, traffic_names.size()> actual;
+    std::array<uint64_t, traffic_names.size()> ideal{};
+    while (rows.next(kernel_, offset, access.samples, actual[0], ideal[0], actual[1], ideal[1], actual[2], ideal[2],
+                     access.lane_stride, access.lanes_per_address)) {
+      std::ranges::transform(actual, ideal, access.traffic.begin(), [](std::optional<uint64_t> trips, uint64_t fewest) {
+        return trips ? std::optional(Traffic{*trips, fewest}) : std::nullopt;
+      });
+      kernel_of("accesses").accesses[offset] = access;
+    }
+  }
+
+  void read_ranges() {
+    size_t nest = 0;
+    std::string name;
+    Range range;
+    for (Statement rows = select("kernel, nest, name, launches, total_ns", "ranges", "kernel, nest, depth");
+         rows.next(kernel_, nest, name, range.launches, range.total_ns);) {
+      std::vector<Range>& ranges = kernel_of("ranges").ranges;
+      require(nest <= ranges.size(), "ranges");
+      if (nest == ranges.size()) ranges.push_back(range);
+      ranges[nest].names.push_back(name);
+    }
+  }
+
+  void read_slices() {
+    Slice slice;
+    for (Statement rows = select("kernel, launch, sm", "slices", "kernel, slice");
+         rows.next(kernel_, slice.launch, slice.sm);)
+      kernel_of("slices").slices.emplace_back(slice).counts.resize(kernel_of("slices").instructions.size());
+    size_t index = 0;
+    uint32_t offset = 0;
+    Counts counts;
+    for (Statement rows = select("kernel, slice, \"offset\", warps, lanes, lanes_on", "slice_counts", "kernel");
+         rows.next(kernel_, index, offset, counts.warps, counts.lanes, counts.lanes_on);) {
+      Kernel& kernel = kernel_of("slice_counts");
+      const auto instruction = std::ranges::lower_bound(kernel.instructions, offset, {}, &Instruction::offset);
+      require(index < kernel.slices.size() && instruction != kernel.instructions.end(), "slice_counts");
+      kernel.slices[index].counts[instruction - kernel.instructions.begin()] = counts;
     }
   }
 

@@ -27,7 +27,19 @@ CREATE TABLE loops(kernel INTEGER, loop INTEGER, header_offset INTEGER, parent I
 CREATE TABLE locations(kernel INTEGER, location INTEGER, depth INTEGER, file TEXT, line INTEGER, function TEXT,
                        PRIMARY KEY(kernel, location, depth)) WITHOUT ROWID;
 CREATE TABLE instructions(kernel INTEGER, "offset" INTEGER, text TEXT, opcode_class TEXT, block INTEGER, loop INTEGER,
-                          location INTEGER, warps INTEGER, lanes INTEGER, PRIMARY KEY(kernel, "offset")) WITHOUT ROWID;
+                          location INTEGER, warps INTEGER, lanes INTEGER, lanes_on INTEGER,
+                          PRIMARY KEY(kernel, "offset")) WITHOUT ROWID;
+CREATE TABLE branches(kernel INTEGER, "offset" INTEGER, taken INTEGER, divergent INTEGER,
+                      PRIMARY KEY(kernel, "offset")) WITHOUT ROWID;
+CREATE TABLE work(kernel INTEGER, "offset" INTEGER, unit TEXT, kind TEXT, per_lane INTEGER);
+CREATE TABLE accesses(kernel INTEGER, "offset" INTEGER, samples INTEGER, sectors INTEGER, ideal_sectors INTEGER,
+                      wavefronts INTEGER, ideal_wavefronts INTEGER, local_sectors INTEGER, ideal_local_sectors INTEGER,
+                      lane_stride INTEGER, lanes_per_address REAL, PRIMARY KEY(kernel, "offset")) WITHOUT ROWID;
+CREATE TABLE ranges(kernel INTEGER, nest INTEGER, depth INTEGER, name TEXT, launches INTEGER, total_ns INTEGER,
+                    PRIMARY KEY(kernel, nest, depth)) WITHOUT ROWID;
+CREATE TABLE slices(kernel INTEGER, slice INTEGER, launch INTEGER, sm INTEGER, PRIMARY KEY(kernel, slice));
+CREATE TABLE slice_counts(kernel INTEGER, slice INTEGER, "offset" INTEGER, warps INTEGER, lanes INTEGER,
+                          lanes_on INTEGER, PRIMARY KEY(kernel, slice, "offset")) WITHOUT ROWID;
 )";
 
 template <class T, class Member>
@@ -93,7 +105,38 @@ void write_code(Database& database, size_t index, const Kernel& kernel) {
   Statement instructions = database.prepare_insert("instructions");
   for (const Instruction& one : kernel.instructions) {
     instructions.run(index, one.offset, one.text, one.opcode_class, one.block, one.loop, one.location,
-                     member_of(one.counts, &Counts::warps), member_of(one.counts, &Counts::lanes));
+                     member_of(one.counts, &Counts::warps), member_of(one.counts, &Counts::lanes),
+                     member_of(one.counts, &Counts::lanes_on));
+  }
+}
+
+void write_measurements(Database& database, size_t index, const Kernel& kernel) {
+  Statement branches = database.prepare_insert("branches");
+  for (const auto& [offset, branch] : kernel.branches) branches.run(index, offset, branch.taken, branch.divergent);
+  Statement work = database.prepare_insert("work");
+  for (const auto& [offset, each] : kernel.work) work.run(index, offset, each.unit, each.kind, each.per_lane);
+  Statement accesses = database.prepare_insert("accesses");
+  for (const auto& [offset, access] : kernel.accesses) {
+    const auto& [global, shared, local] = access.traffic;
+    accesses.run(index, offset, access.samples, member_of(global, &Traffic::actual), member_of(global, &Traffic::ideal),
+                 member_of(shared, &Traffic::actual), member_of(shared, &Traffic::ideal),
+                 member_of(local, &Traffic::actual), member_of(local, &Traffic::ideal), access.lane_stride,
+                 access.lanes_per_address);
+  }
+  Statement ranges = database.prepare_insert("ranges");
+  for (size_t nest = 0; nest < kernel.ranges.size(); ++nest) {
+    const Range& range = kernel.ranges[nest];
+    for (size_t depth = 0; const std::string& name : range.names)
+      ranges.run(index, nest, depth++, name, range.launches, range.total_ns);
+  }
+  Statement slices = database.prepare_insert("slices");
+  Statement slice_counts = database.prepare_insert("slice_counts");
+  for (size_t slice = 0; slice < kernel.slices.size(); ++slice) {
+    slices.run(index, slice, kernel.slices[slice].launch, kernel.slices[slice].sm);
+    for (size_t at = 0; at < kernel.instructions.size(); ++at) {
+      const auto& [warps, lanes, lanes_on] = kernel.slices[slice].counts[at];
+      if (warps != 0) slice_counts.run(index, slice, kernel.instructions[at].offset, warps, lanes, lanes_on);
+    }
   }
 }
 
@@ -116,6 +159,7 @@ void write_profile(const Profile& profile, const Path& path) {
                 kernel.instruction_count, member_of(kernel.launches, &Launches::count));
     write_launches(database, index, kernel);
     write_code(database, index, kernel);
+    write_measurements(database, index, kernel);
   }
   database.execute("COMMIT");
 }

@@ -3,12 +3,9 @@
 #include <numeric>
 
 #include "load/kernels.h"
-#include "tools/counts.h"
 
 namespace warpsight::record {
 namespace {
-
-constexpr const char* counts_name = "counts";
 
 // One kernel, which may have been loaded into several contexts and processes.
 struct Gathered {
@@ -47,54 +44,33 @@ profile::Kernel describe(const ProcessRecords& process, const FunctionRecord& re
   return kernel;
 }
 
+void add_to_ranges(const Samples& samples, const profile::Launches& launches,
+                   std::map<std::vector<std::string>, profile::Range>& ranges) {
+  const size_t best = launches.untouched ? 0 : 1;
+  const uint64_t median_ns = launches.best_timing().value_or(profile::Timing()).median_ns;
+  for (const auto& [names, tally] : samples.ranges) {
+    profile::Range& range = ranges.try_emplace(names, profile::Range{names}).first->second;
+    range.launches += tally.launches;
+    range.total_ns += tally.total_ns.at(best) + (tally.launches - tally.timed.at(best)) * median_ns;
+  }
+}
+
 void add_launches(Gathered& gathered, profile::Kernel& kernel) {
   Samples all;
+  std::map<std::vector<std::string>, profile::Range> ranges;
   for (const auto& [shape, samples] : gathered.shapes) {
     all.add(samples);
     profile::Config& config = kernel.configs.emplace_back(profile::Config{shape, summarize(samples)});
+    add_to_ranges(samples, config.launches, ranges);
     if (!gathered.limits) continue;
     config.occupancy = device::occupancy_of(
         *gathered.limits, {shape.block[0] * shape.block[1] * shape.block[2], kernel.resources.registers,
                            samples.example.static_shared_bytes + shape.dynamic_shared_bytes});
   }
   kernel.launches = summarize(all);
+  for (auto& [names, range] : ranges) kernel.ranges.push_back(std::move(range));
+  std::ranges::stable_sort(kernel.ranges, std::greater(), &profile::Range::total_ns);
   std::ranges::stable_sort(kernel.configs, std::greater(), &profile::Config::estimated_total_ns);
-}
-
-std::vector<profile::Counts> fold(const sass::Program& program, const wire::Probes& recorded,
-                                  const wire::Counters& counters) {
-  std::vector<rewrite::Probe> probes;
-  rewrite::CounterLayout layout;
-  for (const auto& [instruction, kind, column] : recorded.probes) {
-    if (instruction >= program.instructions.size()) throw Error("its records do not match its code");
-    probes.push_back({instruction, static_cast<rewrite::Probe::Kind>(kind)});
-    layout.column_of.push_back(column);
-  }
-  return tools::fold_counts(program, probes, layout.read(counters.memory), counters.threads);
-}
-
-// A kernel's numbers are all right or not there, so one failed check drops them all.
-profile::Collection add_counts(const Gathered& gathered, const sass::Program& program, profile::Kernel& kernel) {
-  profile::Collection collection{"exact"};
-  std::vector<profile::Counts> totals(program.graph.blocks.size());
-  for (const FunctionRecord* record : gathered.counted) {
-    if (!record->why_not_probed.empty()) collection.reason = record->why_not_probed;
-    if (!record->probes || !record->counters) continue;
-    try {
-      for (size_t block = 0; const profile::Counts& counts : fold(program, *record->probes, *record->counters))
-        totals[block++] += counts;
-    } catch (const Error& error) {
-      return {"skipped", 0, error.what()};
-    }
-    collection.launches += record->counters->launches;
-  }
-  if (collection.launches == 0) {
-    return {"skipped", 0,
-            collection.reason.empty() ? "its counts had not been sent when the program ended" : collection.reason};
-  }
-  for (profile::Instruction& instruction : kernel.instructions) instruction.counts = totals[instruction.block];
-  if (!collection.reason.empty()) collection.reason = "some launches could not be counted: " + collection.reason;
-  return collection;
 }
 
 class Assembler {
@@ -155,14 +131,16 @@ class Assembler {
       if (const auto gathered = kernels_.find(kernel.id); gathered != kernels_.end()) {
         gathered->second.counted.push_back(&record);
       } else if (assembly_.counted.data() != assembly_.timed.data() &&
-                 assembly_.filter.accepts(kernel.name, kernel.id)) {
+                 assembly_.filter.may_accept(kernel.name, kernel.id)) {
         profile_.note("rerun-differs", "the second run launched kernels that the first did not; they are left out");
       }
     }
   }
 
   void skip_counts(profile::Kernel& kernel, const std::string& reason) const {
-    if (!assembly_.counted.empty()) kernel.collected[counts_name] = {"skipped", 0, reason};
+    if (assembly_.counted.empty()) return;
+    kernel.collected[counts_name] = {"skipped", 0, reason};
+    if (assembly_.with_memory) kernel.collected[memory_name] = {"skipped", 0, reason};
   }
 
   void add_code() {
@@ -178,8 +156,8 @@ class Assembler {
       } else if (gathered.with_code != nullptr) {
         jobs.push_back({gathered.with_code->cubin.get(), gathered.with_code->function(), &kernel});
       } else {
-        skip_counts(kernel,
-                    gathered.counted.empty() ? "its code is not known" : gathered.counted.front()->why_not_probed);
+        const std::string reason = gathered.counted.empty() ? "" : gathered.counted.front()->why_not_probed;
+        skip_counts(kernel, reason.empty() ? "its code is not known" : reason);
       }
     }
     if (assembly_.disassembler == nullptr) return;
@@ -187,7 +165,7 @@ class Assembler {
       profile::Kernel& kernel = *jobs[job].kernel;
       const Gathered& gathered = kernels_.at(kernel.id);
       if (gathered.counted.empty()) return skip_counts(kernel, "the second run did not launch it");
-      kernel.collected[counts_name] = add_counts(gathered, program, kernel);
+      add_results(gathered.counted, program, assembly_.with_memory, assembly_.slicing, kernel);
     });
     for (const load::ListingJob& job : jobs) {
       if (job.failure.empty()) continue;

@@ -3,7 +3,7 @@
 
 #include "profile/selection.h"
 #include "profile/user_code.h"
-#include "record/process_records.h"
+#include "record/results.h"
 #include "sass/disassembler.h"
 
 namespace warpsight::record {
@@ -14,6 +14,8 @@ struct Assembly {
   const profile::KernelFilter& filter;
   const profile::UserCode& user_code;
   const sass::Disassembler* disassembler;  // null if there is none
+  bool with_memory = false;
+  Slicing slicing;
 };
 
 // The result has no kernel if none was launched. Its run lacks the command and the exit status.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/compression.h"
 #include "load/kernels.h"
 
 namespace warpsight::record {
@@ -12,6 +13,12 @@ void Samples::add(const Samples& more) {
   untouched_ns.insert(untouched_ns.end(), more.untouched_ns.begin(), more.untouched_ns.end());
   probed_ns.insert(probed_ns.end(), more.probed_ns.begin(), more.probed_ns.end());
   example = more.example;
+  for (const auto& [names, tally] : more.ranges) {
+    RangeTally& own = ranges[names];
+    own.launches += tally.launches;
+    std::ranges::transform(own.timed, tally.timed, own.timed.begin(), std::plus());
+    std::ranges::transform(own.total_ns, tally.total_ns, own.total_ns.begin(), std::plus());
+  }
 }
 
 void ProcessRecords::take(wire::Message message) {
@@ -49,13 +56,12 @@ void ProcessRecords::on(wire::ModuleUnloaded& message) {
 
 std::vector<uint32_t> ProcessRecords::candidates_for(const wire::FunctionSeen& seen) const {
   std::vector<uint32_t> candidates;
-  for (auto entry = modules_.rbegin(); entry != modules_.rend(); ++entry) {
-    const auto& [id, module] = *entry;
+  for (const auto& [id, module] : modules_) {
     const bool is_its_handle = module.handle != 0 && module.handle == seen.module_handle;
     if (!module.loaded || module.context != seen.context || (module.handle != 0 && !is_its_handle)) continue;
     if (module.cubin->find_kernel(seen.name) == nullptr) continue;
     if (is_its_handle) return {id};
-    candidates.push_back(id);
+    candidates.insert(candidates.begin(), id);  // the newest first
   }
   if (candidates.size() == 1) return candidates;
   std::erase_if(candidates, [&](uint32_t id) {
@@ -85,8 +91,8 @@ void ProcessRecords::on(wire::FunctionSeen& message) {
 
 void ProcessRecords::on(wire::UnannouncedFunction& message) {
   FunctionRecord record{message.name};
-  record.why_not_probed = "it was launched from a CUDA graph or from the GPU, and such launches are timed only";
-  // A kernel that was seen as it was captured is more likely to be meant than one that is merely loaded.
+  record.why_not_probed = std::move(message.why_not_probed);
+  // A kernel that has been launched is more likely to be meant than one that is merely loaded.
   std::vector<std::shared_ptr<const binary::Cubin>> homes;
   for (const auto& [id, other] : functions) {
     if (other.cubin && other.name == record.name) homes.push_back(other.cubin);
@@ -107,9 +113,20 @@ void ProcessRecords::on(wire::Launches& message) {
     Samples& samples = function(launch.function).shapes[{launch.grid, launch.block, launch.dynamic_shared_bytes}];
     ++samples.launches;
     samples.example = launch;
+    RangeTally outside;
+    RangeTally& range = launch.nest != 0 ? samples.ranges[nests_.at(launch.nest)] : outside;
+    ++range.launches;
     if (launch.start_ns == 0 || launch.end_ns < launch.start_ns) continue;
     (launch.probed ? samples.probed_ns : samples.untouched_ns).push_back(launch.end_ns - launch.start_ns);
+    ++range.timed.at(launch.probed ? 1 : 0);
+    range.total_ns.at(launch.probed ? 1 : 0) += launch.end_ns - launch.start_ns;
   }
+}
+
+void ProcessRecords::on(wire::LaunchCounters& message) {
+  message.counters.memory = compress_zstd(message.counters.memory);
+  message.counters.memory.shrink_to_fit();
+  function(message.counters.function).after_each_launch.push_back(std::move(message.counters));
 }
 
 }  // namespace warpsight::record

@@ -10,11 +10,19 @@
 
 namespace warpsight::record {
 
+// The launches of one function with one shape, inside one nest of NVTX ranges.
+struct RangeTally {
+  uint64_t launches = 0;
+  std::array<uint64_t, 2> timed{};  // untouched, and probed
+  std::array<uint64_t, 2> total_ns{};
+};
+
 // The launches of one function with one shape.
 struct Samples {
   uint64_t launches = 0;
   std::vector<uint64_t> untouched_ns;
   std::vector<uint64_t> probed_ns;
+  std::map<std::vector<std::string>, RangeTally> ranges;
   wire::Launch example;
 
   void add(const Samples& more);
@@ -28,6 +36,7 @@ struct FunctionRecord {
   std::string why_not_probed;
   std::optional<wire::Probes> probes;
   std::optional<wire::Counters> counters;
+  std::vector<wire::Counters> after_each_launch;  // with their memory compressed
   std::map<profile::Shape, Samples> shapes;
 
   // Only if there is a cubin.
@@ -58,6 +67,8 @@ class ProcessRecords {
   void on(wire::FunctionSeen& message);
   void on(wire::UnannouncedFunction& message);
   void on(wire::Launches& message);
+  void on(wire::LaunchCounters& message);
+  void on(wire::RangeNest& message) { nests_[message.nest] = std::move(message.names); }
   void on(wire::Device& message) { devices[message.ordinal] = std::move(message); }
   void on(wire::Started& message) { started = message; }
   void on(wire::Trouble& message) { troubles.push_back(std::move(message)); }
@@ -70,6 +81,7 @@ class ProcessRecords {
   std::vector<uint32_t> candidates_for(const wire::FunctionSeen& seen) const;
 
   std::map<uint32_t, Module> modules_;
+  std::map<uint32_t, std::vector<std::string>> nests_;
 };
 
 }  // namespace warpsight::record

@@ -7,6 +7,7 @@
 #include <array>
 #include <atomic>
 #include <csignal>
+#include <thread>
 
 #include "base/files.h"
 #include "base/subprocess.h"
@@ -15,6 +16,8 @@ namespace warpsight::record {
 namespace {
 
 constexpr std::array forwarded_signals = {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
+
+constexpr std::chrono::seconds time_to_end_itself{5};
 
 std::atomic<pid_t> running_child = 0;
 
@@ -48,9 +51,30 @@ class SignalForwarding {
   std::array<struct sigaction, forwarded_signals.size()> before_{};
 };
 
+// False if the child ended first. It is left to be waited for.
+bool runs_until(pid_t child, const std::function<bool()>& is_due) {
+  for (; !is_due(); std::this_thread::sleep_for(std::chrono::milliseconds(20))) {
+    siginfo_t ended{};
+    if (waitid(P_PID, child, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 || ended.si_pid != 0) return false;
+  }
+  return true;
+}
+
+bool end_when_due(pid_t child, const Ending& ending) {
+  if (!runs_until(child, ending.is_due)) return false;
+  const auto deadline = std::chrono::steady_clock::now() + time_to_end_itself;
+  for (const int signal : {SIGTERM, SIGKILL}) {
+    ending.signal_others(signal);
+    kill(child, signal);
+    runs_until(child, [&] { return std::chrono::steady_clock::now() >= deadline; });
+  }
+  return true;
+}
+
 }  // namespace
 
-int run_program(const std::vector<std::string>& command, const std::vector<std::string>& environment) {
+int run_program(const std::vector<std::string>& command, const std::vector<std::string>& environment,
+                const Ending* ending) {
   const SignalForwarding forwarding;
   pid_t child = 0;
   const int failure = posix_spawnp(&child, command[0].c_str(), nullptr, nullptr, pointer_array(command).data(),
@@ -62,10 +86,11 @@ int run_program(const std::vector<std::string>& command, const std::vector<std::
                 is_here ? fmt::format("; did you mean ./{}?", command[0]) : "");
   }
   running_child = child;
+  const bool was_ended = ending != nullptr && end_when_due(child, *ending);
   int status = 0;
   if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
     throw Error("cannot wait for {}: {}", command[0], system_error_text());
-  return shell_status(status);
+  return was_ended ? 0 : shell_status(status);
 }
 
 }  // namespace warpsight::record

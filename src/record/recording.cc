@@ -27,10 +27,16 @@ RunResult run_once(const Recording& recording, const sass::Disassembler* disasse
     service.twins = &twins.emplace(*disassembler, recording.twins);
     service.settings.probing = recording.every_launch ? wire::Probing::always : wire::Probing::ever_fewer;
     service.settings.wait_budget_ms = recording.every_launch || recording.rerun ? ~0U : default_wait_budget_ms;
+    service.settings.launches_apart = recording.slicing.per_launch ? Slicing::most_launches : 0;
   }
+  wire::Window& window = service.settings.window = recording.window;
+  const uint64_t start_ns = wire::monotonic_ns();
+  window.opens_ns += start_ns;
+  if (window.closes_ns != wire::Window::unlimited) window.closes_ns += start_ns;
   if (recording.journal != nullptr) recording.journal->clear();
   Server server(service);
-  const int status = run_program(recording.command, server.environment());
+  const Ending ending{[&] { return server.window_has_closed(); }, [&](int signal) { server.signal_processes(signal); }};
+  const int status = run_program(recording.command, server.environment(), window.kill ? &ending : nullptr);
   return {server.finish(), status};
 }
 
@@ -39,7 +45,8 @@ void require_launches(const Recording& recording, const RunResult& run) {
     if (std::ranges::any_of(process.functions, [](const auto& entry) { return !entry.second.shapes.empty(); })) return;
   }
   const std::string& program = recording.command.front();
-  std::string cause = fmt::format("{} launched no kernel", program);
+  std::string cause =
+      fmt::format("{} launched no kernel{}", program, recording.window == wire::Window() ? "" : " inside the window");
   for (const ProcessRecords& process : run.processes) {
     if (!process.said_goodbye && !process.functions.empty())
       cause = fmt::format("{} ended before any record was sent", program);
@@ -69,7 +76,8 @@ profile::Profile record(const Recording& recording) {
   const RunResult second = runs_again ? run_once(recording, disassembler) : RunResult();
   std::span<const ProcessRecords> counted;
   if (recording.counts) counted = probes && recording.rerun ? second.processes : first.processes;
-  profile::Profile profile = assemble({first.processes, counted, recording.filter, recording.user_code, disassembler});
+  profile::Profile profile = assemble({first.processes, counted, recording.filter, recording.user_code, disassembler,
+                                       recording.twins.samples_addresses, recording.slicing});
   profile::Run& run = profile.run ? *profile.run : profile.run.emplace();
   run.command = recording.command;
   run.exit_status = first.status != 0 ? first.status : second.status;

@@ -3,6 +3,7 @@
 
 #include "profile/selection.h"
 #include "profile/user_code.h"
+#include "record/results.h"
 #include "record/twin_maker.h"
 
 namespace warpsight::record {
@@ -15,6 +16,8 @@ struct Recording {
   bool every_launch = false;
   bool rerun = false;
   TwinOptions twins;
+  Slicing slicing;
+  wire::Window window;        // with times from the start of a run
   Buffer* journal = nullptr;  // gets the raw records of the last run
 };
 

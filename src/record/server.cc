@@ -1,5 +1,7 @@
 #include "record/server.h"
 
+#include <csignal>
+
 #include "base/toolkit.h"
 #include "load/kernels.h"
 #include "wire/socket.h"
@@ -8,6 +10,7 @@ namespace warpsight::record {
 namespace {
 
 constexpr const char* agent_library = "libwarpsight_cuda_agent.so";
+constexpr uint64_t percent_of_memory_for_samples = 2;  // in each process
 
 // A socket's path is limited to about 100 bytes, and some batch systems set a longer TMPDIR.
 Path socket_parent() {
@@ -28,6 +31,16 @@ class Server::Connection {
   // What is already in the socket can still be read.
   void hang_up() { shutdown(socket_.number(), SHUT_RDWR); }
 
+  bool is_measuring() const { return has_launched_ && !window_closed_ && !has_hung_up_; }
+  bool window_closed() const { return window_closed_; }
+
+  void signal_process(int signal) const {
+    ucred peer{};
+    socklen_t size = sizeof peer;
+    if (!has_hung_up_ && getsockopt(socket_.number(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.pid > 0)
+      kill(peer.pid, signal);
+  }
+
   ProcessRecords finish() {
     thread_.join();
     for (const auto& [function, twin] : twins_) {
@@ -46,6 +59,7 @@ class Server::Connection {
     } catch (const std::exception& error) {
       records_.troubles.push_back({"bad-records", fmt::format("a process's records are unusable: {}", error.what())});
     }
+    has_hung_up_ = true;
     hang_up();
   }
 
@@ -62,6 +76,8 @@ class Server::Connection {
     }
     const auto* seen = std::get_if<wire::FunctionSeen>(&message);
     const std::optional<uint32_t> asked_about = seen != nullptr ? std::optional(seen->function) : std::nullopt;
+    if (asked_about) has_launched_ = true;
+    if (std::holds_alternative<wire::WindowClosed>(message)) window_closed_ = true;
     keep(std::move(message));
     if (asked_about) reply(verdict_on(records_.functions.at(*asked_about)));
   }
@@ -69,22 +85,31 @@ class Server::Connection {
   void reply(wire::Message message) { wire::send_message(socket_.number(), std::move(message)); }
 
   wire::FunctionKnown verdict_on(const FunctionRecord& record) const {
-    if (!record.cubin) return {};
+    if (!record.cubin) return {false, 0, service_.filter.may_accept(record.name, "")};
     const std::string id = load::describe_kernel(*record.cubin, record.function(), record.cubin->arch()).id;
-    return {true, record.module, service_.twins != nullptr && service_.filter.accepts(record.name, id)};
+    const bool chosen = service_.filter.may_accept(record.name, id);
+    return {true, record.module, chosen, chosen && service_.twins != nullptr};
+  }
+
+  bool has_room_for_samples() const {
+    return std::ranges::all_of(records_.devices, [&](const auto& entry) {
+      return sample_bytes_ < entry.second.memory_bytes / 100 * percent_of_memory_for_samples;
+    });
   }
 
   wire::Twin twin_for(const wire::TwinRequest& request) {
     const FunctionRecord& record = records_.functions.at(request.function);
     if (service_.twins == nullptr || !record.cubin) return {};
     std::future<MadeTwin>& twin = twins_[request.function];
-    if (!twin.valid()) twin = service_.twins->start(record.cubin, record.function());
+    if (!twin.valid()) twin = service_.twins->start(record.cubin, record.function(), has_room_for_samples());
     if (twin.wait_for(std::chrono::milliseconds(request.wait_ms)) != std::future_status::ready)
       return {wire::Twin::State::pending};
     MadeTwin made = twin.get();
     twins_.erase(request.function);
     made.probes.function = request.function;
     if (made.twin.state == wire::Twin::State::ready) {
+      sample_bytes_ +=
+          uint64_t{made.probes.tables} * made.probes.samples_per_table * rewrite::ResultLayout::sample_bytes;
       keep(std::move(made.probes));
     } else {
       keep(wire::NotProbed{request.function, made.refusal});
@@ -97,6 +122,10 @@ class Server::Connection {
   ProcessRecords records_;
   Buffer journal_;
   std::map<uint32_t, std::future<MadeTwin>> twins_;  // asked for, and not yet handed over
+  uint64_t sample_bytes_ = 0;
+  std::atomic<bool> has_launched_ = false;
+  std::atomic<bool> window_closed_ = false;
+  std::atomic<bool> has_hung_up_ = false;
   std::jthread thread_;
 };
 
@@ -120,6 +149,7 @@ Server::~Server() { stop(); }
 
 std::vector<std::string> Server::environment() const {
   return {"CUDA_INJECTION64_PATH=" + own_library(agent_library).string(),
+          "NVTX_INJECTION64_PATH=" + own_library(agent_library).string(),
           fmt::format("{}={}", wire::socket_variable, socket_path_.string())};
 }
 
@@ -127,6 +157,7 @@ void Server::accept_connections() {
   for (;;) {
     Descriptor accepted(accept4(listener_.number(), nullptr, nullptr, SOCK_CLOEXEC));
     if (accepted.number() >= 0) {
+      const std::lock_guard hold(accepting_);
       connections_.emplace_back(service_, std::move(accepted));
     } else if (errno != EINTR && errno != ECONNABORTED) {
       // Later processes are then turned away, and run unprofiled, where they would have waited.
@@ -134,6 +165,18 @@ void Server::accept_connections() {
       return;
     }
   }
+}
+
+bool Server::window_has_closed() {
+  const std::lock_guard hold(accepting_);
+  return std::ranges::none_of(connections_, &Connection::is_measuring) &&
+         (std::ranges::any_of(connections_, &Connection::window_closed) ||
+          wire::monotonic_ns() >= service_.settings.window.closes_ns);
+}
+
+void Server::signal_processes(int signal) {
+  const std::lock_guard hold(accepting_);
+  for (const Connection& connection : connections_) connection.signal_process(signal);
 }
 
 void Server::stop() {

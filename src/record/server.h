@@ -24,6 +24,10 @@ class Server {
 
   // What a program needs in its environment to be profiled.
   std::vector<std::string> environment() const;
+  // For --kill. Whether every process that has launched a kernel has sent all that was in the window.
+  bool window_has_closed();
+  // To those that are still connected, since the command may be a script that does not pass it on.
+  void signal_processes(int signal);
   // Takes what has been sent, and waits for nothing more.
   std::vector<ProcessRecords> finish();
 
@@ -37,6 +41,7 @@ class Server {
   TemporaryFolder folder_;
   Path socket_path_;
   Descriptor listener_;
+  std::mutex accepting_;
   std::list<Connection> connections_;
   std::thread acceptor_;
 };

@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "rewrite/twin_module.h"
+#include "tools/memory.h"
 
 namespace warpsight::record {
 namespace {
@@ -29,12 +30,13 @@ wire::Patch to_patch(const rewrite::Binding& binding) {
 TwinMaker::TwinMaker(sass::Disassembler disassembler, TwinOptions options)
     : disassembler_(std::move(disassembler)), options_(options), free_cores_(static_cast<ptrdiff_t>(usable_cores())) {}
 
-std::future<MadeTwin> TwinMaker::start(std::shared_ptr<const binary::Cubin> cubin, const binary::Function& function) {
-  return std::async(std::launch::async, [this, cubin = std::move(cubin), function] {
+std::future<MadeTwin> TwinMaker::start(std::shared_ptr<const binary::Cubin> cubin, const binary::Function& function,
+                                       bool has_room_for_samples) {
+  return std::async(std::launch::async, [this, cubin = std::move(cubin), function, has_room_for_samples] {
     free_cores_.acquire();
     MadeTwin made;
     try {
-      if (!stopped_) made = make(*cubin, function);
+      if (!stopped_) made = make(*cubin, function, has_room_for_samples);
     } catch (const std::exception& error) {
       made.refusal = error.what();
     }
@@ -43,24 +45,44 @@ std::future<MadeTwin> TwinMaker::start(std::shared_ptr<const binary::Cubin> cubi
   });
 }
 
-MadeTwin TwinMaker::make(const binary::Cubin& cubin, const binary::Function& function) const {
+MadeTwin TwinMaker::make(const binary::Cubin& cubin, const binary::Function& function,
+                         bool has_room_for_samples) const {
   disassemble_if_small(cubin, disassembler_);
   const sass::Program program = sass::decode(binary::read_kernel_code(cubin, function), disassembler_);
-  const std::vector<rewrite::Probe> probes = tools::plan_counts(program, options_.coverage);
+  const std::vector<rewrite::Probe> for_counts = tools::plan_counts(program, options_.coverage);
+  std::string why_no_addresses =
+      has_room_for_samples ? "" : "other kernels' samples had taken the GPU memory that is set aside for them";
+  try {
+    if (options_.samples_addresses && has_room_for_samples) {
+      std::vector<rewrite::Probe> probes = for_counts;
+      std::ranges::copy(tools::plan_memory(program), std::back_inserter(probes));
+      return make_with(cubin, program, probes);
+    }
+  } catch (const Error& error) {
+    why_no_addresses = error.what();
+  }
+  MadeTwin made = make_with(cubin, program, for_counts);
+  made.probes.why_no_addresses = why_no_addresses;
+  return made;
+}
+
+MadeTwin TwinMaker::make_with(const binary::Cubin& cubin, const sass::Program& program,
+                              std::span<const rewrite::Probe> probes) const {
+  const binary::Function& function = program.code.parts.front().function;
   const rewrite::RewrittenKernel kernel =
       rewrite::rewrite_kernel(program, cubin.resources(function).registers, probes, options_.means);
   rewrite::TwinModule module = rewrite::build_twin_module(cubin, program, kernel);
-
+  const rewrite::ResultLayout& layout = kernel.results;
   MadeTwin made{{wire::Twin::State::ready,
                  std::move(module.image),
                  {},
                  std::move(module.constants),
-                 rewrite::counter_symbol(function.name)}};
+                 rewrite::counter_symbol(function.name),
+                 static_cast<uint32_t>(layout.counter_bytes())},
+                {0, {}, layout.columns, layout.tables, layout.samples_per_table}};
   std::ranges::transform(module.bindings, std::back_inserter(made.twin.patches), to_patch);
-  for (size_t index = 0; index < probes.size(); ++index) {
-    made.probes.probes.push_back(
-        {probes[index].instruction, static_cast<uint32_t>(probes[index].kind), kernel.counters.column_of[index]});
-  }
+  for (size_t index = 0; const auto& [instruction, kind, operand] : probes)
+    made.probes.probes.push_back({instruction, static_cast<uint32_t>(kind), operand, layout.place_of[index++]});
   return made;
 }
 

@@ -13,6 +13,7 @@ namespace warpsight::record {
 struct TwinOptions {
   tools::Coverage coverage = tools::Coverage::fewest_probes;
   rewrite::Means means = rewrite::Means::uniform_registers;
+  bool samples_addresses = false;
 };
 
 struct MadeTwin {
@@ -26,12 +27,15 @@ class TwinMaker {
   TwinMaker(sass::Disassembler disassembler, TwinOptions options);
 
   // The maker must outlive the result.
-  std::future<MadeTwin> start(std::shared_ptr<const binary::Cubin> cubin, const binary::Function& function);
+  std::future<MadeTwin> start(std::shared_ptr<const binary::Cubin> cubin, const binary::Function& function,
+                              bool has_room_for_samples);
   // Twins that have not been begun are refused from now on.
   void stop() { stopped_ = true; }
 
  private:
-  MadeTwin make(const binary::Cubin& cubin, const binary::Function& function) const;
+  MadeTwin make(const binary::Cubin& cubin, const binary::Function& function, bool has_room_for_samples) const;
+  MadeTwin make_with(const binary::Cubin& cubin, const sass::Program& program,
+                     std::span<const rewrite::Probe> probes) const;
 
   sass::Disassembler disassembler_;
   TwinOptions options_;

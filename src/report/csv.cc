@@ -37,7 +37,14 @@ class CsvWriter {
     value ? add(*value) : add("");
   }
   void add(const std::optional<profile::Counts>& counts) {
-    text += counts ? fmt::format("{},{},", counts->warps, counts->lanes) : ",,";
+    text += counts ? fmt::format("{},{},{},", counts->warps, counts->lanes, counts->lanes_on) : ",,,";
+  }
+  void add(const profile::Traffics& traffics) {
+    for (const std::optional<profile::Traffic>& traffic : traffics)
+      text += traffic ? fmt::format("{},{},", traffic->actual, traffic->ideal) : ",,";
+  }
+  void add(const std::array<std::optional<uint64_t>, 2>& cells) {
+    for (const std::optional<uint64_t>& cell : cells) add(cell);
   }
   void add(const std::optional<profile::Place>& place) {
     add(place ? place->file : "");
@@ -46,6 +53,7 @@ class CsvWriter {
   void add(const profile::Sum& sum) {
     add(sum.instructions);
     add(sum.counts);
+    add(sum.traffic);
   }
   void add(const Kernel& kernel) {
     add(kernel.id);
@@ -61,21 +69,41 @@ class CsvWriter {
   }
 };
 
-std::string_view header_of(const View& view) {
+std::string header_of(const View& view) {
+  const std::string counts = "warps,lanes,lanes_on";
+  const std::string measures =
+      counts + ",sectors,ideal_sectors,wavefronts,ideal_wavefronts,local_sectors,ideal_local_sectors";
   switch (view.by) {
-    case Grouping::block: return "offset,loop,entry_warps,entry_lanes,instruction_count,warps,lanes";
+    case Grouping::block: return "offset,loop,entry_warps,entry_lanes,instruction_count," + measures;
     case Grouping::loop:
-      return "loop,offset,parent,depth,file,line,timing_dependent,iteration_warps,iteration_lanes,instruction_count,"
-             "warps,lanes";
-    case Grouping::line: return "file,line,instruction_count,warps,lanes";
-    case Grouping::opcode_class: return "class,instruction_count,warps,lanes";
+      return "loop,offset,parent,depth,file,line,timing_dependent,iteration_warps,iteration_lanes,instruction_count," +
+             measures;
+    case Grouping::line: return "file,line,instruction_count," + measures;
+    case Grouping::opcode_class: return "class,instruction_count," + measures;
+    case Grouping::slice: return (view.instructions ? "launch,sm,offset," : "launch,sm,") + counts;
     case Grouping::none: break;
   }
-  if (view.instructions) return "offset,guard,text,class,block,loop,file,line,warps,lanes";
+  if (view.instructions)
+    return "offset,guard,text,class,block,loop,file,line," + measures +
+           ",taken,divergent,lane_stride,lanes_per_address";
   return "name,registers,static_shared_bytes,stack_bytes,spill_store_bytes,spill_load_bytes,instruction_count,launches,"
-         "timed_launches,total_ns,median_ns,min_ns,max_ns,probed,occupancy,limiter,counts_status,counted_launches,"
-         "warps,lanes,"
-         "counts_reason";
+         "timed_launches,total_ns,median_ns,min_ns,max_ns,probed,occupancy,limiter,counts_status,counted_launches," +
+         measures + ",flops,bytes_requested,counts_reason";
+}
+
+std::optional<uint64_t> total_work(const profile::Rollup& rollup, std::string_view unit) {
+  if (!rollup.total.counts) return std::nullopt;
+  uint64_t total = 0;
+  for (const auto& [its_unit, amounts] : rollup.work) {
+    for (const auto& [kind, amount] : amounts) total += its_unit == unit ? amount : 0;
+  }
+  return total;
+}
+
+// Warps and lanes, as two cells.
+std::array<std::optional<uint64_t>, 2> passes(const std::optional<profile::Counts>& counts) {
+  if (!counts) return {};
+  return {counts->warps, counts->lanes};
 }
 
 void add_kernel(CsvWriter& csv, const Kernel& kernel, const profile::Rollup& rollup) {
@@ -88,7 +116,7 @@ void add_kernel(CsvWriter& csv, const Kernel& kernel, const profile::Rollup& rol
           has.spill_load_bytes, kernel.instruction_count, kernel.launches,
           occupancy ? std::optional(occupancy->theoretical) : std::nullopt, occupancy ? occupancy->limiter : "",
           counts.status, counts.status.empty() ? std::nullopt : std::optional(counts.launches), rollup.total.counts,
-          counts.reason);
+          rollup.total.traffic, total_work(rollup, "flops"), total_work(rollup, "bytes"), counts.reason);
 }
 
 // The guard has a column of its own, because a cell must not start with its "@".
@@ -97,8 +125,21 @@ void add_instructions(CsvWriter& csv, const Kernel& kernel, const profile::Rollu
     if (!view.lists(kernel, one)) continue;
     const std::string_view text = one.text;
     const size_t guard_size = text.starts_with('@') ? std::min(text.find(' '), text.size()) : 0;
+    const auto or_empty = []<class T>(const T* entry) { return entry != nullptr ? *entry : T(); };
+    const profile::Branch branch = or_empty(profile::entry_at(kernel.branches, one.offset));
+    const profile::Access access = or_empty(profile::entry_at(kernel.accesses, one.offset));
     csv.row(kernel, one.offset, guard_size == 0 ? "" : text.substr(1, guard_size - 1), trim(text.substr(guard_size)),
-            one.opcode_class, one.block, one.loop, rollup.place_of(one), one.counts);
+            one.opcode_class, one.block, one.loop, rollup.place_of(one), one.counts, access.traffic, branch.taken,
+            branch.divergent, access.lane_stride, access.lanes_per_address);
+  }
+}
+
+void add_slice(CsvWriter& csv, const Kernel& kernel, const profile::Slice& slice, const View& view) {
+  if (!view.instructions) return csv.row(kernel, slice.launch, slice.sm, std::optional(profile::total_of(slice)));
+  for (size_t index = 0; index < slice.counts.size(); ++index) {
+    const profile::Instruction& instruction = kernel.instructions[index];
+    if (view.lists(kernel, instruction))
+      csv.row(kernel, slice.launch, slice.sm, instruction.offset, std::optional(slice.counts[index]));
   }
 }
 
@@ -109,17 +150,20 @@ void add_rows(CsvWriter& csv, const Kernel& kernel, const View& view) {
       return view.instructions ? add_instructions(csv, kernel, rollup, view) : add_kernel(csv, kernel, rollup);
     case Grouping::block:
       for (const profile::BlockSum& block : rollup.blocks)
-        csv.row(kernel, block.offset, block.loop, block.entries, block.sum);
+        csv.row(kernel, block.offset, block.loop, passes(block.entries), block.sum);
       return;
     case Grouping::loop:
       for (size_t index = 0; index < rollup.loops.size(); ++index) {
         const profile::LoopSum& loop = rollup.loops[index];
         csv.row(kernel, index, kernel.loops[index].header_offset, kernel.loops[index].parent, loop.depth, loop.place,
-                kernel.loops[index].timing_dependent, loop.iterations, loop.sum);
+                kernel.loops[index].timing_dependent, passes(loop.iterations), loop.sum);
       }
       return;
     case Grouping::line:
       for (const auto& [place, sum] : rollup.lines) csv.row(kernel, place.file, place.line, sum);
+      return;
+    case Grouping::slice:
+      for (const profile::Slice& slice : kernel.slices) add_slice(csv, kernel, slice, view);
       return;
     case Grouping::opcode_class:
       for (const auto& [name, sum] : rollup.opcode_classes) csv.row(kernel, name, sum);

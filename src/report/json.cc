@@ -20,6 +20,47 @@ void set_counts(Json& object, const std::optional<profile::Counts>& counts) {
   if (!counts) return;
   object["warps"] = counts->warps;
   object["lanes"] = counts->lanes;
+  object["lanes_on"] = counts->lanes_on;
+}
+
+void set_traffic(Json& object, const profile::Traffics& traffics) {
+  for (size_t kind = 0; const std::optional<profile::Traffic>& traffic : traffics) {
+    const std::string name(profile::traffic_names.at(kind++));
+    if (!traffic) continue;
+    object[name] = traffic->actual;
+    object["ideal_" + name] = traffic->ideal;
+  }
+}
+
+void set_work(Json& object, profile::WorkDone done, bool with_zeros) {
+  for (const auto& [unit, key, parts_key] : {std::tuple("flops", "flops", "flops_by_precision"),
+                                             {"integer_ops", "integer_ops", "integer_ops_by_kind"},
+                                             {"bytes", "bytes_requested", "bytes_requested_by_space"}}) {
+    if (!with_zeros && done[unit].empty()) continue;
+    uint64_t total = 0;
+    for (const auto& [kind, amount] : done[unit]) total += amount;
+    object[key] = total;
+    Json& parts = object[parts_key] = Json::object();
+    for (const auto& [kind, amount] : done[unit]) parts[std::string(kind)] = amount;
+  }
+}
+
+void set_measurements(Json& object, const profile::Kernel& kernel, const profile::Instruction& instruction) {
+  if (!instruction.counts) return;
+  set_counts(object, instruction.counts);
+  if (const profile::Branch* branch = profile::entry_at(kernel.branches, instruction.offset)) {
+    set_if_known(object, "taken", branch->taken);
+    set_if_known(object, "divergent", branch->divergent);
+  }
+  profile::WorkDone work;
+  profile::add_work(kernel, instruction.offset, *instruction.counts, work);
+  set_work(object, std::move(work), false);
+  if (const profile::Access* access = profile::entry_at(kernel.accesses, instruction.offset)) {
+    set_traffic(object, access->traffic);
+    set_if_known(object, "lane_stride", access->lane_stride);
+    set_if_known(object, "lanes_per_address", access->lanes_per_address);
+    object["address_samples"] = access->samples;
+  }
 }
 
 void set_place(Json& object, const std::optional<profile::Place>& place) {
@@ -31,6 +72,7 @@ void set_place(Json& object, const std::optional<profile::Place>& place) {
 Json with_sum(Json object, const profile::Sum& sum) {
   object["instruction_count"] = sum.instructions;
   set_counts(object, sum.counts);
+  set_traffic(object, sum.traffic);
   return object;
 }
 
@@ -74,6 +116,9 @@ void add_measurements(Json& object, const profile::Kernel& kernel, const profile
   if (launches.best_timing()) object["estimated_total_ns"] = kernel.estimated_total_ns();
   Json& configs = object["configs"] = Json::array();
   for (const profile::Config& config : kernel.configs) configs.push_back(describe(config));
+  for (const profile::Range& range : kernel.ranges)
+    object["ranges"].push_back(
+        {{"names", range.names}, {"launches", range.launches}, {"estimated_total_ns", range.total_ns}});
   Json& collected = object["collected"] = Json::object();
   for (const auto& [measurement, collection] : kernel.collected) {
     Json& entry = collected[measurement] = {{"status", collection.status}, {"launches", collection.launches}};
@@ -82,7 +127,11 @@ void add_measurements(Json& object, const profile::Kernel& kernel, const profile
 }
 
 void add_rollups(Json& object, const profile::Kernel& kernel, const profile::Rollup& rollup) {
-  if (rollup.total.counts) set_counts(object["totals"], rollup.total.counts);
+  if (rollup.total.counts) {
+    set_counts(object["totals"], rollup.total.counts);
+    set_work(object["totals"], rollup.work, true);
+    set_traffic(object["totals"], rollup.total.traffic);
+  }
   Json blocks = Json::array();
   for (const profile::BlockSum& block : rollup.blocks) {
     Json& entry = blocks.emplace_back(with_sum({{"offset", block.offset}}, block.sum));
@@ -129,10 +178,23 @@ Json describe_instructions(const profile::Kernel& kernel, const profile::Rollup&
         stack.push_back({{"file", frame.file}, {"line", frame.line}, {"function", frame.function}});
       }
     }
-    set_counts(entry, instruction.counts);
+    set_measurements(entry, kernel, instruction);
     instructions.push_back(std::move(entry));
   }
   return instructions;
+}
+
+Json describe(const profile::Slice& slice, const profile::Kernel& kernel, const View& view) {
+  Json object;
+  set_if_known(object, "launch", slice.launch);
+  set_if_known(object, "sm", slice.sm);
+  set_counts(object, profile::total_of(slice));
+  for (size_t index = 0; view.instructions && index < slice.counts.size(); ++index) {
+    if (view.lists(kernel, kernel.instructions[index]))
+      set_counts(object["instructions"].emplace_back(Json{{"offset", kernel.instructions[index].offset}}),
+                 slice.counts[index]);
+  }
+  return object;
 }
 
 Json describe(const profile::Kernel& kernel, const View& view) {
@@ -147,6 +209,7 @@ Json describe(const profile::Kernel& kernel, const View& view) {
   const profile::Rollup rollup = profile::roll_up(kernel, view.user_code);
   add_rollups(object, kernel, rollup);
   if (view.instructions) object["instructions"] = describe_instructions(kernel, rollup, view);
+  for (const profile::Slice& slice : kernel.slices) object["slices"].push_back(describe(slice, kernel, view));
   return object;
 }
 

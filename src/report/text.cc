@@ -46,9 +46,9 @@ std::string measured_table(const Profile& profile, const profile::Run& run, cons
          counts == kernel.collected.end() ? "" : grouped(counts->second.launches),
          lanes_busy(profile::roll_up(kernel, view.user_code).total.counts)});
   }
-  std::vector<std::string> devices;
-  for (const profile::Device& device : run.devices)
-    devices.push_back(fmt::format(" on {} ({})", device.name, device.arch));
+  std::vector<std::string> devices(run.devices.size());
+  std::ranges::transform(run.devices, devices.begin(),
+                         [](auto& device) { return fmt::format(" on {} ({})", device.name, device.arch); });
   const std::string command = shortened(fmt::format("{}", fmt::join(run.command, " ")), longest_command);
   return printable(fmt::format("{}{}: {}, {}, {}", command, fmt::join(devices, ","),
                                counted(profile.kernels.size(), "kernel"), counted(launches, "launch"),

@@ -1,5 +1,7 @@
 #include "report/text_kernel.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "base/text.h"
@@ -58,6 +60,17 @@ std::vector<Group> groups_of(const profile::Kernel& kernel, const profile::Rollu
 // Issued instructions where they were counted, and else the instructions in the code.
 uint64_t weight_of(const profile::Sum& sum) { return sum.counts ? sum.counts->warps : sum.instructions; }
 
+// Empty where there is no traffic.
+std::string against_ideal(const std::optional<profile::Traffic>& traffic) {
+  if (!traffic || traffic->ideal == 0) return "";
+  return fmt::format("{} ({:.1f}x)", grouped(traffic->actual),
+                     static_cast<double>(traffic->actual) / static_cast<double>(traffic->ideal));
+}
+
+void end_with_count_of_rest(Table& table, size_t rows, size_t most_rows) {
+  if (rows > most_rows) table.add_line(fmt::format("and {} more", rows - most_rows));
+}
+
 }  // namespace
 
 std::string KernelText::grouped_table(Grouping by, size_t most_rows) const {
@@ -67,16 +80,17 @@ std::string KernelText::grouped_table(Grouping by, size_t most_rows) const {
   std::ranges::stable_sort(groups, std::greater(), [](const Group& group) { return weight_of(group.sum); });
   constexpr std::array headings = {"", "block", "loop", "line", "opcode class"};
   Table table({headings.at(static_cast<size_t>(by)), ">instructions", ">issued", ">share", ">lanes busy",
-               by == Grouping::loop ? ">iterations" : ">entries", "source"});
+               by == Grouping::loop ? ">iterations" : ">entries", ">sectors", ">wavefronts", "source"});
   for (const Group& group : std::span(groups).first(std::min(most_rows, groups.size()))) {
     table.add_row({group.name, grouped(group.sum.instructions),
                    group.sum.counts ? grouped(group.sum.counts->warps) : "",
                    percent(static_cast<double>(weight_of(group.sum)), static_cast<double>(weight_of(rollup_.total))),
                    lanes_busy(group.sum.counts), group.runs ? grouped(group.runs->warps) : "",
+                   against_ideal(group.sum.traffic[profile::global_sectors]),
+                   against_ideal(group.sum.traffic[profile::shared_wavefronts]),
                    group.place ? sources_.text_at(*group.place) : ""});
   }
-  if (groups.size() > most_rows && most_rows != hot_spot_rows)
-    table.add_line(fmt::format("and {} more", groups.size() - most_rows));
+  if (most_rows != hot_spot_rows) end_with_count_of_rest(table, groups.size(), most_rows);
   return table.render(indent);
 }
 
@@ -91,17 +105,30 @@ std::string KernelText::facts() const {
   if (kernel_.compiled_from_ptx)
     text += "  compiled from PTX by ptxas; the driver's own compiler may give other code\n";
   for (const auto& [measurement, collection] : kernel_.collected) {
+    // All else rests on the counts, and is missing for the same reason.
+    if (measurement != "counts" && !rollup_.total.counts) continue;
+    const std::string name = spaced(printable(measurement));
     if (collection.status == "skipped") {
-      text += fmt::format("  no {}: {}\n", printable(measurement), printable(collection.reason));
+      text += fmt::format("  {}: none; {}\n", name, printable(collection.reason));
       continue;
     }
-    text += fmt::format("  {} are {}, over {} of {}{}\n", printable(measurement), printable(collection.status),
-                        collection.launches, counted(kernel_.launches.value_or(profile::Launches()).count, "launch"),
+    text += fmt::format("  {}: {}, over {} of {}{}\n", name, printable(collection.status), collection.launches,
+                        counted(kernel_.launches.value_or(profile::Launches()).count, "launch"),
                         collection.reason.empty() ? "" : "; " + printable(collection.reason));
   }
   if (const std::optional<profile::Counts>& counts = rollup_.total.counts) {
     text += fmt::format("  warps issued {} instructions, with {} active lanes in all\n", grouped(counts->warps),
                         grouped(counts->lanes));
+  }
+  for (const auto& [unit, amounts] : rollup_.work) {
+    std::vector<std::string> parts;
+    for (const auto& [kind, amount] : amounts) {
+      if (amount != 0) parts.push_back(fmt::format("{} {}", grouped(amount), spaced(std::string(kind))));
+    }
+    const std::string_view name = unit == "flops"   ? "FLOPs"
+                                  : unit == "bytes" ? "bytes requested"
+                                                    : "integer operations";
+    if (!parts.empty()) text += printable(fmt::format("  {}: {}", name, fmt::join(parts, ", "))) + "\n";
   }
   return text;
 }
@@ -120,9 +147,56 @@ std::string KernelText::shapes() const {
                    shown(&profile::Timing::max_ns), config.occupancy ? percent(config.occupancy->theoretical, 1) : "",
                    config.occupancy ? spaced(config.occupancy->limiter) : ""});
   }
-  if (kernel_.configs.size() > usual_rows)
-    table.add_line(fmt::format("and {} more", kernel_.configs.size() - usual_rows));
+  end_with_count_of_rest(table, kernel_.configs.size(), usual_rows);
   return table.render(indent);
+}
+
+std::string KernelText::ranges() const {
+  if (kernel_.ranges.empty()) return "";
+  Table table({">launches", ">time", "in NVTX range"});
+  for (const profile::Range& range : std::span(kernel_.ranges).first(std::min(usual_rows, kernel_.ranges.size())))
+    table.add_row(
+        {grouped(range.launches), duration(range.total_ns), fmt::format("{}", fmt::join(range.names, " > "))});
+  end_with_count_of_rest(table, kernel_.ranges.size(), usual_rows);
+  return table.render(indent);
+}
+
+std::string KernelText::slices(size_t most_rows) const {
+  if (kernel_.slices.empty()) return "";
+  Table table({">launch", ">SM", ">issued", ">lanes", ">lanes busy"});
+  for (const profile::Slice& slice : std::span(kernel_.slices).first(std::min(most_rows, kernel_.slices.size()))) {
+    const profile::Counts total = profile::total_of(slice);
+    table.add_row({slice.launch ? grouped(*slice.launch) : "", slice.sm ? grouped(*slice.sm) : "", grouped(total.warps),
+                   grouped(total.lanes), lanes_busy(total)});
+  }
+  if (kernel_.slices.size() > most_rows)
+    table.add_line(fmt::format("and {} more; --by slice shows all", kernel_.slices.size() - most_rows));
+  return table.render(indent);
+}
+
+std::string KernelText::remarks_on(const profile::Instruction& instruction) const {
+  if (!instruction.counts || instruction.counts->warps == 0) return "";
+  const auto [warps, lanes, lanes_on] = *instruction.counts;
+  const auto share = [](uint64_t part, uint64_t whole) {
+    return percent(static_cast<double>(part), static_cast<double>(whole));
+  };
+  std::vector<std::string> remarks;
+  const profile::Branch* branch = profile::entry_at(kernel_.branches, instruction.offset);
+  if (branch == nullptr && lanes_on != lanes) remarks.push_back("on in " + share(lanes_on, lanes));
+  if (branch != nullptr && branch->taken && branch->taken != lanes)
+    remarks.push_back("taken by " + share(*branch->taken, lanes));
+  if (branch != nullptr && branch->divergent && branch->divergent != 0)
+    remarks.push_back("diverges in " + share(*branch->divergent, warps));
+  if (const profile::Access* access = profile::entry_at(kernel_.accesses, instruction.offset)) {
+    for (size_t kind = 0; kind < access->traffic.size(); ++kind) {
+      const std::string traffic = against_ideal(access->traffic[kind]);
+      if (!traffic.empty()) remarks.push_back(spaced(fmt::format("{} {}", profile::traffic_names.at(kind), traffic)));
+    }
+    if (access->lane_stride) remarks.push_back(fmt::format("stride {}", *access->lane_stride));
+    if (access->lanes_per_address)
+      remarks.push_back(fmt::format("{:.1f} lanes an address", *access->lanes_per_address));
+  }
+  return remarks.empty() ? "" : fmt::format("  // {}", fmt::join(remarks, "; "));
 }
 
 void KernelText::add_source_lines(Table& table, const profile::Instruction& instruction) const {
@@ -148,19 +222,22 @@ std::string KernelText::listing() const {
     if (previous == nullptr || previous->location != one.location) add_source_lines(table, one);
     table.add_row({fmt::format("{:#06x}", one.offset), one.counts ? grouped(one.counts->warps) : "",
                    one.counts ? grouped(one.counts->lanes) : "", lanes_busy(one.counts), loop_name(one.loop),
-                   one.text});
+                   one.text + remarks_on(one)});
     previous = &one;
   }
   return previous == nullptr ? "" : table.render(indent);
 }
 
 std::string KernelText::details() const {
-  std::vector<std::string> tables = {shapes()};
-  if (view_.by != Grouping::none) {
+  std::vector<std::string> tables = {shapes(), ranges()};
+  if (view_.by == Grouping::slice) {
+    tables.push_back(slices(all_rows));
+  } else if (view_.by != Grouping::none) {
     tables.push_back(grouped_table(view_.by, all_rows));
   } else if (!view_.lines) {
     for (const Grouping by : {Grouping::loop, Grouping::line, Grouping::opcode_class})
       tables.push_back(grouped_table(by, usual_rows));
+    tables.push_back(slices(usual_rows));
   }
   if (view_.instructions) tables.push_back(listing());
   std::string text = facts();

@@ -17,7 +17,7 @@ struct LineRange {
   static LineRange parse(const std::string& text);
 };
 
-enum class Grouping : uint8_t { none, block, loop, line, opcode_class };
+enum class Grouping : uint8_t { none, block, loop, line, opcode_class, slice };
 
 struct View {
   std::string kind;  // "inspect" or "report"

@@ -11,10 +11,12 @@ std::optional<AddedWord> decode_added_word(sass::Word word, device::Arch arch) {
     return is_zero ? flow::RegisterSet() : sass::uniform.range(word.get(at), width);
   };
   const auto p = [&](sass::Field at) { return sass::predicates.range(word.get(at) % sass::negated, 1); };
+  const auto up = [&](sass::Field at) { return sass::uniform_predicates.range(word.get(at) % sass::negated, 1); };
   const flow::RegisterSet selected =
       (flow::RegisterSet(word.get(field::immediate)) << sass::predicates.first) & sass::predicates.all();
   const auto decoded = [&](Role role, const flow::RegisterSet& reads, const flow::RegisterSet& writes) {
-    return AddedWord{role, reads | p(field::guard), writes};
+    const bool is_uniform = (writes & sass::uniform.all()).any() && word.get(field::opcode) != 0x886;
+    return AddedWord{role, reads | (is_uniform ? up(field::guard) : p(field::guard)), writes};
   };
   const auto computes = [&](const flow::RegisterSet& reads, const flow::RegisterSet& writes) {
     return decoded(Role::compute, reads, writes);
@@ -26,13 +28,17 @@ std::optional<AddedWord> decode_added_word(sass::Word word, device::Arch arch) {
   constexpr sass::Field p_to = field::predicate_destination;
   constexpr sass::Field p_from = field::predicate_source;
   switch (word.get(field::opcode)) {
-    case 0x886: return computes(p(p_from), ur(to));                           // VOTEU
+    case 0x886: return computes(p(p_from), ur(to) | up(p_to));                // VOTEU
     case 0x806: return computes(p(p_from), r(to) | p(p_to));                  // VOTE
+    case 0x82f: return computes(p(p_from), ur(to) | p(p_to));                 // ELECT
     case 0x2bf: return computes(ur(b), ur(to));                               // UPOPC
     case 0x882: return computes({}, ur(to));                                  // UMOV
     case 0x890:                                                               // UIADD3
     case 0x8a4: return computes(ur(a) | ur(c), ur(to));                       // UIMAD
     case 0x8a5: return computes(ur(a) | ur(c, 2), ur(to, 2));                 // UIMAD.WIDE
+    case 0x2a4: return computes(ur(a) | ur(b) | ur(c), ur(to));               // UIMAD of registers
+    case 0x2a5: return computes(ur(a) | ur(b) | ur(c, 2), ur(to, 2));         // UIMAD.WIDE of registers
+    case 0xab9: return computes({}, ur(to));                                  // ULDC
     case 0x802: return computes({}, r(to));                                   // MOV
     case 0xc02: return computes(ur(b), r(to));                                // MOV from a uniform register
     case 0x824:                                                               // IMAD
@@ -44,6 +50,9 @@ std::optional<AddedWord> decode_added_word(sass::Word word, device::Arch arch) {
     case 0x81c: return computes(p(p_from) | p({77, 4}), p(p_to));             // PLOP3
     case 0x918: return computes({}, {});                                      // NOP
     case 0x9c3: return decoded(Role::late_result, {}, ur(to));                // S2UR
+    case 0x7ac: return decoded(Role::late_result, {}, ur(to));                // LDCU
+    case 0x3aa: return decoded(Role::late_result, r(a, 2), p(p_to));          // QSPC
+    case 0x3a1: return decoded(Role::late_result, r(a), r(to) | p(p_to));     // MATCH
     case 0x919: return decoded(Role::late_result, {}, r(to));                 // S2R
     case 0x309: return decoded(Role::late_result, r(b), r(to));               // POPC
     case 0x803: return decoded(Role::save_predicates, selected, r(to));       // P2R

@@ -35,7 +35,7 @@ class ProbeTrace {
       : live_(live), hazards_(hazards), stack_bytes_(kernel.added_stack_bytes) {
     const uint32_t count = std::min(kernel.registers, hazards.register_cap);
     writable_ = sass::general.range(0, count - std::min(count, sass::reserved_registers)) | sass::predicates.all() |
-                (sass::uniform.all() & ~named);
+                ((sass::uniform.all() | sass::uniform_predicates.all()) & ~named);
     writable_.reset(sass::general[sass::stack_pointer]);
     writable_ &= ~hazards.unguarded();
   }
@@ -51,6 +51,8 @@ class ProbeTrace {
     require((added.writes & (hazards_.any_pending() | any_of(own_reads_) | any_of(own_writes_) | unguarded_)).none(),
             "a probe writes a register that is still in flight", at);
     require((added.reads & any_of(own_writes_)).none(), "a probe reads its own result too early", at);
+    require((added.reads & sass::general.all() & hazards_.any_pending()).none(),
+            "a probe reads a register that is still in flight", at);
     follow_values(word, added, at);
     if (added.role == Role::late_result || added.role == Role::stack_load) {
       require(word.get(field::write_scoreboard) < sass::scoreboard_count, "a probe's load raises no scoreboard", at);
@@ -226,7 +228,7 @@ class PartChecker {
   // Follows every path from `start`, going round each loop twice, and returns those that come to `end`.
   std::vector<ProbeTrace> follow(const ProbeTrace& initial, int64_t start, int64_t end,
                                  const std::function<void(size_t, Role)>& leave) const {
-    constexpr size_t most_paths = 256;
+    constexpr size_t most_paths = 1024;
     struct Path {
       ProbeTrace trace;
       int64_t at;

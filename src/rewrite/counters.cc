@@ -1,5 +1,6 @@
 #include "rewrite/counters.h"
 
+#include <cmath>
 #include <numeric>
 #include <set>
 
@@ -11,6 +12,12 @@ constexpr unsigned usable_uniform_registers = 63;
 constexpr double frequency_worth_a_register = 0.1;
 constexpr size_t fewest_metered_probes = 6;
 constexpr size_t most_meters = 16;  // each brings a copy of the flush
+
+// A kernel with many tables gets smaller ones, so that their memory grows with the root of their number.
+constexpr uint32_t most_samples = 512;
+constexpr double tables_of_full_size = 16;
+constexpr uint32_t most_tables = 2048;
+constexpr uint32_t most_sample_bytes = 1 << 23;  // as far as an instruction's offset reaches
 
 class SpareRegisters {
  public:
@@ -74,7 +81,7 @@ class Planner {
   // Starts with no meters, and adds each that makes the kernel cheaper.
   CounterPlan plan(const CounterPlan& empty, const SpareRegisters& spare) {
     CounterPlan best = assign(empty, spare);
-    if (best.count_in_registers() == probes_.size()) return best;
+    if (std::ranges::count(best.counters, Counter::Home::memory, &Counter::home) == 0) return best;
     for (const Region region : regions_by_promise()) {
       const auto meter = find_meter(region);
       if (!meter) continue;
@@ -89,6 +96,18 @@ class Planner {
 
  private:
   uint32_t block_of(uint32_t probe) const { return program_.graph.block_of[probes_[probe].instruction]; }
+
+  bool fits_a_register(const CounterPlan& plan, uint32_t probe) const {
+    if (probes_[probe].kind == Probe::Kind::divergent)
+      return plan.agreed && program_.instructions[probes_[probe].instruction].conditional;
+    return probes_[probe].kind != Probe::Kind::address;
+  }
+
+  // How often the probe would add to memory. One that has nothing to add skips that.
+  double additions_of(uint32_t probe) const {
+    const Probe::Kind kind = probes_[probe].kind;
+    return frequency_[block_of(probe)] * (kind == Probe::Kind::lanes_on || kind == Probe::Kind::divergent ? 0.4 : 1);
+  }
 
   // Nothing for a block that each lane passes at most once.
   std::optional<Region> region_of(uint32_t block) const {
@@ -139,7 +158,8 @@ class Planner {
   std::vector<Region> regions_by_promise() const {
     std::map<Region, size_t> sizes;
     for (uint32_t probe = 0; probe < probes_.size(); ++probe) {
-      if (const std::optional<Region> region = region_of(block_of(probe))) ++sizes[*region];
+      const std::optional<Region> region = region_of(block_of(probe));
+      if (region && probes_[probe].kind != Probe::Kind::address) ++sizes[*region];
     }
     std::vector<Region> regions;
     for (const auto& [region, size] : sizes) {
@@ -156,8 +176,7 @@ class Planner {
     const double of_a_meter = 8 + 0.25 * plan.count_in_registers();
     double cost = 0;
     for (uint32_t probe = 0; probe < probes_.size(); ++probe) {
-      if (plan.counters[probe].home == Counter::Home::memory)
-        cost += of_counting_in_memory * frequency_[block_of(probe)];
+      if (plan.counters[probe].home == Counter::Home::memory) cost += of_counting_in_memory * additions_of(probe);
     }
     for (const auto& [instruction, registers] : plan.meters)
       cost += of_a_meter * frequency_[program_.graph.block_of[instruction]];
@@ -172,16 +191,17 @@ class Planner {
       const std::optional<Region> region = region_of(block_of(probe));
       const flow::Instruction& instruction = program_.instructions[probes_[probe].instruction];
       const bool counts_exits =
-          probes_[probe].kind == Probe::Kind::lanes_on && instruction.transfer == flow::Transfer::exit;
+          probes_[probe].kind == Probe::Kind::lanes_taken && instruction.transfer == flow::Transfer::exit;
       // A collective stretch is also run by lanes from other places.
       fits_a_byte[probe] = (!region || metered.contains(*region) || counts_exits) && !instruction.collective;
     }
     std::vector<uint32_t> order(probes_.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater(), [&](uint32_t probe) {
-      return frequency_[block_of(probe)] / (fits_a_byte[probe] ? 1.0 / bytes_per_register : 2);
+      return additions_of(probe) / (fits_a_byte[probe] ? 1.0 / bytes_per_register : 2);
     });
     for (const uint32_t probe : order) {
+      if (!fits_a_register(plan, probe)) continue;
       // Every warp pays to clear and flush a register, whether it comes this way or not.
       if (rare_[block_of(probe)] && frequency_[block_of(probe)] < frequency_worth_a_register) continue;
       if (!fits_a_byte[probe]) {
@@ -209,6 +229,29 @@ class Planner {
   std::vector<bool> rare_;
 };
 
+std::optional<SamplerRegisters> take_sampler(SpareRegisters& spare) {
+  const std::optional<sass::UR> product = spare.take_pair();
+  const std::array singles = {spare.take_single(), spare.take_single(), spare.take_single()};
+  if (!product || !singles.back()) return std::nullopt;
+  return SamplerRegisters{*product, *singles[0], *singles[1], *singles[2]};
+}
+
+void lay_out(CounterPlan& plan) {
+  ResultLayout& layout = plan.layout;
+  layout.columns = plan.count_in_registers();
+  for (Counter& counter : plan.counters) {
+    if (counter.home == Counter::Home::pair) counter.column += plan.byte_count;
+    if (counter.home == Counter::Home::memory) counter.column = layout.columns++;
+    if (counter.home == Counter::Home::table)
+      counter.column = plan.sampler && layout.tables < most_tables ? layout.tables++ : ResultLayout::nowhere;
+    layout.place_of.push_back(counter.column);
+  }
+  const uint32_t tables = std::max(layout.tables, 1U);
+  layout.samples_per_table =
+      std::min({most_samples, static_cast<uint32_t>(most_samples * std::sqrt(tables_of_full_size / tables)),
+                most_sample_bytes / ResultLayout::sample_bytes / tables});
+}
+
 }  // namespace
 
 CounterPlan plan_counters(const sass::Program& program, const sass::RegisterAnalysis& analysis,
@@ -218,20 +261,21 @@ CounterPlan plan_counters(const sass::Program& program, const sass::RegisterAnal
   const std::optional<sass::UR> address = spare.take_pair();
   const std::optional<sass::UR> others = spare.take_pair();
   if (!address || !others) throw Error("it leaves fewer than four uniform registers free");
-  CounterPlan plan{*address, *others, others->next()};
-  plan.counters.resize(probes.size());
+  CounterPlan plan{may_use_registers && registers_keep_their_values(program), *address, *others, others->next()};
+  for (const Probe& probe : probes)
+    plan.counters.push_back({probe.kind == Probe::Kind::address ? Counter::Home::table : Counter::Home::memory});
+  if (std::ranges::count(probes, Probe::Kind::address, &Probe::kind) != 0) plan.sampler = take_sampler(spare);
+  for (unsigned number = 0; number < sass::uniform_predicates.size; ++number) {
+    if (!analysis.named()[sass::uniform_predicates[number]]) plan.agreed = sass::UP{number};
+  }
   const std::optional<sass::UR> lanes_left = spare.take_single();
   const std::optional<sass::UR> allowance = spare.take_single();
-  if (lanes_left && allowance && may_use_registers && registers_keep_their_values(program)) {
+  if (lanes_left && allowance && plan.persists) {
     plan.lanes_left = *lanes_left;
     plan.allowance = *allowance;
     plan = Planner(program, analysis, pool, probes).plan(plan, spare);
   }
-  uint32_t next_column = plan.count_in_registers();
-  for (Counter& counter : plan.counters) {
-    if (counter.home == Counter::Home::pair) counter.column += plan.byte_count;
-    if (counter.home == Counter::Home::memory) counter.column = next_column++;
-  }
+  lay_out(plan);
   return plan;
 }
 

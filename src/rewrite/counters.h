@@ -20,7 +20,7 @@ inline constexpr unsigned bytes_per_register = 4;
 inline constexpr int32_t lanes_between_flushes = 224;
 
 struct Counter {
-  enum class Home : uint8_t { byte, pair, memory };
+  enum class Home : uint8_t { byte, pair, memory, table };  // a table is for an address, which is not counted
 
   Home home = Home::memory;
   sass::UR reg;
@@ -29,19 +29,32 @@ struct Counter {
   unsigned byte() const { return column % bytes_per_register; }
 };
 
+// The state of a warp's sampling of addresses.
+struct SamplerRegisters {
+  sass::UR product;  // a pair
+  sass::UR random;
+  sass::UR period;       // one in so many chances is taken
+  sass::UR loop_period;  // the same inside loops, where it grows with each sample
+};
+
 struct CounterPlan {
+  // False if uniform registers may lose their values, so that each probe must start afresh.
+  bool persists = false;
   // Uniform registers for the probes' own use. The kernel names none of them.
-  sass::UR address;  // a pair
+  sass::UR address;  // a pair: the row of the multiprocessor on which the warp started
   sass::UR temporary;
-  sass::UR one;                               // holds 1 while there are pairs
-  sass::UR lanes_left;                        // in the warp, which flushes when the last of them exit
-  sass::UR allowance;                         // lanes that may still pass a meter, while there are meters
+  sass::UR one;                    // holds 1 while there are pairs
+  sass::UR lanes_left;             // in the warp, which flushes when the last of them exit
+  sass::UR allowance;              // lanes that may still pass a meter, while there are meters
+  std::optional<sass::UP> agreed;  // whether all lanes go one way at a branch
+  std::optional<SamplerRegisters> sampler;
   std::map<uint32_t, FlushRegisters> meters;  // by the instruction that each stands before
 
   std::vector<Counter> counters;  // one for each probe
   std::vector<sass::UR> byte_registers;
   uint32_t byte_count = 0;
   std::vector<sass::UR> pairs;
+  ResultLayout layout;
 
   uint32_t count_in_registers() const { return byte_count + pairs.size(); }
 };

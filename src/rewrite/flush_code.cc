@@ -1,6 +1,8 @@
 // A flush adds the counters in uniform registers to memory. Its cost is the number of requests, so the lanes share
 // the work: in a whole warp each picks up one of 32 counters, and otherwise the first four each take one byte of a
 // register. Counters that are zero are left out.
+#include <utility>
+
 #include "rewrite/probe_code.h"
 
 namespace warpsight::rewrite {
@@ -18,11 +20,10 @@ constexpr uint8_t either_input = sass::input_a | sass::input_b;
 size_t ProbeWriter::begin_flush(const FlushRegisters& registers) {
   const P partial = registers.predicates.front();
   code_.raising(registers.scoreboard).read(registers.index, sass::Special::lane);
-  start_loading_address(registers.scoreboard);
   code_.ballot(registers.pairs[0]);
   code_.compare(partial, registers.pairs[0], Comparison::not_equal, ~0U);
-  finish_loading_address(registers.scoreboard);
-  code_.only_if(partial).branch();
+  code_.after_waiting(1U << registers.scoreboard).only_if(partial).branch();
+  counted_.reset();
   return code_.size() - 1;
 }
 
@@ -33,8 +34,7 @@ void ProbeWriter::final_flush(const FlushRegisters& registers) {
   flush_with_whole_warp(registers, false);
   exit();
   code_.bind(to_some_lanes);
-  count_lanes(P());
-  deduct_leaving();
+  deduct({});
   code_.is_positive(others_remain, plan_.lanes_left);
   code_.only_if(others_remain);
   exit();
@@ -42,7 +42,7 @@ void ProbeWriter::final_flush(const FlushRegisters& registers) {
   exit();
 }
 
-void ProbeWriter::flush_unless_positive(sass::UR value, const FlushRegisters& registers) {
+void ProbeWriter::flush_unless_positive(sass::UR value, const FlushRegisters& registers, bool goes_on) {
   unsigned borrowed = 0;
   for (const P predicate : registers.predicates) borrowed |= 1U << predicate.number;
   code_.after_waiting(registers.test_wait_mask).is_positive(registers.test, value);
@@ -58,7 +58,7 @@ void ProbeWriter::flush_unless_positive(sass::UR value, const FlushRegisters& re
   flush_with_some_lanes(registers);
   code_.bind(to_end);
   code_.after_waiting(1U << registers.scoreboard);
-  clear_counters();
+  goes_on ? clear_counters() : code_.pause(1);
   if (registers.predicate_keeper) code_.restore_predicates(*registers.predicate_keeper, borrowed);
   code_.settle();
   code_.bind(past_flush);
@@ -66,7 +66,8 @@ void ProbeWriter::flush_unless_positive(sass::UR value, const FlushRegisters& re
 }
 
 // Lane i ends up with column first + i. Each step overwrites the value in all lanes from some lane up.
-void ProbeWriter::select_columns(const FlushRegisters& registers, uint32_t first, uint32_t end) {
+void ProbeWriter::select_columns(const FlushRegisters& registers, uint32_t first, uint32_t end,
+                                 std::map<sass::P, uint32_t>& true_from_lane) {
   const R low = registers.pairs[0];
   const R high = low.next();
   std::vector<uint32_t> steps;
@@ -78,7 +79,9 @@ void ProbeWriter::select_columns(const FlushRegisters& registers, uint32_t first
     return step == 0 ? P() : registers.predicates[(step - 1) % registers.predicates.size()];
   };
   const auto prepare = [&](size_t step) {
-    if (step >= steps.size()) return;
+    if (step >= steps.size() ||
+        std::exchange(true_from_lane[from_lane(step)], steps[step] - first) == steps[step] - first)
+      return;
     code_.compare(from_lane(step), registers.index, sass::Comparison::at_least, (steps[step] - first) * column_bytes);
   };
   for (size_t step = 1; step <= registers.predicates.size(); ++step) prepare(step);
@@ -107,9 +110,11 @@ void ProbeWriter::flush_with_whole_warp(const FlushRegisters& registers, bool go
   const R value = registers.pairs[0];
   const P nonzero = registers.predicates.front();
   code_.multiply_add(registers.index, registers.index, column_bytes);
+  std::map<P, uint32_t> true_from_lane;  // most rounds need the same predicates as the last
   for (uint32_t first = 0; first < plan_.count_in_registers(); first += device::warp_size) {
     const uint32_t end = std::min(first + device::warp_size, plan_.count_in_registers());
-    select_columns(registers, first, end);
+    select_columns(registers, first, end, true_from_lane);
+    true_from_lane.erase(nonzero);
     code_.combine(R(), nonzero, value, value.next(), either_input);
     if (goes_on || end < plan_.count_in_registers()) code_.raising(registers.scoreboard);
     code_.only_if(nonzero).add_to_memory(plan_.address, registers.index, first * column_bytes, value);
@@ -154,7 +159,7 @@ void ProbeWriter::flush_with_some_lanes(const FlushRegisters& registers) {
   const P takes_part = registers.predicates.back();
   const P all_done = registers.predicates.front();
   code_.raising(registers.scoreboard).read(registers.index, sass::Special::lower_lanes);
-  count_lanes(P());
+  const sass::UR active = count_lanes();
   code_.after_waiting(wait).combine(registers.index, P(), registers.index, spare, sass::input_a & sass::input_b);
   code_.compare(takes_part, registers.index, Comparison::below, 1);
   code_.raising(registers.scoreboard).count_bits(registers.index, registers.index);
@@ -164,10 +169,10 @@ void ProbeWriter::flush_with_some_lanes(const FlushRegisters& registers) {
   code_.settle();
   const size_t round = code_.size();
   add_in_batches(registers, true, takes_part);
-  code_.after_waiting(wait).copy(spare, plan_.temporary);
+  code_.after_waiting(wait).copy(spare, active);
   code_.multiply_add(registers.index, spare, column_bytes, registers.index);
   code_.compare(takes_part, registers.index, Comparison::below, bytes_per_register * column_bytes);
-  code_.all_lanes(all_done, !takes_part);
+  code_.vote(all_done, sass::Vote::all, !takes_part);
   code_.only_if(!all_done).branch(-static_cast<int64_t>((code_.size() + 1 - round) * sizeof(sass::Word)));
 }
 

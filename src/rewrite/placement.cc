@@ -1,6 +1,3 @@
-// A block's instructions all have the same warps and lanes, so those probes go wherever in the block they cost
-// least. Only lanes_on must stand right before its instruction.
-//
 // An exit that only some of the active lanes take is left as it is, and the lanes that stay carry the counts on.
 // Sending the others to the flush would part the warp where the compiler knows it to be whole.
 #include "rewrite/placement.h"
@@ -11,20 +8,8 @@ namespace {
 using sass::P;
 
 // With fewer, even one lane flushes them cheaply.
-constexpr uint32_t fewest_counters_to_flush_early = 9;
-
-struct Site {
-  bool starts_counting = false;
-  const FlushRegisters* meter = nullptr;
-  std::vector<Tally> in_registers;
-  std::vector<Tally> in_memory;
-  bool leads_to_flush = false;
-
-  bool has_lanes_on() const {
-    const auto is_lanes_on = [](const Tally& tally) { return tally.kind == Probe::Kind::lanes_on; };
-    return std::ranges::any_of(in_registers, is_lanes_on) || std::ranges::any_of(in_memory, is_lanes_on);
-  }
-};
+constexpr uint32_t fewest_counters_to_flush_before_a_tail = 9;
+constexpr size_t most_early_flushes = 8;  // each is a copy of the flush
 
 class Placer {
  public:
@@ -38,171 +23,129 @@ class Placer {
       probes_of[program_.graph.block_of.at(request_.probes[probe].instruction)].push_back(probe);
     }
     for (uint32_t block = 0; block < probes_of.size(); ++block) {
-      if (program_.graph.blocks[block].reachable) place_in_block(block, probes_of[block]);
+      if (!program_.graph.blocks[block].reachable) continue;
+      const bool may_flush_early = early_flushes_ < most_early_flushes && !runs_often(block);
+      const BlockSites sites(request_, block, probes_of[block], may_flush_early);
+      for (const auto& [instruction, site] : sites.by_instruction()) {
+        Snippet snippet = write_site(sites.place_at(instruction), site);
+        if (!snippet.words.empty()) placement_.before[instruction] = std::move(snippet);
+      }
     }
     if (at_exits_) write_flush(*at_exits_);
     return std::move(placement_);
   }
 
  private:
-  bool keeps_counts() const { return request_.plan.count_in_registers() != 0; }
-  ProbeWriter new_writer() const { return {program_.code.arch, request_.plan, request_.row_bytes}; }
-
-  // Where the warp would wait for memory anyway.
-  uint32_t idlest_place(const flow::Block& block) const {
-    for (uint32_t index = block.first; index < block.end && !program_.instructions[index].glued; ++index) {
-      if (program_.details[index].word.get(sass::field::wait_mask) != 0) return index;
-    }
-    return block.first;
+  ProbeWriter new_writer() const { return {program_.code.arch, request_.plan}; }
+  bool runs_often(uint32_t block) const {
+    return program_.nest.loop_of[block] || program_.graph.blocks[block].in_callee;
   }
 
-  RegisterPool::Place place_at(uint32_t instruction) const {
-    const flow::Block& block = program_.graph.blocks[program_.graph.block_of[instruction]];
-    return {instruction, request_.analysis.live_before(instruction), hazards_[instruction - block.first]};
+  const FlushRegisters& use(const FlushRegisters& registers) {
+    placement_.registers = std::max(placement_.registers, registers.registers_needed);
+    return registers;
   }
 
-  uint32_t roomiest_place(const flow::Block& block) const {
-    std::pair<unsigned, uint32_t> best = {~0U, block.first};
-    for (uint32_t index = block.first; index < block.end && best.first != 0; ++index) {
-      if (program_.instructions[index].glued) continue;
-      const std::optional<Scratch> scratch = pool_.borrow(place_at(index), true);
-      const bool wanted = request_.means == Means::stack && scratch && !scratch->stacked.empty();
-      if (scratch) best = std::min(best, {wanted ? 0 : scratch->cost(), index});
-    }
-    return best.second;
+  Scratch borrow(const RegisterPool::Place& place, Scratch::Need need, const flow::RegisterSet& reads) {
+    const std::optional<Scratch> scratch = pool_.borrow(place, need, reads);
+    if (!scratch)
+      throw Error("no register is free for a probe at offset {:#x}", program_.instructions[place.instruction].offset);
+    placement_.registers = std::max(placement_.registers, scratch->registers_needed);
+    placement_.uses_stack |= !scratch->stacked.empty();
+    return *scratch;
   }
 
-  void place_in_block(uint32_t index, const std::vector<uint32_t>& probes) {
-    const flow::Block& block = program_.graph.blocks[index];
-    const bool exits = keeps_counts() && program_.instructions[block.last()].transfer == flow::Transfer::exit;
-    const auto meter = request_.plan.meters.lower_bound(block.first);
-    const bool metered = meter != request_.plan.meters.end() && meter->first < block.end;
-    if (probes.empty() && !exits && !metered && index != 0) return;
-    hazards_ = request_.analysis.hazards_in(index);
-    std::map<uint32_t, Site> sites;
-    std::optional<uint32_t> roomiest;
-    for (const uint32_t probe : probes) {
-      const Tally tally{request_.probes[probe].kind, request_.plan.counters[probe]};
-      const bool pinned = tally.kind == Probe::Kind::lanes_on;
-      if (tally.counter.home != Counter::Home::memory) {
-        sites[pinned ? request_.probes[probe].instruction : idlest_place(block)].in_registers.push_back(tally);
-        continue;
-      }
-      if (!pinned && !roomiest) roomiest = roomiest_place(block);
-      sites[pinned ? request_.probes[probe].instruction : roomiest.value_or(0)].in_memory.push_back(tally);
-    }
-    if (metered) sites[meter->first].meter = &meter->second;
-    if (exits) {
-      sites[block.last()].leads_to_flush = true;
-      if (!at_exits_) at_exits_.emplace();
-      at_exits_->merge(hazards_.back());
-    }
-    if (index == 0 && keeps_counts()) {
-      sites[std::min(idlest_place(block), sites.empty() ? block.last() : sites.begin()->first)].starts_counting = true;
-    }
-    for (const auto& [instruction, site] : sites) placement_.before[instruction] = write_site(instruction, site);
-  }
-
-  // Branches and exits have a predicate operand as well as a guard.
-  std::pair<P, P> predicates_of(uint32_t instruction) const {
-    const flow::Instruction& effects = program_.instructions[instruction];
-    const sass::Word word = program_.details[instruction].word;
-    if ((effects.reads & sass::uniform_predicates.all()).any() && word.get(sass::field::guard) != sass::always) {
-      throw Error("the lanes under a uniform predicate cannot be counted, at offset {:#x}", effects.offset);
-    }
-    const bool has_operand = effects.transfer == flow::Transfer::exit || effects.transfer == flow::Transfer::branch;
-    P guard = P::from_bits(word.get(sass::field::guard));
-    P operand = has_operand ? P::from_bits(word.get(sass::field::predicate_source)) : P();
-    if (guard.bits() == sass::always) std::swap(guard, operand);
-    return {guard, operand};
-  }
-
-  Snippet write_site(uint32_t instruction, const Site& site) {
-    const uint32_t offset = program_.instructions[instruction].offset;
-    if (program_.instructions[instruction].glued) throw Error("no probe can stand at offset {:#x}", offset);
+  Snippet write_site(const RegisterPool::Place& place, const Site& site) {
     ProbeWriter writer = new_writer();
-    sass::Assembler& code = writer.code();
-    if (site.starts_counting) writer.start_counting();
-    if (site.meter != nullptr) {
-      writer.meter(*site.meter);
-      placement_.registers = std::max(placement_.registers, site.meter->registers_needed);
+    if (site.starts) writer.start(pool_.quiet_scoreboard(place.hazards));
+    if (site.meter != nullptr) writer.meter(use(*site.meter));
+    if (!site.samplings.empty()) {
+      flow::RegisterSet reads;
+      for (const Sampling& sampling : site.samplings) reads |= sampling.address.reads();
+      writer.sample(site.samplings, borrow(place, Scratch::Need::pair_and_index, reads),
+                    place.hazards.wait_mask_for(reads), runs_often(program_.graph.block_of[place.instruction]));
     }
-
-    const auto [guard, operand] =
-        site.leads_to_flush || site.has_lanes_on() ? predicates_of(instruction) : std::pair<P, P>();
-    const bool conditional = guard.bits() != sass::always;
-    const bool has_two_predicates = operand.bits() != sass::always;
-    const RegisterPool::Place place = place_at(instruction);
-    if (conditional) {
-      const flow::RegisterSet read = program_.instructions[instruction].reads & sass::predicates.all();
-      code.after_waiting(place.hazards.wait_mask_for(read) &
-                         program_.details[instruction].word.get(sass::field::wait_mask));
-    }
-    if (!has_two_predicates) writer.count_in_registers(site.in_registers, guard);
-    if ((site.leads_to_flush && conditional) || has_two_predicates || !site.in_memory.empty()) {
-      const std::optional<Scratch> scratch = pool_.borrow(place, !site.in_memory.empty());
-      if (!scratch) throw Error("no register is free for a probe at offset {:#x}", offset);
-      write_with_scratch(writer, site, *scratch, guard, operand);
-    } else if (site.leads_to_flush) {
-      writer.branch_to_flush(P());
-    }
-    if (site.leads_to_flush && conditional && leaves_short_tail(instruction)) {
-      if (const std::optional<FlushRegisters> registers = pool_.for_flush(place.live, place.hazards)) {
-        writer.flush_if_few_stay(*registers);
-        placement_.registers = std::max(placement_.registers, registers->registers_needed);
-      }
+    write_counts(writer, place, site);
+    if (site.early_flush) {
+      ++early_flushes_;
+      writer.deduct(*site.leaving);
+      writer.flush_if_at_most_stay(lanes_worth_a_flush(place), use(*site.early_flush), !site.leaving->always());
+    } else if (site.leaving) {
+      write_exit(writer, place, *site.leaving);
     }
     return writer.finish();
   }
 
-  void write_with_scratch(ProbeWriter& writer, const Site& site, const Scratch& scratch, P guard, P operand) {
-    sass::Assembler& code = writer.code();
-    placement_.registers = std::max(placement_.registers, scratch.registers_needed);
-    placement_.uses_stack |= !scratch.stacked.empty();
-    scratch.save(code);
-    const auto condition = [&] {
-      if (operand.bits() == sass::always) return guard;
-      code.both(scratch.predicate, guard, operand);
-      return scratch.predicate;
-    };
-    if (!site.in_memory.empty()) writer.count_in_memory(site.in_memory, condition(), scratch);
-    const P taken = condition();
-    if (operand.bits() != sass::always) writer.count_in_registers(site.in_registers, taken);
-    if (site.leads_to_flush && taken.bits() == sass::always) writer.branch_to_flush(P());
-    if (site.leads_to_flush && taken.bits() != sass::always) {
-      writer.count_leaving(taken);
-      code.all_lanes(scratch.predicate, taken);
-      writer.branch_to_flush(scratch.predicate);
-      writer.deduct_leaving();
+  void write_counts(ProbeWriter& writer, const RegisterPool::Place& place, const Site& site) {
+    flow::RegisterSet reads = site.leaving.value_or(sass::Condition()).reads();
+    std::vector<Tally> simple;
+    std::vector<Tally> with_two_predicates;  // all have the condition of the branch or exit
+    for (const Tally& tally : site.in_registers)
+      (tally.condition.second == P() ? simple : with_two_predicates).push_back(tally);
+    for (const auto* tallies : {&site.in_registers, &site.in_memory}) {
+      for (const Tally& tally : *tallies)
+        reads |= tally.condition.reads() | sass::general.range(tally.target.value_or(sass::R()).number, 1);
     }
-    scratch.restore(code);
+    // Otherwise the kernel has made sure of the predicates, but for the scoreboards that its next instruction awaits.
+    const bool may_be_early = site.is_ahead || (reads & sass::general.all()).any();
+    if (may_be_early) writer.code().not_before(drain_cycles);
+    const uint64_t awaited = may_be_early ? ~0U : program_.details[place.instruction].word.get(sass::field::wait_mask);
+    writer.code().after_waiting(place.hazards.wait_mask_for(reads) & awaited);
+    writer.count_in_registers(simple);
+    if (with_two_predicates.empty() && site.in_memory.empty()) return;
+    const Scratch scratch =
+        borrow(place, site.in_memory.empty() ? Scratch::Need::predicate : Scratch::Need::pair, reads);
+    scratch.save(writer.code());
+    writer.count_in_memory(site.in_memory, scratch, !program_.instructions[place.instruction].collective);
+    if (!with_two_predicates.empty()) {
+      const sass::Condition joined = writer.simplified(with_two_predicates.front().condition, scratch);
+      for (Tally& tally : with_two_predicates) tally.condition = joined;
+      writer.count_in_registers(with_two_predicates);
+    }
+    scratch.restore(writer.code());
   }
 
-  // As in "if (lane == 0) out[row] = sum;".
-  bool leaves_short_tail(uint32_t exit) const {
-    if (exit + 1 == program_.instructions.size() || request_.plan.count_in_registers() < fewest_counters_to_flush_early)
-      return false;
-    const flow::Instruction& last =
-        program_.instructions[program_.graph.blocks[program_.graph.block_of[exit + 1]].last()];
-    return last.transfer == flow::Transfer::exit && !last.conditional &&
-           !program_.nest.loop_of[program_.graph.block_of[exit]];
+  void write_exit(ProbeWriter& writer, const RegisterPool::Place& place, const sass::Condition& leaving) {
+    if (!at_exits_) at_exits_.emplace();
+    at_exits_->merge(place.hazards);
+    if (leaving.always()) return writer.branch_to_flush(P());
+    if (leaving.whole_warp) throw NoFlush("it has an exit under a uniform predicate");
+    const Scratch scratch = borrow(place, Scratch::Need::predicate, leaving.reads());
+    scratch.save(writer.code());
+    writer.leave_if(writer.simplified(leaving, scratch), scratch.predicate);
+    scratch.restore(writer.code());
+    if (lanes_worth_a_flush(place) == 0) return;
+    if (const std::optional<FlushRegisters> registers = pool_.for_flush(place.live, place.hazards))
+      writer.flush_if_at_most_stay(lanes_worth_a_flush(place), use(*registers), true);
+  }
+
+  // A flush by a lane or two takes a request for each counter. So before a short tail, as in
+  // "if (lane == 0) out[row] = sum;", it is done while there are still more.
+  uint32_t lanes_worth_a_flush(const RegisterPool::Place& place) const {
+    const uint32_t block = program_.graph.block_of[place.instruction];
+    if (block + 1 == program_.graph.blocks.size() || program_.nest.loop_of[block] ||
+        !program_.instructions[program_.graph.blocks[block].last()].conditional ||
+        request_.plan.count_in_registers() < fewest_counters_to_flush_before_a_tail) {
+      return 0;
+    }
+    const flow::Instruction& last = program_.instructions[program_.graph.blocks[block + 1].last()];
+    return last.transfer == flow::Transfer::exit && !last.conditional ? bytes_per_register - 1 : 0;
   }
 
   // The lanes that come here are leaving, so none of their registers is live.
   void write_flush(const sass::Hazards& hazards) {
     const std::optional<FlushRegisters> registers = pool_.for_flush({}, hazards);
-    if (!registers) throw Error("no register is free at its exits");
-    placement_.registers = std::max(placement_.registers, registers->registers_needed);
+    if (!registers) throw NoFlush("no register is free at its exits");
     ProbeWriter writer = new_writer();
-    writer.final_flush(*registers);
+    writer.final_flush(use(*registers));
     placement_.flush = writer.finish();
   }
 
   const Request& request_;
   const sass::Program& program_;
   const RegisterPool& pool_;
-  std::vector<sass::Hazards> hazards_;  // of the block at hand
   std::optional<sass::Hazards> at_exits_;
+  size_t early_flushes_ = 0;
   Placement placement_;
 };
 

@@ -1,10 +1,7 @@
-// Chooses the place of each probe within its block, and writes the code for every place.
+// Writes the code for every place that has probes.
 #pragma once
 
-#include <map>
-
-#include "rewrite/probe_code.h"
-#include "rewrite/rewrite.h"
+#include "rewrite/sites.h"
 
 namespace warpsight::rewrite {
 
@@ -15,15 +12,9 @@ struct Placement {
   bool uses_stack = false;
 };
 
-struct Request {
-  const sass::Program& program;
-  const sass::RegisterAnalysis& analysis;
-  const RegisterPool& pool;
-  std::span<const Probe> probes;
-  const CounterPlan& plan;
-  uint32_t row_bytes;
-  uint32_t registers;
-  Means means;
+// Counts cannot stay in registers, since nothing could add them to memory at some exit.
+struct NoFlush : Error {
+  using Error::Error;
 };
 
 Placement place_probes(const Request& request);

@@ -140,19 +140,13 @@ void pad_to_code_line(RewrittenPart& part, device::Arch arch) {
   std::ranges::copy(padding.finish(), std::back_inserter(part.words));
 }
 
-}  // namespace
-
-RewrittenKernel rewrite_kernel(const sass::Program& program, uint32_t registers, std::span<const Probe> probes,
-                               Means means) {
-  if (!program.obstacle.empty()) throw Error("it has {}", program.obstacle);
-  refuse_function_pointers(program);
-  const sass::RegisterAnalysis analysis(program);
+RewrittenKernel rewrite_by(Means means, const sass::Program& program, const sass::RegisterAnalysis& analysis,
+                           uint32_t registers, std::span<const Probe> probes) {
   const RegisterPool pool(program, registers, means == Means::stack);
   const CounterPlan plan = plan_counters(program, analysis, pool, probes, means == Means::uniform_registers);
   RewrittenKernel kernel;
-  for (const Counter& counter : plan.counters) kernel.counters.column_of.push_back(counter.column);
-  const Placement placement =
-      place_probes({program, analysis, pool, probes, plan, kernel.counters.row_bytes(), registers, means});
+  kernel.results = plan.layout;
+  const Placement placement = place_probes({program, analysis, pool, probes, plan, registers, means});
   kernel.registers = placement.registers;
   kernel.added_stack_bytes = placement.uses_stack ? stack_slot_bytes : 0;
   kernel.probes_in_registers = plan.count_in_registers();
@@ -161,6 +155,20 @@ RewrittenKernel rewrite_kernel(const sass::Program& program, uint32_t registers,
   }
   check_rewrite(program, analysis, registers, kernel);
   return kernel;
+}
+
+}  // namespace
+
+RewrittenKernel rewrite_kernel(const sass::Program& program, uint32_t registers, std::span<const Probe> probes,
+                               Means means) {
+  if (!program.obstacle.empty()) throw Error("it has {}", program.obstacle);
+  refuse_function_pointers(program);
+  const sass::RegisterAnalysis analysis(program);
+  try {
+    return rewrite_by(means, program, analysis, registers, probes);
+  } catch (const NoFlush&) {
+    return rewrite_by(Means::dead_registers, program, analysis, registers, probes);
+  }
 }
 
 }  // namespace warpsight::rewrite

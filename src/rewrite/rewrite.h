@@ -29,7 +29,7 @@ struct RewrittenPart {
 
 struct RewrittenKernel {
   std::vector<RewrittenPart> parts;
-  CounterLayout counters;
+  ResultLayout results;
   uint32_t registers = 0;
   uint32_t added_stack_bytes = 0;
   uint32_t probes_in_registers = 0;

@@ -124,12 +124,13 @@ std::optional<FlushRegisters> RegisterPool::for_flush(const RegisterSet& live, c
   return registers;
 }
 
-std::optional<Scratch> RegisterPool::borrow(const Place& place, bool needs_pair) const {
+std::optional<Scratch> RegisterPool::borrow(const Place& place, Scratch::Need need, const RegisterSet& reads) const {
   const RegisterSet pending = place.hazards.any_pending();
   RegisterSet allowed = usable(place.hazards);
   if (place.instruction == 0) allowed &= ~(place.live & sass::general.all());
   allowed &= ~(place.live & sass::general.all() & ~stackable_);
   allowed &= ~(program_.instructions[place.instruction].reads & sass::predicates.all());
+  allowed &= ~reads;
   const RegisterSet before = allowed;
 
   // From the best choice to the worst: idle, dead but pending, live.
@@ -143,10 +144,13 @@ std::optional<Scratch> RegisterPool::borrow(const Place& place, bool needs_pair)
   };
   Scratch scratch;
   const std::optional<unsigned> predicate = take(sass::predicates, 1);
-  const std::optional<unsigned> pair = needs_pair ? take(sass::general, 2) : sass::zero_register;
-  if (!predicate || !pair) return std::nullopt;
+  const std::optional<unsigned> pair = need >= Scratch::Need::pair ? take(sass::general, 2) : sass::zero_register;
+  const std::optional<unsigned> index =
+      need == Scratch::Need::pair_and_index ? take(sass::general, 1) : sass::zero_register;
+  if (!predicate || !pair || !index) return std::nullopt;
   scratch.predicate = {*predicate};
   scratch.pair = {*pair};
+  scratch.index = {*index};
   if (place.live[sass::predicates[*predicate]]) {
     const std::optional<unsigned> keeper = take(sass::general, 1);
     if (!keeper) return std::nullopt;
@@ -160,6 +164,7 @@ std::optional<Scratch> RegisterPool::borrow(const Place& place, bool needs_pair)
   }
   if (!scratch.stacked.empty()) taken.set(sass::general[sass::stack_pointer]);
   scratch.wait_mask = place.hazards.wait_mask_for(taken);
+  scratch.predicate_wait_mask = place.hazards.wait_mask_for(sass::predicates.range(*predicate, 1));
   scratch.scoreboard = quiet_scoreboard(place.hazards);
   return scratch;
 }

@@ -13,11 +13,15 @@ inline constexpr uint32_t stack_slot_bytes = 16;
 inline constexpr int drain_cycles = 15;
 
 struct Scratch {
-  sass::R pair;  // if asked for
+  enum class Need : uint8_t { predicate, pair, pair_and_index };
+
+  sass::R pair;  // these two if asked for
+  sass::R index;
   sass::P predicate;
   std::optional<sass::R> predicate_keeper;  // holds the predicate's own value meanwhile, if it has one
   std::vector<sass::R> stacked;             // those of the above that are live, and wait on the stack
   unsigned wait_mask = 0;                   // scoreboards to wait for before touching any of them
+  unsigned predicate_wait_mask = 0;         // of those, the ones for the predicate
   unsigned scoreboard = 0;                  // for the probe's own use
   unsigned registers_needed = 0;            // the kernel's register count must be at least this
 
@@ -50,14 +54,14 @@ class RegisterPool {
     const flow::RegisterSet& live;
     const sass::Hazards& hazards;
   };
-  // The predicate is none of those that the place's instruction reads.
-  std::optional<Scratch> borrow(const Place& place, bool needs_pair) const;
+  // Takes nothing that the probe `reads`, and no predicate that the place's instruction reads.
+  std::optional<Scratch> borrow(const Place& place, Scratch::Need need, const flow::RegisterSet& reads = {}) const;
   std::optional<FlushRegisters> for_flush(const flow::RegisterSet& live, const sass::Hazards& hazards) const;
+  unsigned quiet_scoreboard(const sass::Hazards& hazards) const;
 
  private:
   // What may be written under `hazards`, if it is not live.
   flow::RegisterSet usable(const sass::Hazards& hazards) const;
-  unsigned quiet_scoreboard(const sass::Hazards& hazards) const;
 
   const sass::Program& program_;
   uint32_t register_limit_;

@@ -67,7 +67,7 @@ class ModuleBuilder {
 
   void replace(const RewrittenKernel& kernel) {
     const binary::Function& function = kernel.parts.front().function;
-    const uint32_t counters = add_counters(counter_symbol(function.name), kernel.counters.total_bytes());
+    const uint32_t counters = add_counters(counter_symbol(function.name), kernel.results.total_bytes());
     for (const RewrittenPart& part : kernel.parts) {
       Buffer& code = elf_.sections[part.function.section].changed.emplace();
       for (const sass::Word& word : part.words) append(code, bytes_of(word));

@@ -9,6 +9,7 @@ namespace {
 
 constexpr int longest_stall = 15;
 constexpr int predicate_latency = 13;
+constexpr int voted_predicate_latency = 6;  // from VOTEU to a uniform guard
 constexpr int settle_time = 13;
 constexpr int overwrite_after_read = 3;
 constexpr int overwrite_after_write = 7;
@@ -20,11 +21,15 @@ constexpr unsigned nothing = 255;  // RZ's place in a RegisterSet, which holds n
 
 constexpr Field special_register{72, 8};
 constexpr Field truth_table{72, 8};
+constexpr Field vote_kind{72, 2};
+constexpr Field window_kind{73, 2};
 constexpr Field comparison{76, 3};
 
 unsigned id(R reg) { return general[reg.number]; }
 unsigned id(UR reg) { return uniform[reg.number]; }
 unsigned id(P reg) { return reg.number == always ? nothing : predicates[reg.number]; }
+unsigned id(UP reg) { return uniform_predicates[reg.number]; }
+unsigned bits(P reg) { return reg.number | (reg.inverted ? negated : 0); }
 bool is_predicate(unsigned reg) { return reg >= predicates.first; }
 
 // `high` has the bits that select the opcode's variant and mark its unused operands.
@@ -42,6 +47,11 @@ Assembler& Assembler::only_if(P guard) {
   return *this;
 }
 
+Assembler& Assembler::only_if(UP guard) {
+  guard_is_uniform_ = true;
+  return only_if(P{guard.number, guard.inverted});
+}
+
 Assembler& Assembler::after_waiting(unsigned scoreboard_mask) {
   wait_mask_ |= scoreboard_mask;
   return *this;
@@ -55,6 +65,7 @@ Assembler& Assembler::raising(unsigned scoreboard) {
 int Assembler::ready_at(unsigned source, Pipe reader) const {
   const Use& use = uses_[source];
   if (use.writer == Pipe::scoreboarded) return 0;
+  if (source >= uniform_predicates.first) return use.written_at + voted_predicate_latency;
   if (is_predicate(source)) return use.written_at + predicate_latency;
   if (reader == Pipe::scoreboarded) return use.written_at + (source >= uniform.first || arch_.sm < 80 ? 12 : 7);
   if (use.writer == Pipe::uniform_move) return use.written_at + 2;
@@ -76,7 +87,8 @@ void Assembler::emit(Word word, Pipe pipe, Registers reads, Registers writes) {
     issue += words_.back().get(field::stall) < 2 ? 1 : 0;
   }
   for (const unsigned source : reads) issue = std::max(issue, ready_at(source, pipe));
-  issue = std::max(issue, ready_at(id(guard_), pipe));
+  const unsigned guard = std::exchange(guard_is_uniform_, false) ? id(UP{guard_.number}) : id(guard_);
+  issue = std::max(issue, ready_at(guard, pipe));
   for (const unsigned result : writes) {
     // Within one pipe, results arrive in order and after the operands were read.
     const Use& use = uses_[result];
@@ -88,10 +100,11 @@ void Assembler::emit(Word word, Pipe pipe, Registers reads, Registers writes) {
   delay_until(issue);
 
   for (const unsigned source : reads) uses_[source].read_at = now_;
+  uses_[guard].read_at = now_;
   for (const unsigned result : writes) uses_[result] = {now_, pipe, uses_[result].read_at};
   uses_[nothing] = {};
   const bool has_result = writes.size() != 0;
-  word.set(field::guard, std::exchange(guard_, {}).bits()).set(field::wait_mask, std::exchange(wait_mask_, 0));
+  word.set(field::guard, bits(std::exchange(guard_, {}))).set(field::wait_mask, std::exchange(wait_mask_, 0));
   word.set(field::write_scoreboard, has_result ? scoreboard_ : no_scoreboard);
   word.set(field::read_scoreboard, has_result ? no_scoreboard : scoreboard_);
   int stall = pipe == Pipe::control ? branch_stall : 1;
@@ -103,7 +116,7 @@ void Assembler::emit(Word word, Pipe pipe, Registers reads, Registers writes) {
 }
 
 void Assembler::ballot(UR to, P condition) {
-  emit(instruction(0x886, 0x000e0100).set(field::destination, to.number).set(field::predicate_source, condition.bits()),
+  emit(instruction(0x886, 0x000e0100).set(field::destination, to.number).set(field::predicate_source, bits(condition)),
        Pipe::uniform_move, {id(condition)}, {id(to)});
 }
 
@@ -111,9 +124,28 @@ void Assembler::ballot(R to) {
   emit(instruction(0x806, 0x038e0100).set(field::destination, to.number), Pipe::vector, {}, {id(to)});
 }
 
-void Assembler::all_lanes(P to, P condition) {
-  Word word = instruction(0xff0806, 0).set(field::predicate_destination, to.number);
-  emit(word.set(field::predicate_source, condition.bits()), Pipe::vector, {id(condition)}, {id(to)});
+void Assembler::ballot(UR to, UP all_same, P condition) {
+  Word word = instruction(0x886, 0).set(vote_kind, static_cast<uint8_t>(Vote::same)).set(field::destination, to.number);
+  word.set(field::predicate_destination, all_same.number).set(field::predicate_source, bits(condition));
+  emit(word, Pipe::uniform_move, {id(condition)}, {id(to), id(all_same)});
+}
+
+void Assembler::vote(P to, Vote kind, P condition) {
+  Word word = instruction(0xff0806, 0).set(vote_kind, static_cast<uint8_t>(kind));
+  word.set(field::predicate_destination, to.number).set(field::predicate_source, bits(condition));
+  emit(word, Pipe::vector, {id(condition)}, {id(to)});
+}
+
+void Assembler::elect(P to) {
+  emit(instruction(0x82f, 0x03800000)
+           .set(field::destination, zero_uniform())
+           .set(field::predicate_destination, to.number),
+       Pipe::vector, {}, {id(to)});
+}
+
+void Assembler::all_same(P to, R value) {
+  emit(instruction(0xff03a1, 0).set(field::predicate_destination, to.number).set(field::source_a, value.number),
+       Pipe::scoreboarded, {id(value)}, {id(to)});
 }
 
 void Assembler::count_bits(UR to, UR from) {
@@ -147,6 +179,38 @@ void Assembler::add_product_wide(UR pair, UR from, uint32_t factor) {
   Word word = instruction(0x8a5, 0x0f8e0000).set(field::destination, pair.number).set(field::source_a, from.number);
   emit(word.set(field::immediate, factor).set(field::source_c, pair.number), Pipe::uniform,
        {id(pair), id(pair.next()), id(from)}, {id(pair), id(pair.next())});
+}
+
+// `factor` has the opcode's form and the second operand.
+void Assembler::emit_product(UR to, bool wide, UR from, Word factor, unsigned factor_id) {
+  Word word = instruction(factor.low | (wide ? 0xa5 : 0xa4), 0x0f8e0000).set(field::destination, to.number);
+  word.set(field::source_a, from.number).set(field::source_c, zero_uniform());
+  emit(word, Pipe::uniform, {id(from), factor_id}, {id(to), wide ? id(to.next()) : nothing});
+}
+
+void Assembler::multiply(UR to, UR from, uint32_t factor) {
+  emit_product(to, false, from, Word{0x800}.set(field::immediate, factor), nothing);
+}
+
+void Assembler::multiply(UR to, UR from, UR factor) {
+  emit_product(to, false, from, Word{0x200}.set(field::source_b, factor.number), id(factor));
+}
+
+void Assembler::multiply_wide(UR pair, UR from, uint32_t factor) {
+  emit_product(pair, true, from, Word{0x800}.set(field::immediate, factor), nothing);
+}
+
+void Assembler::multiply_wide(UR pair, UR from, UR factor) {
+  emit_product(pair, true, from, Word{0x200}.set(field::source_b, factor.number), id(factor));
+}
+
+void Assembler::read_grid_size(UR to, unsigned axis, unsigned scoreboard) {
+  // The driver's constants moved with sm_100, and so did the field that holds their offset.
+  const bool late = arch_.sm >= 100;
+  Word word = late ? instruction(0xff0007ac, 0x08000800).set({37, 16}, 0x370 + 4 * axis)
+                   : instruction(0xab9, 0x800).set({38, 16}, 0xc + 4 * axis);
+  if (late) raising(scoreboard);
+  emit(word.set(field::destination, to.number), late ? Pipe::scoreboarded : Pipe::uniform_move, {}, {id(to)});
 }
 
 void Assembler::clear_pair(UR pair) {
@@ -194,7 +258,7 @@ void Assembler::keep_low_byte(R value) {
 void Assembler::compare(P to, R from, Comparison test, uint32_t value, P also) {
   Word word = instruction(0x80c, 0x00700070).set(field::predicate_destination, to.number);
   word.set(field::source_a, from.number).set(comparison, static_cast<uint8_t>(test)).set(field::immediate, value);
-  emit(word.set(field::predicate_source, also.bits()), Pipe::vector, {id(from), id(also)}, {id(to)});
+  emit(word.set(field::predicate_source, bits(also)), Pipe::vector, {id(from), id(also)}, {id(to)});
 }
 
 void Assembler::is_positive(P to, UR from) {
@@ -213,8 +277,7 @@ void Assembler::combine(R to, P nonzero, R a, R b, uint8_t table) {
 void Assembler::both(P to, P a, P b) {
   constexpr Field second_source{77, 4};
   Word word = instruction(0x81c, 0x00701070).set(field::predicate_destination, to.number);
-  emit(word.set(field::predicate_source, a.bits()).set(second_source, b.bits()), Pipe::vector, {id(a), id(b)},
-       {id(to)});
+  emit(word.set(field::predicate_source, bits(a)).set(second_source, bits(b)), Pipe::vector, {id(a), id(b)}, {id(to)});
 }
 
 void Assembler::save_predicates(R to, unsigned mask) {
@@ -239,8 +302,23 @@ void Assembler::load_from_stack(R to, int32_t offset) {
 }
 
 void Assembler::add_to_memory(UR base_pair, R index, uint32_t offset, R value_pair) {
+  emit_reduction(0, base_pair, index, offset, value_pair);
+}
+
+void Assembler::keep_larger_in_memory(UR base_pair, R index, uint32_t offset, R value_pair) {
+  emit_reduction(0x01000000, base_pair, index, offset, value_pair);
+}
+
+void Assembler::is_in(P to, Window window, R address_pair) {
+  Word word = instruction(0xff03aa, 0x100).set(window_kind, static_cast<uint8_t>(window));
+  word.set(field::predicate_destination, to.number).set(field::source_a, address_pair.number);
+  emit(word, Pipe::scoreboarded, {id(address_pair), id(address_pair.next())}, {id(to)});
+}
+
+void Assembler::emit_reduction(uint64_t operation, UR base_pair, R index, uint32_t offset, R value_pair) {
   // The bits that say "strong, across the GPU" changed with sm_80.
-  Word word = instruction(0x98e, arch_.sm < 80 ? 0x08114500 : 0x0810e500).set(field::source_c, base_pair.number);
+  Word word = instruction(0x98e, operation | (arch_.sm < 80 ? 0x08114500 : 0x0810e500));
+  word.set(field::source_c, base_pair.number);
   word.set(field::source_a, index.number).set(field::source_b, value_pair.number).set(field::address_offset, offset);
   emit(word, Pipe::scoreboarded,
        {id(base_pair), id(base_pair.next()), id(index), id(value_pair), id(value_pair.next())}, {});

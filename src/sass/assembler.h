@@ -9,24 +9,9 @@
 
 namespace warpsight::sass {
 
-// Register numbers, in types that keep the files apart.
-struct R {
-  unsigned number = zero_register;
-  R next() const { return {number + 1}; }
-};
-struct UR {
-  unsigned number = 0;
-  UR next() const { return {number + 1}; }
-};
-struct P {
-  unsigned number = always;
-  bool inverted = false;
-  P operator!() const { return {number, !inverted}; }
-  unsigned bits() const { return number | (inverted ? negated : 0); }
-  static P from_bits(uint64_t bits) { return {static_cast<unsigned>(bits % negated), bits >= negated}; }
-};
-
-enum class Special : uint8_t { lane = 0x00, lower_lanes = 0x39, sm = 0x43 };
+enum class Special : uint8_t { lane = 0x00, lower_lanes = 0x39, sm = 0x43, clock = 0x50 };
+enum class Vote : uint8_t { all = 0, any = 1, same = 2 };
+enum class Window : uint8_t { local = 1, shared = 2 };
 enum class Comparison : uint8_t { below = 1, not_equal = 5, at_least = 6 };
 
 // Truth tables of LOP3's inputs, to be combined with the bitwise operators.
@@ -39,41 +24,53 @@ class Assembler {
  public:
   explicit Assembler(device::Arch arch) : arch_(arch) {}
 
-  // These three apply to the next instruction.
+  // These apply to the next instruction. Instructions of the uniform pipe take a uniform guard.
   Assembler& only_if(P guard);
+  Assembler& only_if(UP guard);
   Assembler& after_waiting(unsigned scoreboard_mask);
   Assembler& raising(unsigned scoreboard);  // until its result is written or, if it has none, its operands are read
 
-  void ballot(UR to, P condition);                                           // VOTEU.ANY UR, UPT, P
-  void ballot(R to);                                                         // VOTE.ANY R, PT, PT
-  void all_lanes(P to, P condition);                                         // VOTE.ALL P, P
-  void count_bits(UR to, UR from);                                           // UPOPC
-  void count_bits(R to, R from);                                             // POPC, which needs a scoreboard
-  void set(UR to, uint32_t value);                                           // UMOV
-  void add(UR to, UR from, int32_t value);                                   // UIADD3 UR, from, value, URZ
-  void add_product(UR to, UR from, int32_t factor);                          // UIMAD.U32 UR, from, factor, UR
-  void add_product_wide(UR pair, UR from, uint32_t factor);                  // UIMAD.WIDE.U32
-  void clear_pair(UR pair);                                                  // UIMAD.WIDE.U32 UR, URZ, 0x0, URZ
-  void read(UR to, Special special);                                         // S2UR
-  void read(R to, Special special);                                          // S2R
-  void set(R to, uint32_t value);                                            // MOV
-  void copy(R to, UR from);                                                  // MOV
-  void multiply_add(R to, R from, uint32_t factor, R addend = {});           // IMAD.U32
-  void shift_right(R value, R count_modulo_32);                              // SHF.R.W.U32.HI
-  void keep_low_byte(R value);                                               // PRMT
-  void compare(P to, R from, Comparison test, uint32_t value, P also = {});  // ISETP.U32.AND
-  void is_positive(P to, UR from);                                           // ISETP.LT.AND P, PT, RZ, UR, PT
-  void combine(R to, P nonzero, R a, R b, uint8_t table);                    // LOP3.LUT P, R, a, b, RZ
-  void both(P to, P a, P b);                                                 // PLOP3.LUT
-  void save_predicates(R to, unsigned mask);                                 // P2R
-  void restore_predicates(R from, unsigned mask);                            // R2P
-  void store_on_stack(int32_t offset, R from);                               // STL [R1+offset]
-  void load_from_stack(R to, int32_t offset);                                // LDL
-  void add_to_memory(UR base_pair, R index, uint32_t offset, R value_pair);  // RED.E.ADD.64 [R.U32+UR+offset]
-  void pause(int cycles);                                                    // NOP
-  void exit();                                                               // EXIT
-  void branch(int64_t distance = 0);                                         // BRA
+  void ballot(UR to, P condition);                                 // VOTEU.ANY UR, UPT, P
+  void ballot(R to);                                               // VOTE.ANY R, PT, PT
+  void ballot(UR to, UP all_same, P condition);                    // VOTEU.EQ
+  void vote(P to, Vote kind, P condition);                         // VOTE.ALL, .ANY or .EQ
+  void elect(P to);                                                // ELECT, from sm_90: true in one of the active lanes
+  void all_same(P to, R value);                                    // MATCH.ALL, which needs a scoreboard
+  void count_bits(UR to, UR from);                                 // UPOPC
+  void count_bits(R to, R from);                                   // POPC, which needs a scoreboard
+  void set(UR to, uint32_t value);                                 // UMOV
+  void add(UR to, UR from, int32_t value);                         // UIADD3 UR, from, value, URZ
+  void add_product(UR to, UR from, int32_t factor);                // UIMAD.U32 UR, from, factor, UR
+  void add_product_wide(UR pair, UR from, uint32_t factor);        // UIMAD.WIDE.U32
+  void multiply(UR to, UR from, uint32_t factor);                  // UIMAD.U32 UR, from, factor, URZ
+  void multiply(UR to, UR from, UR factor);                        // the same
+  void multiply_wide(UR pair, UR from, uint32_t factor);           // UIMAD.WIDE.U32 UR, from, factor, URZ
+  void multiply_wide(UR pair, UR from, UR factor);                 // the same
+  void read_grid_size(UR to, unsigned axis, unsigned scoreboard);  // ULDC or, with the scoreboard, LDCU
+  void clear_pair(UR pair);                                        // UIMAD.WIDE.U32 UR, URZ, 0x0, URZ
+  void read(UR to, Special special);                               // S2UR
+  void read(R to, Special special);                                // S2R
+  void set(R to, uint32_t value);                                  // MOV
+  void copy(R to, UR from);                                        // MOV
+  void multiply_add(R to, R from, uint32_t factor, R addend = {});                   // IMAD.U32
+  void shift_right(R value, R count_modulo_32);                                      // SHF.R.W.U32.HI
+  void keep_low_byte(R value);                                                       // PRMT
+  void compare(P to, R from, Comparison test, uint32_t value, P also = {});          // ISETP.U32.AND
+  void is_positive(P to, UR from);                                                   // ISETP.LT.AND P, PT, RZ, UR, PT
+  void combine(R to, P nonzero, R a, R b, uint8_t table);                            // LOP3.LUT P, R, a, b, RZ
+  void both(P to, P a, P b);                                                         // PLOP3.LUT
+  void save_predicates(R to, unsigned mask);                                         // P2R
+  void restore_predicates(R from, unsigned mask);                                    // R2P
+  void store_on_stack(int32_t offset, R from);                                       // STL [R1+offset]
+  void load_from_stack(R to, int32_t offset);                                        // LDL
+  void add_to_memory(UR base_pair, R index, uint32_t offset, R value_pair);          // RED.E.ADD.64 [R.U32+UR+offset]
+  void keep_larger_in_memory(UR base_pair, R index, uint32_t offset, R value_pair);  // RED.E.MAX.64, likewise
+  void is_in(P to, Window window, R address_pair);                                   // QSPC, which needs a scoreboard
+  void pause(int cycles);                                                            // NOP
+  void exit();                                                                       // EXIT
+  void branch(int64_t distance = 0);                                                 // BRA
 
+  bool can_elect() const { return arch_.sm >= 90; }
   size_t size() const { return words_.size(); }
   // Points the branch at `index` to the next instruction to be added.
   void bind(size_t index);
@@ -95,6 +92,8 @@ class Assembler {
   using Registers = std::initializer_list<unsigned>;
 
   void emit(Word word, Pipe pipe, Registers reads, Registers writes);
+  void emit_product(UR to, bool wide, UR from, Word factor, unsigned factor_id);
+  void emit_reduction(uint64_t operation, UR base_pair, R index, uint32_t offset, R value_pair);
   void delay_until(int cycle);
   int ready_at(unsigned source, Pipe reader) const;
   unsigned zero_uniform() const { return arch_.sm >= 100 ? 255 : 63; }
@@ -105,6 +104,7 @@ class Assembler {
   int now_ = 0;  // when the next instruction issues
   Pipe last_pipe_ = Pipe::vector;
   P guard_;
+  bool guard_is_uniform_ = false;
   unsigned wait_mask_ = 0;
   unsigned scoreboard_ = no_scoreboard;
 };

@@ -1,10 +1,32 @@
 #include "sass/hazards.h"
 
 #include <set>
+#include <utility>
 
 #include "flow/liveness.h"
 
 namespace warpsight::sass {
+
+namespace {
+
+// From the fence on, the registers of the products after it are the tensor cores', even those that hold nothing yet.
+flow::RegisterSet fenced_registers(const Program& program, uint32_t fence) {
+  flow::RegisterSet registers;
+  for (size_t index = fence + 1;
+       index < program.details.size() && program.details[index].warpgroup != Detail::Warpgroup::fence; ++index) {
+    if (program.details[index].warpgroup == Detail::Warpgroup::product)
+      registers |= program.instructions[index].reads | program.instructions[index].writes;
+  }
+  return registers & general.all();
+}
+
+}  // namespace
+
+flow::RegisterSet Hazards::unguarded() const {
+  flow::RegisterSet all = unguarded_reads | unguarded_writes;
+  for (const flow::RegisterSet& registers : queued_reads) all |= registers;
+  return all;
+}
 
 flow::RegisterSet Hazards::any_pending() const {
   flow::RegisterSet all;
@@ -29,6 +51,7 @@ bool Hazards::merge(const Hazards& other) {
   for (unsigned scoreboard = 0; scoreboard < scoreboard_count; ++scoreboard) {
     add(pending[scoreboard], other.pending[scoreboard]);
   }
+  for (size_t queue = 0; queue < queued_reads.size(); ++queue) add(queued_reads[queue], other.queued_reads[queue]);
   add(unguarded_reads, other.unguarded_reads);
   add(unguarded_writes, other.unguarded_writes);
   register_cap = std::min(register_cap, other.register_cap);
@@ -88,27 +111,33 @@ void RegisterAnalysis::step(uint32_t instruction, Hazards& hazards) const {
   for (unsigned scoreboard = 0; scoreboard < scoreboard_count; ++scoreboard) {
     if ((waits >> scoreboard & 1) != 0) hazards.pending[scoreboard].reset();
   }
-  // Whatever the kernel's own code does with a register, the compiler has shown to be safe by then.
-  if (detail.fixed_latency) hazards.unguarded_reads &= ~effects.overwrites;
-  if (detail.fixed_latency) hazards.unguarded_writes &= ~effects.overwrites;
+  const uint64_t on_write = detail.word.get(field::write_scoreboard);
+  const uint64_t on_read = detail.word.get(field::read_scoreboard);
+  // Whatever the kernel's own code does with a register, the compiler has shown to be safe by then. And a result
+  // that has arrived shows that the older uses of its register are over, too.
+  if (detail.fixed_latency || on_write < scoreboard_count) {
+    hazards.unguarded_reads &= ~effects.overwrites;
+    hazards.unguarded_writes &= ~effects.overwrites;
+    for (flow::RegisterSet& registers : hazards.queued_reads) registers &= ~effects.overwrites;
+  }
   if (detail.exact_operands) hazards.unguarded_writes &= ~effects.reads;
+  if (detail.warpgroup == Detail::Warpgroup::fence) hazards.unguarded_writes |= fenced_registers(program_, instruction);
   // A request for more registers can fail, so the cap only ever falls.
   if (detail.register_cap) hazards.register_cap = std::min(hazards.register_cap, *detail.register_cap);
 
-  const uint64_t on_write = detail.word.get(field::write_scoreboard);
-  const uint64_t on_read = detail.word.get(field::read_scoreboard);
   static const flow::RegisterSet read_late = general.all();  // predicates are read at issue
   const flow::RegisterSet sources = effects.reads & read_late;
   if (on_write < scoreboard_count) {
     hazards.pending[on_write] |= effects.writes;
-    // A result that has arrived shows that the older uses of its register are over, too.
-    hazards.unguarded_reads &= ~effects.overwrites;
-    hazards.unguarded_writes &= ~effects.overwrites;
   } else if (!detail.fixed_latency) {
     hazards.unguarded_writes |= effects.writes;
   }
   if (const uint64_t guard = on_read < scoreboard_count ? on_read : on_write; guard < scoreboard_count) {
     hazards.pending[guard] |= sources;
+    if (detail.queue && detail.word.get(field::guard) == always)
+      hazards.pending[guard] |= std::exchange(hazards.queued_reads[*detail.queue], {});
+  } else if (detail.queue) {
+    hazards.queued_reads[*detail.queue] |= sources & ~effects.writes;
   } else if (!detail.fixed_latency) {
     // An accumulator has been read by the time that it is written.
     hazards.unguarded_reads |= sources & ~effects.writes;

@@ -14,12 +14,13 @@ namespace warpsight::sass {
 
 // The state just before an instruction.
 struct Hazards {
-  std::array<flow::RegisterSet, scoreboard_count> pending;  // in use until that scoreboard is waited for
+  std::array<flow::RegisterSet, scoreboard_count> pending;            // in use until that scoreboard is waited for
+  std::array<flow::RegisterSet, queued_opcodes.size()> queued_reads;  // unguarded until a later one raises a scoreboard
   flow::RegisterSet unguarded_reads;
   flow::RegisterSet unguarded_writes;
   uint32_t register_cap = general.size;  // lower after USETMAXREG
 
-  flow::RegisterSet unguarded() const { return unguarded_reads | unguarded_writes; }
+  flow::RegisterSet unguarded() const;
   flow::RegisterSet any_pending() const;
   // The scoreboards to wait for before writing `registers`.
   unsigned wait_mask_for(const flow::RegisterSet& registers) const;

@@ -9,7 +9,6 @@
 namespace warpsight::sass {
 namespace {
 
-constexpr unsigned widest_uniform_group = 16;
 constexpr unsigned widest_texture_operand = 4;
 
 bool has_any(const Syntax& syntax, std::initializer_list<std::string_view> modifiers) {
@@ -35,26 +34,6 @@ unsigned conversion_width(const Syntax& syntax, bool is_result) {
     if (modifier == "F16" || modifier == "BF16" || modifier == "F32" || modifier == "F64") types.push_back(modifier);
   }
   return !types.empty() && (is_result ? types.front() : types.back()) == "F64" ? 2 : 1;
-}
-
-struct MatrixShape {
-  uint64_t m = 0;
-  uint64_t n = 0;
-  uint64_t k = 0;
-};
-
-// "16816" is 16 x 8 x 16, "884" is 8 x 8 x 4; newer opcodes write "64x128x16".
-MatrixShape matrix_shape(const Syntax& syntax) {
-  for (const std::string_view modifier : syntax.modifiers) {
-    if (!leading_number(modifier)) continue;
-    if (const std::vector<std::string_view> sizes = split(modifier, 'x'); sizes.size() == 3) {
-      return {leading_number(sizes[0]).value_or(0), leading_number(sizes[1]).value_or(0),
-              leading_number(sizes[2]).value_or(0)};
-    }
-    if (modifier.starts_with("168")) return {16, 8, leading_number(modifier.substr(3)).value_or(0)};
-    if (modifier.starts_with("88")) return {8, 8, leading_number(modifier.substr(2)).value_or(0)};
-  }
-  return {};
 }
 
 unsigned matrix_width(const Syntax& syntax, size_t position) {
@@ -118,6 +97,12 @@ unsigned address_width(const Syntax& syntax, const NamedRegister& named, size_t 
   return arch.sm < 80 || named.file == &uniform || syntax.opcode != "LDGSTS" ? 2 : 1;
 }
 
+// A bulk copy's first operand has an address, a barrier and up to five coordinates.
+unsigned widest_uniform_operand(const Opcode& opcode, size_t position) {
+  if (opcode.opcode_class != "async_copy") return 16;
+  return position == 0 ? 8 : 4;
+}
+
 // Results come first: any predicates, at most one register, and then predicates again, such as carries.
 size_t count_results(const Syntax& syntax, Shape shape) {
   const std::vector<Operand>& operands = syntax.operands;
@@ -144,6 +129,22 @@ void add_selected_predicates(const Syntax& syntax, const Operand& operand, bool 
 
 }  // namespace
 
+unsigned data_registers(const Syntax& syntax) { return access_width(syntax, false); }
+
+// "16816" is 16 x 8 x 16, "884" is 8 x 8 x 4; newer opcodes write "64x128x16".
+MatrixShape matrix_shape(const Syntax& syntax) {
+  for (const std::string_view modifier : syntax.modifiers) {
+    if (!leading_number(modifier)) continue;
+    if (const std::vector<std::string_view> sizes = split(modifier, 'x'); sizes.size() == 3) {
+      return {leading_number(sizes[0]).value_or(0), leading_number(sizes[1]).value_or(0),
+              leading_number(sizes[2]).value_or(0)};
+    }
+    if (modifier.starts_with("168")) return {16, 8, leading_number(modifier.substr(3)).value_or(0)};
+    if (modifier.starts_with("88")) return {8, 8, leading_number(modifier.substr(2)).value_or(0)};
+  }
+  return {};
+}
+
 Access register_access(const Syntax& syntax, const Opcode& opcode, device::Arch arch) {
   Access access;
   const size_t results = count_results(syntax, opcode.shape);
@@ -160,7 +161,7 @@ Access register_access(const Syntax& syntax, const Opcode& opcode, device::Arch 
       } else if (!named.is_predicate()) {
         width = operand_width(syntax, opcode.shape, named, position, is_result);
       }
-      const unsigned widest = named.file == &uniform ? widest_uniform_group : general.size;
+      const unsigned widest = named.file == &uniform ? widest_uniform_operand(opcode, position) : general.size;
       const flow::RegisterSet registers = named.file->range(named.number, width == 0 ? widest : width);
       const bool certain = roles_known && width != 0;
       if (!is_result || !certain) access.reads |= registers;

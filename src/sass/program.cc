@@ -1,6 +1,7 @@
 #include "sass/program.h"
 
 #include "base/text.h"
+#include "flow/uniformity.h"
 #include "sass/operands.h"
 
 namespace warpsight::sass {
@@ -14,6 +15,26 @@ constexpr unsigned registers_passed_to_callee = 22;
 
 bool has_predicate_condition(const Syntax& syntax) {
   return !syntax.operands.empty() && syntax.operands.front().is_predicate();
+}
+
+bool is_lane_dependent(const Syntax& syntax, const Opcode& opcode) {
+  constexpr std::array<std::string_view, 8> pure_classes = {"integer",    "fp16",      "fp32",    "fp64",
+                                                            "conversion", "predicate", "uniform", "constant_memory"};
+  constexpr std::array<std::string_view, 7> pure_opcodes = {"MOV", "SEL", "PRMT", "MUFU", "VOTE", "LDG", "LDS"};
+  if (syntax.opcode == "S2R" || syntax.opcode == "CS2R") {
+    return syntax.operands.empty() ||
+           !(syntax.operands.back().text.starts_with("SR_CTAID") || syntax.operands.back().text == "SRZ");
+  }
+  // A load that must be fresh can be served in pieces, with another's store in between.
+  return syntax.opcode == "FSWZADD" || syntax.has("STRONG") ||
+         std::ranges::count(pure_classes, opcode.opcode_class) + std::ranges::count(pure_opcodes, syntax.opcode) == 0;
+}
+
+bool is_repeatable(const Syntax& syntax, const Opcode& opcode) {
+  if (syntax.opcode == "S2UR" || syntax.opcode == "CS2UR")
+    return !syntax.operands.empty() && syntax.operands.back().text.starts_with("SR_CTAID");
+  return !is_lane_dependent(syntax, opcode) && syntax.opcode != "VOTE" && syntax.opcode != "LDG" &&
+         syntax.opcode != "LDS";
 }
 
 class Decoder {
@@ -33,6 +54,8 @@ class Decoder {
     instruction.reads = access.reads;
     instruction.writes = access.writes;
     instruction.overwrites = access.overwrites;
+    instruction.lane_dependent = is_lane_dependent(syntax, opcode);
+    instruction.repeatable = is_repeatable(syntax, opcode);
     instruction.glued = forming_return_address_;
     instruction.collective = in_collective_;
     detail.word = read_at<Word>(part.bytes, offset - part.base);
@@ -40,6 +63,11 @@ class Decoder {
     const uint32_t sm = code_.arch.sm;
     detail.fixed_latency =
         opcode.fixed_latency || (opcode.opcode_class == "fp64" && (sm == 80 || sm == 90 || sm == 100));
+    if (syntax.opcode == "R2UR" && sm >= 90) detail.fixed_latency = true;
+    if (const auto* queue = std::ranges::find(queued_opcodes, syntax.opcode); queue != queued_opcodes.end())
+      detail.queue = queue - queued_opcodes.begin();
+    if (opcode.shape == Shape::warpgroup_matrix) detail.warpgroup = Detail::Warpgroup::product;
+    if (syntax.opcode == "WARPGROUP" && syntax.has("ARRIVE")) detail.warpgroup = Detail::Warpgroup::fence;
     detail.exact_operands = opcode.shape != Shape::unknown && opcode.shape != Shape::texture;
     if (syntax.opcode == "CALL") forming_return_address_ = false;
     if (syntax.opcode == "ENDCOLLECTIVE") in_collective_ = false;
@@ -201,6 +229,7 @@ Program decode(binary::KernelCode code, std::vector<Disassembly> parts) {
   }
   program.graph = flow::build_graph(program.instructions, routines);
   program.nest = flow::find_loops(program.graph);
+  flow::mark_uniform_transfers(program.instructions, program.graph, uniform.all() | uniform_predicates.all());
   return program;
 }
 

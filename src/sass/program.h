@@ -10,15 +10,22 @@
 
 namespace warpsight::sass {
 
+// Instructions with one of these opcodes read their operands in order, so ptxas gives only the last of a run a
+// scoreboard.
+inline constexpr std::array<std::string_view, 8> queued_opcodes = {"STS", "STSM",   "STG", "STL",
+                                                                   "ST",  "LDGSTS", "LDS", "LDSM"};
+
 // What only SASS has, for each instruction.
 struct Detail {
   Word word;
   // The offset that its distance field points at. An indirect branch or a return adds a register to that, so for
   // those it is the start of their section, and `anchored` is set.
   std::optional<uint32_t> pointee;
+  std::optional<uint8_t> queue;  // index into queued_opcodes
   bool anchored = false;
   bool fixed_latency = false;
-  bool exact_operands = false;           // its reads and writes are not merely upper bounds
+  bool exact_operands = false;  // its reads and writes are not merely upper bounds
+  enum class Warpgroup : uint8_t { none, fence, product } warpgroup = Warpgroup::none;
   std::optional<uint32_t> register_cap;  // set by USETMAXREG
 };
 

@@ -31,4 +31,28 @@ inline constexpr unsigned stack_pointer = 1;
 // A kernel's register count includes two, above the last that it may name, which the hardware keeps.
 inline constexpr unsigned reserved_registers = 2;
 
+// Register numbers, in types that keep the files apart.
+struct R {
+  unsigned number = zero_register;
+  R next() const { return {number + 1}; }
+  friend auto operator<=>(const R&, const R&) = default;
+};
+struct UR {
+  unsigned number = 0;
+  UR next() const { return {number + 1}; }
+  friend auto operator<=>(const UR&, const UR&) = default;
+};
+struct P {
+  unsigned number = predicates.size;  // PT
+  bool inverted = false;
+  P operator!() const { return {number, !inverted}; }
+  friend auto operator<=>(const P&, const P&) = default;
+};
+struct UP {
+  unsigned number = 0;
+  bool inverted = false;
+  UP operator!() const { return {number, !inverted}; }
+  friend auto operator<=>(const UP&, const UP&) = default;
+};
+
 }  // namespace warpsight::sass

@@ -1,4 +1,4 @@
-// The counting tool: which probes give every instruction's warps and lanes, and folding their results.
+// The counting tool: which probes give every instruction's counts, and folding their results.
 #pragma once
 
 #include <span>
@@ -16,9 +16,16 @@ enum class Coverage : uint8_t {
 
 std::vector<rewrite::Probe> plan_counts(const sass::Program& program, Coverage coverage);
 
-// The counts of each basic block, from the results of probes over launches of `threads` threads in all.
-// Results that do not prove themselves are an Error: as many lanes must enter, and leave, as were launched.
-std::vector<profile::Counts> fold_counts(const sass::Program& program, std::span<const rewrite::Probe> probes,
-                                         std::span<const uint64_t> results, uint64_t threads);
+struct KernelCounts {
+  std::vector<profile::Counts> instructions;
+  std::map<uint32_t, profile::Branch> branches;  // by offset
+
+  KernelCounts& operator+=(const KernelCounts& more);
+};
+
+// From the results of probes over launches of `threads` threads in all. Results that do not prove themselves are an
+// Error: as many lanes must enter, and leave, as were launched.
+KernelCounts fold_counts(const sass::Program& program, std::span<const rewrite::Probe> probes,
+                         std::span<const uint64_t> results, std::optional<uint64_t> threads);
 
 }  // namespace warpsight::tools

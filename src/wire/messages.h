@@ -5,6 +5,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <string>
 #include <tuple>
@@ -26,12 +27,33 @@ struct Hello {
 
 enum class Probing : uint8_t { never, ever_fewer, always };
 
+// Which launches are measured at all. Times are of the monotonic clock, which all processes on a machine share.
+struct Window {
+  static constexpr uint64_t unlimited = ~uint64_t{0};
+
+  uint64_t launch_skip = 0;
+  uint64_t launch_count = unlimited;
+  std::string range;
+  bool profiler_api = false;
+  uint64_t opens_ns = 0;
+  uint64_t closes_ns = unlimited;
+  bool kill = false;
+  auto fields() { return std::tie(launch_skip, launch_count, range, profiler_api, opens_ns, closes_ns, kill); }
+  friend bool operator==(const Window&, const Window&) = default;
+};
+
+inline uint64_t monotonic_ns() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
 struct Settings {
   Probing probing = Probing::never;
   uint32_t wait_budget_ms = 0;  // for twins, over the whole run
+  uint32_t launches_apart = 0;  // so many of each function's first probed launches are sent as LaunchCounters
+  Window window;
   std::vector<std::string> cupti_libraries;
   bool cupti_is_chosen = false;  // by the user, so one that the program has loaded does not go first
-  auto fields() { return std::tie(probing, wait_budget_ms, cupti_libraries, cupti_is_chosen); }
+  auto fields() { return std::tie(probing, wait_budget_ms, launches_apart, window, cupti_libraries, cupti_is_chosen); }
 };
 
 struct Started {
@@ -52,7 +74,8 @@ struct Device {
   std::string name;
   uint32_t sm = 0;
   uint32_t multiprocessors = 0;
-  auto fields() { return std::tie(ordinal, name, sm, multiprocessors); }
+  uint64_t memory_bytes = 0;
+  auto fields() { return std::tie(ordinal, name, sm, multiprocessors, memory_bytes); }
 };
 
 // `module` is CUPTI's number for it, which is not the program's handle.
@@ -88,8 +111,9 @@ struct FunctionSeen {
 struct FunctionKnown {
   bool module_found = false;
   uint32_t module = 0;
+  bool chosen = false;  // by --kernel
   bool wanted = false;  // worth asking for its twin
-  auto fields() { return std::tie(module_found, module, wanted); }
+  auto fields() { return std::tie(module_found, module, chosen, wanted); }
 };
 
 // Answered by Twin.
@@ -116,14 +140,19 @@ struct Twin {
   std::vector<Patch> patches;
   std::vector<std::string> constants;
   std::string counter_symbol;
-  auto fields() { return std::tie(state, image, patches, constants, counter_symbol); }
+  uint32_t count_bytes = 0;  // at the start of that variable; samples follow
+  auto fields() { return std::tie(state, image, patches, constants, counter_symbol, count_bytes); }
 };
 
 // From the recorder to itself, so that saved records can be read without making the twin again.
 struct Probes {
   uint32_t function = 0;
-  std::vector<std::array<uint32_t, 3>> probes;  // instruction, kind and column
-  auto fields() { return std::tie(function, probes); }
+  std::vector<std::array<uint32_t, 4>> probes;  // instruction, kind, operand and place
+  uint32_t columns = 0;
+  uint32_t tables = 0;
+  uint32_t samples_per_table = 0;
+  std::string why_no_addresses;
+  auto fields() { return std::tie(function, probes, columns, tables, samples_per_table, why_no_addresses); }
 };
 
 struct NotProbed {
@@ -132,11 +161,19 @@ struct NotProbed {
   auto fields() { return std::tie(function, reason); }
 };
 
-// A kernel that ran without a launch call of its own, as a graph's do. Only its name is known.
+// A kernel that ran without a launch call of its own. Only its name is known.
 struct UnannouncedFunction {
   uint32_t function = 0;
   std::string name;
-  auto fields() { return std::tie(function, name); }
+  std::string why_not_probed;
+  auto fields() { return std::tie(function, name, why_not_probed); }
+};
+
+// The NVTX ranges around some launch, the outermost first.
+struct RangeNest {
+  uint32_t nest = 0;  // the agent's number for it, from 1
+  std::vector<std::string> names;
+  auto fields() { return std::tie(nest, names); }
 };
 
 struct Launch {
@@ -150,9 +187,10 @@ struct Launch {
   uint32_t static_shared_bytes = 0;
   uint32_t dynamic_shared_bytes = 0;
   uint32_t registers = 0;
+  uint32_t nest = 0;  // 0 outside any range
   auto fields() {
     return std::tie(function, device, probed, start_ns, end_ns, grid, block, static_shared_bytes, dynamic_shared_bytes,
-                    registers);
+                    registers, nest);
   }
 };
 
@@ -170,14 +208,25 @@ struct Counters {
   auto fields() { return std::tie(function, launches, threads, memory); }
 };
 
+// The same, without the samples, as they were when one launch ended.
+struct LaunchCounters {
+  Counters counters;
+  auto fields() { return std::tie(counters); }
+};
+
+// For --kill: all that was in the window has been sent.
+struct WindowClosed {
+  auto fields() { return std::tie(); }
+};
+
 // The last message, unless the process was cut short.
 struct Goodbye {
   auto fields() { return std::tie(); }
 };
 
 // Saved records number the messages in this order: add to the end.
-using Message =
-    std::variant<Hello, Settings, Started, Trouble, Device, ModuleLoaded, ModuleHandle, ModuleUnloaded, FunctionSeen,
-                 FunctionKnown, TwinRequest, Twin, Probes, NotProbed, UnannouncedFunction, Launches, Counters, Goodbye>;
+using Message = std::variant<Hello, Settings, Started, Trouble, Device, ModuleLoaded, ModuleHandle, ModuleUnloaded,
+                             FunctionSeen, FunctionKnown, TwinRequest, Twin, Probes, NotProbed, UnannouncedFunction,
+                             Launches, Counters, Goodbye, RangeNest, LaunchCounters, WindowClosed>;
 
 }  // namespace warpsight::wire

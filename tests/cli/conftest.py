@@ -50,5 +50,5 @@ def replay():
 @pytest.fixture(scope="session")
 def suite_profile(tmp_path_factory, replay):
     path = tmp_path_factory.mktemp("profile") / "suite.wsp"
-    warpsight("profile", "-o", path, "--exclude-kernel", "hold_stream", "--", *replay("suite"))
+    warpsight("profile", "-o", path, "--exclude-kernel", "hold_stream", "--collect", "counts", "--", *replay("suite"))
     return path

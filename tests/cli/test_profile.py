@@ -18,14 +18,73 @@ def in_shell(command, then):
     return ["sh", "-c", f"{shlex.join(map(str, command))}; {then}"]
 
 
+def by_ncu(name):
+    with (FIXTURES / f"{name}.ncu.csv").open() as table:
+        return list(csv.DictReader(table))
+
+
+def replayed(command, *options):
+    warpsight("profile", "--exclude-kernel", "hold_stream", *options, "--", *command)
+    return document("report", "--instructions")
+
+
 @pytest.mark.parametrize(("name", "kernels"), [("suite", 17), ("shapes_of_code", 13)])
 def test_recorded_counts_equal_nsight_computes(replay, name, kernels):
-    warpsight("profile", "--exclude-kernel", "hold_stream", "--", *replay(name))
-    report = document("report", "--instructions")
-    with (FIXTURES / f"{name}.ncu.csv").open() as table:
-        rows = list(csv.reader(table))[1:]
+    report = replayed(replay(name), "--collect", "counts")
     assert (report["status"], len(report["kernels"])) == ("complete", kernels)
-    assert nsight.differences(report["kernels"], rows) == []
+    assert nsight.differences(report["kernels"], by_ncu(name), nsight.ISSUES) == []
+
+
+def test_recorded_guards_and_branches_equal_nsight_computes(suite_profile):
+    kernels = document("report", suite_profile, "--instructions", "--exclude-kernel", "long_loop")["kernels"]
+    assert nsight.differences(kernels, by_ncu("suite_details"), ["lanes_on", "divergent"]) == []
+    branches = [one for kernel in kernels for one in kernel["instructions"] if "BRA" in one["text"] and one["warps"]]
+    assert all("taken" in one and "divergent" in one for one in branches)
+
+
+def test_recorded_traffic_is_near_nsight_computes(replay):
+    kernels = by_name(replayed(replay("memory")))
+    regular = [kernels.pop(name) for name in ("gemm", "reduction", "saxpy", "tensor_gemm")]
+    for group, tolerance in ((regular, 0.02), (kernels.values(), 0.1)):
+        assert nsight.differences(group, by_ncu("suite_details"), nsight.TRAFFIC, tolerance) == []
+        assert nsight.differences_in_totals(group, by_ncu("suite_details"), tolerance) == []
+    assert {one["lane_stride"] for one in regular[2]["instructions"] if "sectors" in one} == {4}
+    # So many of 256 bins are hit by the four fifths of a warp's lanes that count, each at random.
+    [counting] = [one for one in kernels["histogram"]["instructions"] if "ATOMS" in one["text"]]
+    lanes = 32 * 4 / 5
+    assert counting["lanes_per_address"] == pytest.approx(lanes / (256 * (1 - (255 / 256) ** lanes)), rel=0.02)
+
+
+def test_flops_and_bytes_follow_from_the_sizes(suite_profile):
+    kernels = by_name(document("report", suite_profile))
+    gemm, tensor_gemm = (kernels[name]["totals"] for name in ("gemm", "tensor_gemm"))
+    assert gemm["flops"] == gemm["flops_by_precision"]["fp32"] == tensor_gemm["flops"] == 2 * 2048**3
+    assert tensor_gemm["flops_by_precision"] == {"tensor_fp16": 2 * 2048**3}
+    # Each thread loads two numbers for each of 64 tiles, and stores one.
+    assert gemm["bytes_requested_by_space"]["global"] == 4 * 2048**2 * (2 * 64 + 1)
+
+
+def test_ranges_label_and_choose_kernels(replay):
+    kernels = by_name(replayed(replay("ranges")))
+    assert [(one["names"], one["launches"]) for one in kernels["increment"]["ranges"]] == [(["époque", "step"], 4)]
+    assert "époque > step > inner" in warpsight("report").stdout
+    assert list(by_name(document("report", "--exclude-kernel", "range:inner"))) == ["increment"]
+    assert "nearest names are: range:step" in warpsight("report", "--kernel", "range:stop", status=2).stderr
+
+
+def test_launches_and_multiprocessors_are_kept_apart(replay):
+    by_launch = by_name(replayed(replay("ranges"), "--per-launch"))["increment"]["slices"]
+    assert [(one["launch"], one["instructions"][0]["lanes"]) for one in by_launch] == [(n, 1024) for n in range(1, 14)]
+    assert warpsight("report", "--by", "slice", "--format", "csv").stdout.count("\n") == 1 + 13 + 2
+    gemm = by_name(replayed(replay("suite"), "--per-sm", "--kernel", "gemm"))["gemm"]
+    assert [one["sm"] for one in gemm["slices"]] == list(range(132))
+    assert sum(one["instructions"][0]["lanes"] for one in gemm["slices"]) == 2048**2
+
+
+def test_kill_ends_the_program_when_the_window_closes(replay):
+    command = in_shell(replay("ranges"), "exec sleep 1000")
+    warpsight("profile", "--duration", "3s", "--kill", "--", *command)
+    assert (document("report")["status"], document("report")["run"]["exit_status"]) == ("complete", 0)
 
 
 def test_launches_shapes_and_occupancy(suite_profile):
@@ -108,6 +167,11 @@ def test_a_profile_is_replaced_only_by_a_whole_one(replay, suite_profile, tmp_pa
         (["-o", "notes.txt", "--", "touch", "ran"], "notes.txt exists and is not a profile"),
         (["-o", "missing/run.wsp", "--", "touch", "ran"], "cannot write missing/run.wsp"),
         (["--collect", "colours", "--", "touch", "ran"], "not 'colours'"),
+        (["--delay", "soon", "--", "touch", "ran"], "--delay: 'soon' is not a time"),
+        (["--launch-count", "0", "--", "touch", "ran"], "--launch-count"),
+        (["--launch-skip", "-1", "--", "touch", "ran"], "--launch-skip"),
+        (["--kill", "--", "touch", "ran"], "--kill needs a window that closes"),
+        (["--collect", "time", "--per-sm", "--", "touch", "ran"], "need counts"),
         (["--", "./missing"], "cannot run ./missing: No such file"),
         (["--", "./notes.txt"], "cannot run ./notes.txt: Permission denied"),
         (["--", "true"], "true launched no kernel"),

@@ -27,20 +27,22 @@ def edited(profile, statement, *values):
     return "edited.wsp"
 
 
-def test_documents_follow_the_schema(suite_profile, nvcc):
+def test_documents_follow_the_schema(suite_profile, nvcc, replay):
     schema = json.loads((ROOT / "docs/schema.json").read_text())
     # Readers ignore unknown keys, but every key that we write must be described.
     for part in [schema, *schema["$defs"].values()]:
         if "properties" in part:
             part["additionalProperties"] = False
     ptx = nvcc("lines.ptx", "-ptx", "-lineinfo", "-arch=compute_80")
-    for arguments in (["report", suite_profile, "--instructions"], ["inspect", ptx, "--instructions"], ["doctor"]):
+    warpsight("profile", "-o", "sliced.wsp", "--per-launch", "--per-sm", "--", *replay("ranges"))
+    reports = [["report", profile, "--instructions"] for profile in (suite_profile, "sliced.wsp", FIXTURES / "version1.wsp")]
+    for arguments in (*reports, ["inspect", ptx, "--instructions"], ["doctor"]):
         jsonschema.validate(document(*arguments), schema)
 
 
 def test_rollups_are_sums_of_the_instructions(suite_profile):
     for kernel in document("report", suite_profile, "--instructions")["kernels"]:
-        for measure in ("warps", "lanes"):
+        for measure in ("warps", "lanes", "lanes_on"):
             sums = {name: Counter() for name in ("block", "class", "line", "loop")}
             for one in kernel["instructions"]:
                 sums["block"][one["block"]] += one[measure]

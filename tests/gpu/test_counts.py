@@ -18,11 +18,15 @@ def checksums(output):
     return [line.split()[:2] for line in output.splitlines()]
 
 
-def assert_equal_to_ncu(kernels, command, folder, *options):
-    rows = nsight.measure(command, folder, *options)
+def measured_by_ncu(command, folder, metrics):
+    rows = nsight.measure(command, folder, metrics, "--kernel-name", "regex:^(?!hold_stream)")
     if rows is None:
         pytest.skip("ncu cannot count on this machine")
-    assert nsight.differences(kernels, rows) == []
+    return rows
+
+
+def assert_equal_to_ncu(kernels, command, folder):
+    assert nsight.differences(kernels, measured_by_ncu(command, folder, nsight.ISSUES), nsight.ISSUES) == []
 
 
 def test_suite_keeps_its_results_and_equals_ncu(profile, tmp_path):
@@ -30,14 +34,25 @@ def test_suite_keeps_its_results_and_equals_ncu(profile, tmp_path):
     done, report = profile(command, *NOT_THE_DELAY)
     assert checksums(done.stdout) == checksums(run("timeout", 200, *command).stdout)
     assert sorted(by_name(report)) == short_kernels()
-    assert_equal_to_ncu(report["kernels"], command, tmp_path, "--kernel-name", "regex:^(?!hold_stream)")
+    assert_equal_to_ncu(report["kernels"], command, tmp_path)
+    details = measured_by_ncu(command, tmp_path, nsight.DETAILS)
+    assert nsight.differences(report["kernels"], details, ["lanes_on", "divergent"]) == []
+    assert nsight.differences_in_totals(report["kernels"], details, 0.1) == []
+
+
+def test_traffic_of_regular_patterns_equals_ncu(profile, tmp_path):
+    command = [PROGRAMS / "access_patterns"]
+    kernels = profile(command, "--every-launch")[1]["kernels"]
+    found = nsight.differences(kernels, measured_by_ncu(command, tmp_path, nsight.DETAILS), nsight.TRAFFIC)
+    # The wavefronts of a copy that passes L1 by also depend on how its global lines arrive.
+    assert [one for one in found if not ("LDGSTS.E.BYPASS" in one[2] and "wavefronts" in one[3])] == []
 
 
 def test_count_past_32_bits_in_one_warp(profile):
     steps = 2**27 + 1000
     _, report = profile([SUITE, 1, "long_loop"], *NOT_THE_DELAY)
     [loop] = report["kernels"][0]["loops"]
-    assert loop["iterations"] == {"warps": steps + 31, "lanes": sum(steps + lane for lane in range(32))}
+    assert (loop["iterations"]["warps"], loop["iterations"]["lanes"]) == (steps + 31, sum(range(steps, steps + 32)))
 
 
 @pytest.mark.parametrize("build", ["", "_jit", "_debug", "_separate"])

@@ -4,6 +4,7 @@
 #include <rapidcheck.h>
 
 #include "sass/program.h"
+#include "sass/registers.h"
 
 namespace warpsight::test {
 
@@ -19,12 +20,17 @@ inline sass::Program random_program() {
         *rc::gen::element(Transfer::next, Transfer::branch, Transfer::branch, Transfer::regroup, Transfer::exit);
     instruction.conditional = instruction.transfer != Transfer::next && *rc::gen::element(true, true, true, false);
     instruction.uniform = !instruction.conditional || *rc::gen::arbitrary<bool>();
+    instruction.text =
+        std::string(instruction.conditional ? "@P0 " : "") + (instruction.transfer == Transfer::branch ? "BRA"
+                                                              : instruction.transfer == Transfer::exit ? "EXIT"
+                                                                                                       : "NOP");
+    instruction.writes = sass::predicates.all();
     if (instruction.transfer == Transfer::branch)
       instruction.targets = {*rc::gen::resize(100, rc::gen::inRange(1U, size))};
     instruction.reads.set(*rc::gen::resize(100, rc::gen::inRange(0, 6)));
     instruction.overwrites.set(*rc::gen::resize(100, rc::gen::inRange(0, 6)));
   }
-  program.instructions.back() = {program.instructions.back().offset};
+  program.instructions.back() = {program.instructions.back().offset, "EXIT"};
   program.instructions.back().transfer = Transfer::exit;
   program.graph = flow::build_graph(program.instructions, {});
   program.nest = flow::find_loops(program.graph);

@@ -1,6 +1,7 @@
 // ways_to_launch WAY: launches a kernel that adds 1 to each of 1,000 numbers, in one of the ways that programs do,
 // and prints the last of the numbers.
 #include <cooperative_groups.h>
+#include <nvtx3/nvToolsExt.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -10,9 +11,11 @@
 #include <thread>
 #include <vector>
 
-constexpr int size = 1000;
-constexpr int blocks = 4;
-constexpr int threads = 256;
+#include "numbers.cuh"
+
+// Their header is not in every toolkit.
+extern "C" cudaError_t cudaProfilerStart();
+extern "C" cudaError_t cudaProfilerStop();
 
 extern "C" __global__ void increment(int* numbers) {
   const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -35,20 +38,6 @@ extern "C" __global__ void increment_through_shared(int* numbers, int last_word)
 
 namespace {
 
-int* numbers = nullptr;
-
-void check(cudaError_t result) {
-  if (result == cudaSuccess) return;
-  std::fprintf(stderr, "%s\n", cudaGetErrorString(result));
-  std::exit(1);
-}
-
-void allocate() {
-  check(cudaMalloc(&numbers, size * sizeof(int)));
-  check(cudaMemset(numbers, 0, size * sizeof(int)));
-  check(cudaDeviceSynchronize());
-}
-
 void launch(int times, cudaStream_t stream = nullptr) {
   for (int time = 0; time < times; ++time) increment<<<blocks, threads, 0, stream>>>(numbers);
 }
@@ -64,18 +53,6 @@ void across_a_reset() {
   check(cudaDeviceReset());
   allocate();
   launch(3);
-}
-
-void from_a_graph() {
-  cudaStream_t stream = nullptr;
-  cudaGraph_t graph = nullptr;
-  cudaGraphExec_t runnable = nullptr;
-  check(cudaStreamCreate(&stream));
-  check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-  launch(2, stream);
-  check(cudaStreamEndCapture(stream, &graph));
-  check(cudaGraphInstantiate(&runnable, graph));
-  for (int replay = 0; replay < 3; ++replay) check(cudaGraphLaunch(runnable, stream));
 }
 
 void in_clusters() {
@@ -119,20 +96,57 @@ void and_die() {
   _exit(9);
 }
 
+void in_growing_grids() {
+  for (int grid = blocks; grid < blocks + 20; ++grid)
+    increment<<<grid, threads, 0, grid % 2 == 0 ? nullptr : cudaStreamPerThread>>>(numbers);
+}
+
+void in_ranges() {
+  launch(1);
+  const nvtxRangeId_t epoch = nvtxRangeStartW(L"\u00e9poque");
+  for (int step = 0; step < 2; ++step) {
+    nvtxRangePushA("step");
+    launch(2);
+    nvtxDomainHandle_t domain = nvtxDomainCreateA("a library");
+    nvtxEventAttributes_t inner{NVTX_VERSION, NVTX_EVENT_ATTRIB_STRUCT_SIZE};
+    inner.messageType = NVTX_MESSAGE_TYPE_REGISTERED;
+    inner.message.registered = nvtxDomainRegisterStringA(domain, "inner");
+    nvtxDomainRangePushEx(domain, &inner);
+    with_much_shared_memory();
+    nvtxDomainRangePop(domain);
+    nvtxRangePop();
+  }
+  nvtxRangeEnd(epoch);
+  check(cudaProfilerStart());
+  launch(7);
+  check(cudaProfilerStop());
+  launch(1);
+}
+
+void for_a_minute() {
+  in_ranges();
+  for (int tick = 0; tick < 600; ++tick, usleep(100'000)) launch(1);
+}
+
 }  // namespace
 
 int main(int /*count*/, char** arguments) {
-  const std::map<std::string, void (*)()> ways = {
-      {"none", [] {}},           {"once", [] { launch(1); }},         {"often", [] { launch(2000); }},
-      {"threads", from_threads}, {"reset", across_a_reset},           {"graph", from_a_graph},
-      {"cluster", in_clusters},  {"cooperative", cooperatively},      {"shared", with_much_shared_memory},
-      {"shapes", in_two_shapes}, {"refused", after_a_refused_launch}, {"exit", without_waiting},
-      {"die", and_die}};
+  const std::map<std::string, void (*)()> ways = {{"none", [] {}},
+                                                  {"once", [] { launch(1); }},
+                                                  {"often", [] { launch(2000); }},
+                                                  {"threads", from_threads},
+                                                  {"reset", across_a_reset},
+                                                  {"cluster", in_clusters},
+                                                  {"cooperative", cooperatively},
+                                                  {"shared", with_much_shared_memory},
+                                                  {"shapes", in_two_shapes},
+                                                  {"refused", after_a_refused_launch},
+                                                  {"exit", without_waiting},
+                                                  {"die", and_die},
+                                                  {"growing", in_growing_grids},
+                                                  {"ranges", in_ranges},
+                                                  {"minute", for_a_minute}};
   allocate();
   ways.at(arguments[1])();
-  check(cudaGetLastError());
-  check(cudaDeviceSynchronize());
-  int last = 0;
-  check(cudaMemcpy(&last, &numbers[size - 1], sizeof last, cudaMemcpyDeviceToHost));
-  std::printf("%d\n", last);
+  print_last_number();
 }

@@ -1,4 +1,6 @@
-"""One training step of a residual convolutional net, in single and in half precision."""
+"""convolutions.py float32|float16: one training step of a residual convolutional net."""
+
+import sys
 
 import torch
 from digest import print_tensor_digest
@@ -17,11 +19,12 @@ def stage(before, after):
 
 torch.manual_seed(0)
 torch.backends.cudnn.deterministic = True
-for dtype, layout in ((torch.float32, torch.contiguous_format), (torch.float16, torch.channels_last)):
-    head = [nn.MaxPool2d(2), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(256, 100)]
-    model = nn.Sequential(stage(3, 64), stage(64, 128), stage(128, 256), *head).to("cuda", dtype, memory_format=layout)
-    images = torch.randn(32, 3, 128, 128).to("cuda", dtype, memory_format=layout)
-    loss = nn.functional.cross_entropy(model(images), torch.arange(32).cuda())
-    loss.backward()
-    torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9).step()
-    print_tensor_digest([loss, *model.parameters()])
+dtype = getattr(torch, sys.argv[1])
+layout = torch.channels_last if dtype == torch.float16 else torch.contiguous_format
+head = [nn.MaxPool2d(2), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(256, 100)]
+model = nn.Sequential(stage(3, 64), stage(64, 128), stage(128, 256), *head).to("cuda", dtype, memory_format=layout)
+images = torch.randn(32, 3, 128, 128).to("cuda", dtype, memory_format=layout)
+loss = nn.functional.cross_entropy(model(images), torch.arange(32).cuda())
+loss.backward()
+torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9).step()
+print_tensor_digest([loss, *model.parameters()])

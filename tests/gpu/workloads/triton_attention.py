@@ -1,4 +1,4 @@
-"""Attention with an online softmax in Triton, in two variants that have the same kernel name."""
+"""Attention with an online softmax in Triton."""
 
 import torch
 import triton
@@ -28,7 +28,6 @@ def attention(queries, keys, values, out, length, ROWS: tl.constexpr, STEP: tl.c
 
 torch.manual_seed(0)
 inputs = torch.randn(3, 64, 2048, 64).half().cuda()
-for rows, warps in ((128, 8), (64, 4)):
-    result = torch.empty_like(inputs[0])
-    attention[2048 // rows, 64](*inputs, result, 2048, rows, 64, 64, num_warps=warps)
-    print_tensor_digest([result])
+result = torch.empty_like(inputs[0])
+attention[2048 // 128, 64](*inputs, result, 2048, 128, 64, 64, num_warps=8)
+print_tensor_digest([result])

@@ -75,7 +75,14 @@ TEST(Assemble, KeepsProbedTimesApartAndSaysWhatIsMissing) {
 
 TEST(Store, GivesBackWhatWasWritten) {
   profile::Profile written = timed_profile();
-  written.kernels[0].instructions[3].counts = {uint64_t{1} << 63, ~uint64_t{0}};
+  written.kernels[0].instructions[3].counts = {uint64_t{1} << 63, ~uint64_t{0}, 5};
+  profile::Kernel& kernel = written.kernels[0];
+  kernel.branches = {{16, {7, std::nullopt}}, {32, {std::nullopt, 0}}};
+  kernel.work = {{48, {"bytes", "shared", 16}}, {48, {"bytes", "global", 16}}};
+  kernel.accesses[48] = {9, {profile::Traffic{8, 4}, std::nullopt, profile::Traffic{0, 0}}, -4, 1.5};
+  kernel.ranges = {{{"outer", "inner"}, 2, 50}, {{""}, 1, 10}};
+  kernel.slices.push_back({3, std::nullopt, std::vector<profile::Counts>(kernel.instructions.size())});
+  kernel.slices[0].counts[5] = {1, 32, 7};
   written.sources["nul.cu"] = std::string("a\0b\xff", 4);
   const TemporaryFolder folder;
   const Path path = folder.add_file("a profile?.wsp", {});

@@ -6,9 +6,11 @@
 #include "base/text.h"
 #include "rewrite/added_word.h"
 #include "rewrite/checker.h"
+#include "rewrite/sites.h"
 #include "rewrite/twin_module.h"
 #include "sass/operands.h"
 #include "tools/counts.h"
+#include "tools/memory.h"
 #include "unit/inputs.h"
 
 namespace warpsight::rewrite {
@@ -25,7 +27,9 @@ struct Subject {
         registers(module.resources(*module.find_kernel(name)).registers) {}
 
   RewrittenKernel counting_twin(Means means = Means::uniform_registers) const {
-    return rewrite_kernel(program, registers, tools::plan_counts(program, tools::Coverage::fewest_probes), means);
+    std::vector<Probe> probes = tools::plan_counts(program, tools::Coverage::fewest_probes);
+    std::ranges::copy(tools::plan_memory(program), std::back_inserter(probes));
+    return rewrite_kernel(program, registers, probes, means);
   }
   void check(const RewrittenKernel& kernel) const {
     check_rewrite(program, sass::RegisterAnalysis(program), registers, kernel);
@@ -46,12 +50,12 @@ RC_GTEST_PROP(Rewrite, TakesAnyProbesByAnyMeans, ()) {
   for (Probe& probe : probes) {
     probe = {
         static_cast<uint32_t>(*rc::gen::resize(100, rc::gen::inRange<size_t>(0, subject.program.instructions.size()))),
-        *rc::gen::element(Probe::Kind::warps, Probe::Kind::lanes)};
+        *rc::gen::element(Probe::Kind::warps, Probe::Kind::lanes, Probe::Kind::lanes_on)};
   }
   const RewrittenKernel kernel =
       rewrite_kernel(subject.program, subject.registers, probes,
                      *rc::gen::element(Means::uniform_registers, Means::dead_registers, Means::stack));
-  RC_ASSERT(std::set(kernel.counters.column_of.begin(), kernel.counters.column_of.end()).size() == probes.size());
+  RC_ASSERT(std::set(kernel.results.place_of.begin(), kernel.results.place_of.end()).size() == probes.size());
   const binary::Cubin twin(build_twin_module(subject.cubin, subject.program, kernel).image);
   RC_ASSERT(twin.functions().size() == 1U);
   RC_ASSERT(twin.resources(twin.functions().front()).registers == kernel.registers);
@@ -139,6 +143,30 @@ TEST(Checker, DecodesAddedWordsAsNvdisasmDoes) {
   }
 }
 
+// A count of a guard is put off until the warp waits, and by then the kernel may have no more use for the predicate.
+TEST(Placement, KeepsAPredicateUntilItIsCounted) {
+  for (const char* name : {"leaves_nested_loops", "many_trips", "all_registers", "jump_table"}) {
+    const Subject subject(test::shapes_of_code("sm_90"), name);
+    const sass::Program& program = subject.program;
+    const std::vector<Probe> probes = tools::plan_counts(program, tools::Coverage::every_block);
+    const sass::RegisterAnalysis analysis(program);
+    const RegisterPool pool(program, subject.registers, false);
+    const CounterPlan plan = plan_counters(program, analysis, pool, probes, true);
+    const Request request{program, analysis, pool, probes, plan, subject.registers, Means::uniform_registers};
+    for (uint32_t probe = 0; probe < probes.size(); ++probe) {
+      if (probes[probe].kind != Probe::Kind::lanes_on) continue;
+      const uint32_t guarded = probes[probe].instruction;
+      const flow::RegisterSet guard =
+          sass::guard_of(sass::parse_instruction(program.instructions[guarded].text)).reads();
+      const BlockSites sites(request, program.graph.block_of[guarded], {&probe, 1}, false);
+      for (const auto& [place, site] : sites.by_instruction()) {
+        for (uint32_t index = guarded; !site.in_registers.empty() && index <= place; ++index)
+          EXPECT_EQ(sites.place_at(index).live & guard, guard) << name << " " << index;
+      }
+    }
+  }
+}
+
 TEST(TwinModule, SharesTheOriginalsVariablesAndHasOnlyCountersOfItsOwn) {
   const Subject subject(test::shapes_of_code("sm_90"), "adds_to_a_variable");
   const RewrittenKernel kernel = subject.counting_twin();
@@ -147,7 +175,7 @@ TEST(TwinModule, SharesTheOriginalsVariablesAndHasOnlyCountersOfItsOwn) {
   EXPECT_EQ(module.constants, std::vector<std::string>{"factors"});
   const binary::Cubin twin(module.image);
   EXPECT_EQ(twin.elf().find_section(".nv.global.init"), nullptr);
-  EXPECT_EQ(twin.elf().find_section(".nv.global")->header.sh_size, kernel.counters.total_bytes());
+  EXPECT_EQ(twin.elf().find_section(".nv.global")->header.sh_size, kernel.results.total_bytes());
 }
 
 TEST(Rewrite, TakesASampleOfCudasLibraries) {

@@ -17,12 +17,12 @@ using rewrite::Probe;
 
 struct Simulation {
   std::vector<profile::Counts> counts;
-  std::vector<uint64_t> lanes_taken;
+  std::vector<uint64_t> divergent;
   uint64_t threads = 0;
   bool ended = true;
 
   Simulation(const sass::Program& program, unsigned seed)
-      : counts(program.instructions.size()), lanes_taken(counts.size()) {
+      : counts(program.instructions.size()), divergent(counts.size()) {
     std::mt19937 random(seed);
     std::vector<std::pair<uint32_t, uint32_t>> groups = {{0, 0xffffffff}, {0, 0xffffffff}, {0, 0x7ff}};
     threads = 32 + 32 + 11;
@@ -30,11 +30,12 @@ struct Simulation {
       const auto [index, mask] = groups.back();
       groups.pop_back();
       const flow::Instruction& one = program.instructions[index];
-      counts[index] += {1, static_cast<uint64_t>(std::popcount(mask))};
       uint32_t taken = one.transfer == Transfer::next ? 0 : mask;
-      const bool together = one.uniform && one.transfer == Transfer::branch;
+      const bool together = one.uniform && one.transfer != Transfer::exit;
       if (one.conditional) taken &= together ? -(random() % 2) : random();
-      lanes_taken[index] += std::popcount(taken);
+      const auto lanes_of = [](uint32_t lanes) { return static_cast<uint64_t>(std::popcount(lanes)); };
+      counts[index] += {1, lanes_of(mask), lanes_of(one.conditional ? taken : mask)};
+      divergent[index] += taken != 0 && taken != mask ? 1 : 0;
       // A barrier may part a warp, as a yield does.
       if (taken != 0 && one.transfer != Transfer::exit)
         groups.emplace_back(one.targets.empty() ? index + 1 : one.targets[0], taken);
@@ -46,9 +47,10 @@ struct Simulation {
     std::vector<uint64_t> values(probes.size());
     std::ranges::transform(probes, values.begin(), [&](const Probe& probe) {
       const profile::Counts& at = counts[probe.instruction];
-      return probe.kind == Probe::Kind::warps   ? at.warps
-             : probe.kind == Probe::Kind::lanes ? at.lanes
-                                                : lanes_taken[probe.instruction];
+      return probe.kind == Probe::Kind::warps       ? at.warps
+             : probe.kind == Probe::Kind::lanes     ? at.lanes
+             : probe.kind == Probe::Kind::divergent ? divergent[probe.instruction]
+                                                    : at.lanes_on;
     });
     return values;
   }
@@ -59,9 +61,14 @@ RC_GTEST_PROP(Counts, FollowFromThePlannedProbes, (unsigned seed, bool every_blo
   const Simulation truth(program, seed);
   RC_PRE(truth.ended);
   const std::vector<Probe> probes = plan_counts(program, every_block ? Coverage::every_block : Coverage::fewest_probes);
-  const std::vector<profile::Counts> folded = fold_counts(program, probes, truth.results(probes), truth.threads);
-  for (size_t index = 0; index < truth.counts.size(); ++index)
-    RC_ASSERT(folded[program.graph.block_of[index]] == truth.counts[index]);
+  const KernelCounts folded = fold_counts(program, probes, truth.results(probes), truth.threads);
+  RC_ASSERT(folded.instructions == truth.counts);
+  for (size_t index = 0; index < truth.counts.size(); ++index) {
+    const flow::Instruction& one = program.instructions[index];
+    if (one.transfer == Transfer::branch && truth.counts[index].warps != 0)
+      RC_ASSERT(folded.branches.at(one.offset) ==
+                (profile::Branch{truth.counts[index].lanes_on, truth.divergent[index]}));
+  }
 }
 
 RC_GTEST_PROP(Counts, AreRefusedIfLanesWentMissing, (unsigned seed)) {

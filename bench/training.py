@@ -1,0 +1,93 @@
+#!/usr/bin/env python3
+"""What profiling costs a PyTorch training run, in GPU time and in wall time, with ncu beside it on one step.
+
+Needs a GPU, PyTorch and a built tree. docs/measurements.md explains the figures.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+STEPS_FOR_GPU_TIME = 20
+HOTTEST = 10
+
+Kernel = dict[str, Any]
+
+
+def seconds_of(prefix: list[str], steps: int, timeout: float = 600) -> float | None:
+    """None if it ran out of time."""
+    training = [sys.executable, str(ROOT / "tests/gpu/workloads/transformer.py"), str(steps)]
+    start = time.monotonic()
+    done = subprocess.run(["timeout", str(timeout), *prefix, *training], capture_output=True, text=True, check=False)
+    if done.returncode not in (0, 124):
+        sys.exit(f"status {done.returncode}: {done.stderr[-1000:]}")
+    return time.monotonic() - start if done.returncode == 0 else None
+
+
+class Profiler:
+    def __init__(self, build: Path, folder: str) -> None:
+        self.warpsight = str(build / "bin/warpsight")
+        self.profile = f"{folder}/training.wsp"
+        os.environ["WARPSIGHT_CACHE_DIR"] = f"{folder}/cache"
+
+    def run(self, steps: int, *options: str) -> tuple[float, dict[str, Kernel]]:
+        seconds = seconds_of([self.warpsight, "profile", "-o", self.profile, *options, "--"], steps)
+        report = subprocess.check_output([self.warpsight, "report", "--format", "json", self.profile])
+        return seconds or float("inf"), {kernel["id"]: kernel for kernel in json.loads(report)["kernels"]}
+
+
+def print_wall_time(profiler: Profiler, steps: int) -> None:
+    native = seconds_of([], steps) or float("inf")
+    print(f"{steps} steps, native: {native:.1f} s")
+    for cache in ("empty", "warm"):
+        seconds, kernels = profiler.run(steps)
+        counted = [kernel["collected"]["counts"]["status"] == "exact" for kernel in kernels.values()]
+        print(f"{cache} cache: {seconds:.1f} s, {seconds - native:+.1f} s, {seconds / native - 1:+.1%}; counted "
+              f"{sum(counted[:HOTTEST])} of the {HOTTEST} hottest kernels, {sum(counted)} of all {len(counted)}")
+
+
+def print_gpu_time(profiler: Profiler) -> None:
+    untouched = profiler.run(STEPS_FOR_GPU_TIME, "--collect", "time")[1]
+    for collected in ("counts", "memory"):
+        probed = profiler.run(STEPS_FOR_GPU_TIME, "--collect", collected, "--every-launch")[1]
+        times = {key: (probed[key]["time"]["total_ns"], kernel["time"]["total_ns"]) for key, kernel in untouched.items()}
+        after, before = map(sum, zip(*times.values(), strict=True))
+        print(f"GPU time with {collected} on every launch: {after / before:.3f}x")
+        for key, (its_after, its_before) in times.items():
+            name = untouched[key]["display_name"]
+            if "nvjet" in name or "wgmma" in name or its_after - its_before > 0.005 * before:
+                print(f"  {its_after / its_before:.2f}x, {its_before / before:5.1%} of the time: {name[:90]}")
+
+
+def print_one_step(profiler: Profiler, timeout: float) -> None:
+    metrics = ["--metrics", "inst_executed,thread_inst_executed"]
+    ncu = seconds_of(["ncu", "--clock-control", "none", "--cache-control", "none", *metrics], 1, timeout)
+    ours = profiler.run(1, "--every-launch")[0]
+    theirs = f"over {timeout:.0f}" if ncu is None else f"{ncu:.1f}"
+    print(f"one step, every launch: native {seconds_of([], 1):.1f} s, warpsight {ours:.1f} s, ncu {theirs} s")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=ROOT / "build")
+    parser.add_argument("--steps", type=int, default=5000, help="for the wall time; 0 skips it")
+    parser.add_argument("--ncu-timeout", type=float, default=600, help="seconds; 0 skips ncu")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        profiler = Profiler(options.build.resolve(), folder)
+        if options.steps != 0:
+            print_wall_time(profiler, options.steps)
+        print_gpu_time(profiler)
+        if options.ncu_timeout != 0:
+            print_one_step(profiler, options.ncu_timeout)
+
+
+if __name__ == "__main__":
+    main()

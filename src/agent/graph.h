@@ -1,0 +1,62 @@
+// One of the program's executable graphs. A replay is probed by launching another in its place, which has twins for
+// kernels. The program's own is never changed.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+
+#include "agent/launch_log.h"
+#include "agent/shadow_graph.h"
+
+namespace warpsight::agent {
+
+// Not safe for concurrent use, as the executable itself is not.
+class Graph {
+ public:
+  explicit Graph(Functions& functions) : functions_(functions) {}
+
+  // Makes a change to the shadow. If that fails, the graph is only timed from then on.
+  void follow(const std::function<void(std::optional<ShadowGraph>&)>& change);
+  // Frees what it holds in the driver.
+  void release();
+
+  // Returns the executable to launch instead, or null. `end_replay` must follow either way.
+  CUgraphExec begin_replay(CUcontext context, CUstream stream, bool may_probe);
+  void end_replay(CUstream stream, bool launched);
+  // Of the replay that has been begun.
+  std::shared_ptr<const GraphKernels> kernels() const { return kernels_; }
+
+  std::atomic<uint64_t> seen_by_window = 0;
+  bool has_chosen_kernel() const {
+    return uses_.empty() || std::ranges::any_of(uses_, [](auto& use) { return use.second.function->known.chosen; });
+  }
+
+ private:
+  // All launches of one function in a replay.
+  struct Use {
+    std::shared_ptr<Function> function;
+    LaunchShape shape;  // of the first
+    Twin::Totals totals;
+    CUfunction twin = nullptr;  // as it was when the executable with twins was made
+    bool is_swapped = false;
+    bool stays_untouched = false;
+  };
+
+  void discard_twins();
+  void read_kernels(CUcontext context);
+  void prepare_twins(CUcontext context);
+  bool should_probe(CUcontext context);
+  bool begin_launches(CUstream stream);
+
+  Functions& functions_;
+  std::optional<ShadowGraph> shadow_;
+  bool changed_ = true;  // since the uses were read
+  uint64_t changes_ = 0;
+  std::map<uint32_t, Use> uses_;  // by the function's number
+  std::shared_ptr<const GraphKernels> kernels_;
+  CUgraphExec with_twins_ = nullptr;
+  bool probed_ = false;  // the replay under way, or else the last
+  CUevent last_replay_ = nullptr;
+};
+
+}  // namespace warpsight::agent

@@ -1,0 +1,108 @@
+#include "agent/graph_calls.h"
+
+namespace warpsight::agent {
+namespace {
+
+constexpr CUpti_CallbackId highest_call_id = 4096;
+
+// The first arguments, which all calls of a kind have in common.
+struct Instantiation {
+  CUgraphExec* executable;
+  CUgraph graph;
+};
+struct Update {
+  CUgraphExec executable;
+  CUgraph graph;
+};
+struct NodeChange {
+  CUgraphExec executable;
+  CUgraphNode node;
+  const void* value;
+};
+
+bool concerns_executables(std::string_view name) {
+  return (name.starts_with("cuGraphExec") && !name.starts_with("cuGraphExecGet")) ||
+         name.starts_with("cuGraphInstantiate") || name.starts_with("cuGraphLaunch") ||
+         name.starts_with("cuGraphNodeSetEnabled");
+}
+
+}  // namespace
+
+GraphCalls::GraphCalls(const Cupti& cupti, Functions& functions, LaunchLog& launch_log, Window& window)
+    : functions_(functions), launch_log_(launch_log), window_(window) {
+  for (CUpti_CallbackId id = 1; id <= highest_call_id; ++id) {
+    const char* name = nullptr;
+    if (cupti.callback_name(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) == CUPTI_SUCCESS && name != nullptr &&
+        concerns_executables(name))
+      names_[id] = name;
+  }
+}
+
+std::shared_ptr<Graph> GraphCalls::graph_of(CUgraphExec executable) {
+  const std::lock_guard hold(mutex_);
+  std::shared_ptr<Graph>& graph = graphs_[executable];
+  if (!graph) graph = std::make_shared<Graph>(functions_);
+  return graph;
+}
+
+void GraphCalls::on_call(const std::string& name, const CUpti_CallbackData& call, bool measuring) {
+  if (name.starts_with("cuGraphLaunch")) return on_launch(call, name.ends_with("_ptsz"), measuring);
+  if (!measuring) return;
+  if (name == "cuGraphExecDestroy") {
+    if (call.callbackSite != CUPTI_API_ENTER) return;
+    CUgraphExec executable = arguments_as<CUgraphExec>(call.functionParams);
+    graph_of(executable)->release();
+    const std::lock_guard hold(mutex_);
+    graphs_.erase(executable);
+  } else if (call.callbackSite == CUPTI_API_EXIT && succeeded(call)) {
+    on_change(name, call.functionParams);
+  }
+}
+
+void GraphCalls::on_change(const std::string& name, const void* arguments) {
+  if (name.starts_with("cuGraphInstantiate")) {
+    const Instantiation call = arguments_as<Instantiation>(arguments);
+    {
+      // One that had this handle went with its context, and so did all that was held for it.
+      const std::lock_guard hold(mutex_);
+      graphs_.erase(*call.executable);
+    }
+    return graph_of(*call.executable)->follow([&](auto& shadow) { shadow.emplace(call.graph, *call.executable); });
+  }
+  graph_of(arguments_as<CUgraphExec>(arguments))->follow([&](std::optional<ShadowGraph>& shadow) {
+    if (!shadow) return;
+    if (name.starts_with("cuGraphExecUpdate")) {
+      // They stay disabled, and nothing tells which of the new graph's nodes they are.
+      if (shadow->has_disabled_nodes()) throw std::runtime_error("it was updated while a node was disabled");
+      shadow.emplace(arguments_as<Update>(arguments).graph, arguments_as<Update>(arguments).executable);
+    } else if (name == "cuGraphNodeSetEnabled") {
+      const auto& call = arguments_as<cuGraphNodeSetEnabled_params>(arguments);
+      shadow->set_enabled(call.hNode, call.isEnabled != 0);
+    } else if (name.find("NodeSet") != std::string::npos && name.starts_with("cuGraphExec")) {
+      shadow->repeat_change(name, arguments_as<NodeChange>(arguments).node, arguments_as<NodeChange>(arguments).value);
+    } else {
+      throw std::runtime_error("cannot follow " + name);
+    }
+  });
+}
+
+void GraphCalls::on_launch(const CUpti_CallbackData& call, bool per_thread, bool measuring) {
+  static thread_local Graph* replaying = nullptr;
+  auto& [executable, given_stream] = arguments_as<cuGraphLaunch_params>(call.functionParams);
+  CUstream stream = per_thread && given_stream == nullptr ? CU_STREAM_PER_THREAD : given_stream;
+  if (call.callbackSite == CUPTI_API_EXIT) {
+    if (!succeeded(call)) launch_log_.withdraw(call.correlationId);
+    if (replaying != nullptr) std::exchange(replaying, nullptr)->end_replay(stream, succeeded(call));
+    return;
+  }
+  CUcontext context = measuring ? context_of_live_stream(stream) : nullptr;
+  if (context == nullptr) return;
+  const std::shared_ptr<Graph> graph = graph_of(executable);
+  const bool in_window = window_.admits(graph->seen_by_window, graph->has_chosen_kernel(), wire::monotonic_ns());
+  CUgraphExec with_twins = graph->begin_replay(context, stream, in_window);
+  replaying = graph.get();
+  if (with_twins != nullptr) executable = with_twins;
+  launch_log_.announce_replay(call.correlationId, graph->kernels(), with_twins != nullptr, in_window);
+}
+
+}  // namespace warpsight::agent

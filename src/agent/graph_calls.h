@@ -1,0 +1,31 @@
+// Follows the driver's calls on executable graphs.
+#pragma once
+
+#include "agent/graph.h"
+#include "agent/window.h"
+
+namespace warpsight::agent {
+
+class GraphCalls {
+ public:
+  // The calls are found by name, so that a way of changing a graph that is newer than this code is still noticed.
+  GraphCalls(const Cupti& cupti, Functions& functions, LaunchLog& launch_log, Window& window);
+
+  const std::map<CUpti_CallbackId, std::string>& names() const { return names_; }
+  // With `measuring` false no launch is announced or probed.
+  void on_call(const std::string& name, const CUpti_CallbackData& call, bool measuring);
+
+ private:
+  std::shared_ptr<Graph> graph_of(CUgraphExec executable);
+  void on_launch(const CUpti_CallbackData& call, bool per_thread, bool measuring);
+  void on_change(const std::string& name, const void* arguments);
+
+  Functions& functions_;
+  LaunchLog& launch_log_;
+  Window& window_;
+  std::map<CUpti_CallbackId, std::string> names_;
+  std::mutex mutex_;
+  std::map<CUgraphExec, std::shared_ptr<Graph>> graphs_;
+};
+
+}  // namespace warpsight::agent

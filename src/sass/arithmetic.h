@@ -1,0 +1,20 @@
+// The arithmetic that an instruction does, for counting FLOPs.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "sass/syntax.h"
+
+namespace warpsight::sass {
+
+struct Arithmetic {
+  std::string precision;  // of the inputs: "fp32", "tensor_bf16"
+  uint32_t per_lane = 0;  // additions and multiplications; a matrix product is shared among its lanes
+};
+
+// Nothing for an instruction that is neither floating-point addition and multiplication nor a matrix product, or
+// whose text does not give the product's size.
+std::optional<Arithmetic> arithmetic_of(const Syntax& syntax);
+
+}  // namespace warpsight::sass
