@@ -28,7 +28,9 @@ wire::Patch to_patch(const rewrite::Binding& binding) {
 }  // namespace
 
 TwinMaker::TwinMaker(sass::Disassembler disassembler, TwinOptions options)
-    : disassembler_(std::move(disassembler)), options_(options), free_cores_(static_cast<ptrdiff_t>(usable_cores())) {}
+    : disassembler_(std::move(disassembler)), options_(options), free_cores_(static_cast<ptrdiff_t>(usable_cores())) {
+  disassembler_.start_ahead();
+}
 
 std::future<MadeTwin> TwinMaker::start(std::shared_ptr<const binary::Cubin> cubin, const binary::Function& function,
                                        bool has_room_for_samples) {

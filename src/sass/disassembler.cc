@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "base/toolkit.h"
 #include "binary/cubin.h"
+#include "sass/early_start.h"
 
 namespace warpsight::sass {
 namespace {
@@ -58,13 +59,27 @@ std::string Disassembler::cache_key(device::Arch arch, Bytes code) const {
   return fmt::format("disassembly 1 {} {} {}", identity_, arch.sm, content_hash(code));
 }
 
+void Disassembler::start_ahead() {
+  constexpr size_t most_started = 8;
+  early_starts_ = std::make_shared<EarlyStarts>(std::min(usable_cores() / 2, most_started), deadline);
+}
+
 std::vector<std::string> Disassembler::run_nvdisasm(device::Arch arch, Bytes code) const {
-  const TemporaryFolder folder;
   // The chip's own instruction set includes the portable one.
-  const std::string target = fmt::format("SM{}{}", arch.sm, arch.sm >= 90 ? "a" : "");
-  const Completed completed =
-      run_helper({nvdisasm_, "--binary", target, "--no-dataflow", folder.add_file("code", code)}, deadline);
+  std::vector<std::string> command = {nvdisasm_, "--binary", fmt::format("SM{}{}", arch.sm, arch.sm >= 90 ? "a" : ""),
+                                      "--no-dataflow"};
+  if (const std::optional<Completed> early = early_starts_ ? early_starts_->run(command, code) : std::nullopt) {
+    std::vector<std::string> lines = parse_listing(early->output);
+    if (early->status == 0 && lines.size() == code.size() / binary::instruction_bytes) return lines;
+  }
+  const TemporaryFolder folder;
+  command.push_back(folder.add_file("code", code));
+  const Completed completed = run_helper(command, deadline);
   std::vector<std::string> lines = parse_listing(completed.output);
+  // It passes over some instructions of NVIDIA's own libraries without a word.
+  if (completed.status == 0 && !lines.empty() && lines.size() != code.size() / binary::instruction_bytes)
+    throw Error("{} does not show the {} instruction at address {:#x}", nvdisasm_.string(), arch.name(),
+                lines.size() * binary::instruction_bytes);
   if (completed.status != 0 || lines.size() != code.size() / binary::instruction_bytes) {
     const std::string_view complaint = split(trim(completed.errors), '\n').front();
     throw Error("{} cannot read this {} code{}{}", nvdisasm_.string(), arch.name(), complaint.empty() ? "" : ": ",

@@ -1,6 +1,7 @@
 // Machine code to text, through nvdisasm.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,8 @@
 #include "device/arch.h"
 
 namespace warpsight::sass {
+
+class EarlyStarts;
 
 struct Disassembly {
   std::vector<std::string> lines;  // one for each instruction
@@ -23,6 +26,8 @@ class Disassembler {
       "nvdisasm was not found; install the CUDA toolkit's, or name it in WARPSIGHT_NVDISASM";
 
   const Path& program() const { return nvdisasm_; }
+  // For a caller that will ask for one kernel after another, and wait for each.
+  void start_ahead();
   // One result for each piece of code. Branch targets in the text are not meaningful: decode() sets them.
   std::vector<Disassembly> disassemble(device::Arch arch, const std::vector<Bytes>& pieces) const;
 
@@ -35,6 +40,7 @@ class Disassembler {
   Path nvdisasm_;
   std::string identity_;
   Cache cache_;
+  std::shared_ptr<EarlyStarts> early_starts_;
 };
 
 // The instructions in nvdisasm's output, each with single spaces and without its semicolon.

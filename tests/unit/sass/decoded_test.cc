@@ -33,6 +33,19 @@ TEST(Hazards, AccumulatorsAreTakenFromTheFenceOn) {
   EXPECT_EQ(hazards[2].unguarded(), general.range(24, 4));
 }
 
+TEST(Disassembler, AnInstructionThatIsNotShownCostsOnlyItsOwnKernel) {
+  const Word nothing{0x7918, 0x000fc00000000000};
+  const Word not_shown{0x000000bcbdbc723e, 0x000fe400000000ff};  // from cuBLAS for sm_75
+  Buffer plain;
+  append(plain, bytes_of(nothing));
+  Buffer odd = plain;
+  append(odd, bytes_of(not_shown));
+  append(odd, plain);
+  const std::vector<Disassembly> texts = Disassembler(NVDISASM_PROGRAM, Cache("")).disassemble({75}, {odd, plain});
+  EXPECT_TRUE(texts[0].lines.size() == 3 || contains(texts[0].failure, "0x10")) << texts[0].failure;
+  EXPECT_EQ(texts[1].lines, std::vector<std::string>{"NOP"});
+}
+
 TEST(Uniformity, AParameterStaysUniformAfterTheWarpHasParted) {
   Buffer code;
   const Program program =
