@@ -79,19 +79,18 @@ profile::Traffic local_sectors(const WarpRequest& request) {
 }
 
 // Wide accesses are served a half or a quarter of the warp at a time. Two such groups of a load go together if their
-// lanes share addresses in pairs, and meet in no bank.
+// lanes share addresses in pairs, unless that would bring a conflict to any part of the warp.
 profile::Traffic shared_wavefronts(const WarpRequest& request) {
   const uint32_t group = std::min(wavefront_bytes / request.bytes, device::warp_size);
+  bool may_join = group < device::warp_size && request.kind == Kind::load;
+  for (uint32_t first = 0; may_join && first < device::warp_size; first += 2 * group)
+    may_join = deepest_bank(request, first, 2 * group) <= 1;
   uint64_t wavefronts = 0;
-  for (uint32_t first = 0; first < device::warp_size; first += 2 * group) {
-    const bool has_second = group < device::warp_size;
-    if (has_second && request.kind == Kind::load && lanes_go_in_pairs(request, first, 2 * group) &&
-        deepest_bank(request, first, 2 * group) == 1) {
-      ++wavefronts;
-    } else {
-      wavefronts +=
-          deepest_bank(request, first, group) + (has_second ? deepest_bank(request, first + group, group) : 0);
-    }
+  for (uint32_t first = 0; first < device::warp_size;) {
+    const bool joins = may_join && first % (2 * group) == 0 && lanes_go_in_pairs(request, first, 2 * group);
+    const uint32_t served = joins ? 2 * group : group;
+    wavefronts += deepest_bank(request, first, served);
+    first += served;
   }
   return against_ideal(wavefronts, request, wavefront_bytes);
 }
