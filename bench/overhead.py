@@ -7,6 +7,7 @@ Needs a GPU and a built tree. Prints a Markdown table; docs/measurements.md expl
 import argparse
 import json
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -22,6 +23,8 @@ LAUNCHES = 21
 LONG_KERNEL = "long_loop"
 LONG_LAUNCHES = 2
 SHORTEST_JUDGED_UNTOUCHED_US = 100
+# ncu's report is in the same output, and its lines start with the kernels' names too.
+RESULT_LINE = re.compile(r"^(\w+) [0-9a-f]{16}((?: [0-9.]+)+)$", re.MULTILINE)
 
 
 @dataclass
@@ -33,8 +36,7 @@ class Suite:
         """Each launch's time between the suite's own events."""
         command = ["timeout", str(timeout), *prefix, str(self.build / "programs/suite"), str(launches), *kernels]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
-        rows = [line.split() for line in done.stdout.splitlines()]
-        times = {row[0]: [float(cell) for cell in row[2:]] for row in rows if row and row[0] in kernels}
+        times = {name: [float(cell) for cell in cells.split()] for name, cells in RESULT_LINE.findall(done.stdout)}
         if len(times) < len(kernels):
             print(f"{' '.join(command)}: status {done.returncode}\n{done.stderr[-500:]}", file=sys.stderr)
         return times

@@ -44,7 +44,7 @@ std::vector<Choice> choose_kernels(const std::vector<binary::Module>& modules, u
 
 std::string reason_of(const Error& error) {
   const std::string_view reason = error.what();
-  return std::string(trim(reason.substr(0, reason.find(" at offset"))));
+  return std::string(trim(reason.substr(0, std::min(reason.find(" at offset"), reason.find(" at address")))));
 }
 
 std::string rewrite_one(Job& job, std::vector<sass::Disassembly> text) {

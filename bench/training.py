@@ -49,15 +49,19 @@ def print_wall_time(profiler: Profiler, steps: int) -> None:
     for cache in ("empty", "warm"):
         seconds, kernels = profiler.run(steps)
         counted = [kernel["collected"]["counts"]["status"] == "exact" for kernel in kernels.values()]
-        print(f"{cache} cache: {seconds:.1f} s, {seconds - native:+.1f} s, {seconds / native - 1:+.1%}; counted "
-              f"{sum(counted[:HOTTEST])} of the {HOTTEST} hottest kernels, {sum(counted)} of all {len(counted)}")
+        print(
+            f"{cache} cache: {seconds:.1f} s, {seconds - native:+.1f} s, {seconds / native - 1:+.1%}; counted "
+            f"{sum(counted[:HOTTEST])} of the {HOTTEST} hottest kernels, {sum(counted)} of all {len(counted)}"
+        )
 
 
 def print_gpu_time(profiler: Profiler) -> None:
     untouched = profiler.run(STEPS_FOR_GPU_TIME, "--collect", "time")[1]
     for collected in ("counts", "memory"):
         probed = profiler.run(STEPS_FOR_GPU_TIME, "--collect", collected, "--every-launch")[1]
-        times = {key: (probed[key]["time"]["total_ns"], kernel["time"]["total_ns"]) for key, kernel in untouched.items()}
+        times = {
+            key: (probed[key]["time"]["total_ns"], kernel["time"]["total_ns"]) for key, kernel in untouched.items()
+        }
         after, before = map(sum, zip(*times.values(), strict=True))
         print(f"GPU time with {collected} on every launch: {after / before:.3f}x")
         for key, (its_after, its_before) in times.items():
@@ -77,7 +81,7 @@ def print_one_step(profiler: Profiler, timeout: float) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build")
-    parser.add_argument("--steps", type=int, default=5000, help="for the wall time; 0 skips it")
+    parser.add_argument("--steps", type=int, default=3000, help="for the wall time; 0 skips it")
     parser.add_argument("--ncu-timeout", type=float, default=600, help="seconds; 0 skips ncu")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
