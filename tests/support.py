@@ -40,7 +40,9 @@ def by_name(doc):
 
 
 def counts_of(kernel):
-    return [[one.get(key) for key in ("warps", "lanes", "lanes_on", "taken", "divergent")] for one in kernel["instructions"]]
+    return [
+        [one.get(key) for key in ("warps", "lanes", "lanes_on", "taken", "divergent")] for one in kernel["instructions"]
+    ]
 
 
 def cuda_program(name):

@@ -27,7 +27,7 @@ extern "C" __global__ void saxpy(const float* x, float* y, int n) {
 }
 
 extern "C" __global__ void gemm(const float* a, const float* b, float* c, int n) {
-  __shared__ float A[32][32], B[32][32];
+  __shared__ float A[32][32], B[32][32];  // NOLINT(readability-identifier-naming): as matrices are named
   int r = blockIdx.y * 32 + threadIdx.y, q = blockIdx.x * 32 + threadIdx.x;
   float s = 0;
   for (int t = 0; t < n; t += 32) {

@@ -30,7 +30,7 @@ extern "C" __global__ void division(const uint32_t* words, float* out, int count
     const double wide = static_cast<double>(value) * (word % 32 == 1 ? 1e-310 : 1.0);
     const uint64_t divisor = (word % 32 == 2 ? uint64_t{word} << 8 : word % 1000) + 1;
     out[i] = value / (static_cast<float>(word % 97) + 1) + sqrtf(value) + static_cast<float>(wide / (word % 89 + 3.0)) +
-             static_cast<float>(word / divisor);
+             static_cast<float>(word / divisor);  // NOLINT(bugprone-integer-division): that is what is measured
   }
 }
 

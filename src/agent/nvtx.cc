@@ -80,8 +80,7 @@ class FunctionTable {
   }
 
   void set(unsigned id, auto* function) {
-    if (id < size_ && slots_[id] != nullptr)
-      *slots_[id] = reinterpret_cast<NvtxFunctionPointer>(reinterpret_cast<void*>(function));
+    if (id < size_ && slots_[id] != nullptr) *slots_[id] = reinterpret_cast<NvtxFunctionPointer>(function);
   }
 
  private:

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 
 #include "base/compression.h"
 #include "cli/profile_file.h"
@@ -17,7 +18,8 @@ uint64_t parse_time_ns(std::string_view option, std::string_view text) {
   double number = 0;
   const auto [rest, failure] = std::from_chars(text.begin(), text.end(), number);
   const auto unit = units.find({rest, text.end()});
-  if (failure != std::errc() || unit == units.end() || !(number >= 0 && number * unit->second <= longest_seconds))
+  if (failure != std::errc() || unit == units.end() || std::isnan(number) || number < 0 ||
+      number * unit->second > longest_seconds)
     throw Error("{}: '{}' is not a time of up to a year, such as 30, 1.5s, 500ms, 2m or 1h", option, text);
   return static_cast<uint64_t>(number * unit->second * 1e9);
 }

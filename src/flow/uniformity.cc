@@ -115,7 +115,7 @@ void mark_uniform_transfers(std::span<Instruction> instructions, const Graph& gr
     if (!state || (last.transfer != Transfer::branch && last.transfer != Transfer::regroup)) continue;
     const RegisterSet uniform = state->uniform | registers_of(invariants[index].value_or(Invariants()));
     // Where a warp may be in pieces, a regrouping can also join them.
-    last.uniform = !(last.transfer == Transfer::regroup && state->may_have_parted) &&
+    last.uniform = (last.transfer != Transfer::regroup || !state->may_have_parted) &&
                    stays_whole(last, follow(code_of(graph.blocks[index]), uniform, per_warp).first);
   }
 }

@@ -77,7 +77,7 @@ struct KernelFilter::Name {
   const std::vector<Range>* ranges;  // null if they are not known yet
 };
 
-KernelFilter::Pattern KernelFilter::compile(std::string text) {
+KernelFilter::Pattern KernelFilter::compile(const std::string& text) {
   const std::string rest = text.substr(text.find(':') + 1);
   if (text.starts_with("id:") && !rest.empty())
     return {text, [rest](const Name& name) { return name.id.starts_with(rest); }};
@@ -116,9 +116,9 @@ KernelFilter::Pattern KernelFilter::compile(std::string text) {
           }};
 }
 
-KernelFilter::KernelFilter(std::vector<std::string> included, std::vector<std::string> excluded) {
-  for (std::string& text : included) included_.push_back(compile(std::move(text)));
-  for (std::string& text : excluded) excluded_.push_back(compile(std::move(text)));
+KernelFilter::KernelFilter(const std::vector<std::string>& included, const std::vector<std::string>& excluded) {
+  std::ranges::transform(included, std::back_inserter(included_), compile);
+  std::ranges::transform(excluded, std::back_inserter(excluded_), compile);
 }
 
 bool KernelFilter::accepts(const Name& name) const {

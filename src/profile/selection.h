@@ -10,7 +10,7 @@ namespace warpsight::profile {
 class KernelFilter {
  public:
   KernelFilter() = default;
-  KernelFilter(std::vector<std::string> included, std::vector<std::string> excluded);
+  KernelFilter(const std::vector<std::string>& included, const std::vector<std::string>& excluded);
 
   // Before it is known in which NVTX ranges the kernel is launched.
   bool may_accept(std::string_view name, std::string_view id) const;
@@ -25,7 +25,7 @@ class KernelFilter {
     std::function<bool(const Name&)> matches;
     bool is_of_range = false;
   };
-  static Pattern compile(std::string text);
+  static Pattern compile(const std::string& text);
   bool accepts(const Name& name) const;
 
   std::vector<Pattern> included_;

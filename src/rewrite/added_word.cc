@@ -49,7 +49,7 @@ std::optional<AddedWord> decode_added_word(sass::Word word, device::Arch arch) {
     case 0x212: return computes(r(a) | r(b) | r(c), r(to) | p(p_to));         // LOP3
     case 0x81c: return computes(p(p_from) | p({77, 4}), p(p_to));             // PLOP3
     case 0x918: return computes({}, {});                                      // NOP
-    case 0x9c3: return decoded(Role::late_result, {}, ur(to));                // S2UR
+    case 0x9c3:                                                               // S2UR
     case 0x7ac: return decoded(Role::late_result, {}, ur(to));                // LDCU
     case 0x3aa: return decoded(Role::late_result, r(a, 2), p(p_to));          // QSPC
     case 0x3a1: return decoded(Role::late_result, r(a), r(to) | p(p_to));     // MATCH

@@ -41,7 +41,7 @@ class Placer {
     return program_.nest.loop_of[block] || program_.graph.blocks[block].in_callee;
   }
 
-  const FlushRegisters& use(const FlushRegisters& registers) {
+  FlushRegisters use(const FlushRegisters& registers) {
     placement_.registers = std::max(placement_.registers, registers.registers_needed);
     return registers;
   }

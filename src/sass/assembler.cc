@@ -352,8 +352,7 @@ void Assembler::settle() {
 
 std::vector<Word> Assembler::finish() {
   // The kernel's instruction in between takes at least one cycle more.
-  for (unsigned reg = 0; reg < uses_.size(); ++reg) {
-    const Use& use = uses_[reg];
+  for (const Use& use : uses_) {
     if (use.writer == Pipe::uniform) delay_until(use.written_at + uniform_latency - 1);
     if (use.writer == Pipe::vector) delay_until(use.written_at + vector_latency);
   }

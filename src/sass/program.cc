@@ -234,8 +234,8 @@ Program decode(binary::KernelCode code, std::vector<Disassembly> parts) {
 }
 
 Program decode(binary::KernelCode code, const Disassembler& disassembler) {
-  std::vector<Bytes> pieces;
-  for (const binary::CodePart& part : code.parts) pieces.push_back(part.bytes);
+  std::vector<Bytes> pieces(code.parts.size());
+  std::ranges::transform(code.parts, pieces.begin(), &binary::CodePart::bytes);
   std::vector<Disassembly> parts = disassembler.disassemble(code.arch, pieces);
   return decode(std::move(code), std::move(parts));
 }

@@ -60,7 +60,7 @@ class BlockNetwork {
       successors = successors.first(std::min<size_t>(successors.size(), 1));
     }
     for (const uint32_t next : successors) network.join(end_of(index), arrival_at(next));
-    bool conserved = !successors.empty() && !(last.transfer == Transfer::ret && program_.graph.calls_return);
+    bool conserved = !successors.empty() && (last.transfer != Transfer::ret || !program_.graph.calls_return);
     if (kind == Probe::Kind::warps) {
       const bool can_stay_whole = last.transfer == Transfer::branch || last.transfer == Transfer::regroup;
       conserved &= last.transfer == Transfer::next || (can_stay_whole && last.uniform);

@@ -65,7 +65,16 @@ def test_rerun_gives_an_untouched_time_for_a_single_launch(profile):
 @pytest.mark.parametrize("loading", ["LAZY", "EAGER"])
 @pytest.mark.parametrize(
     "way",
-    ["module_ptx", "module_linked", "module_file", "module_fat", "library_ptx", "library_file", "library_function", "reloaded"],
+    [
+        "module_ptx",
+        "module_linked",
+        "module_file",
+        "module_fat",
+        "library_ptx",
+        "library_file",
+        "library_function",
+        "reloaded",
+    ],
 )
 def test_kernels_of_one_name_are_told_apart_however_they_are_loaded(profile, way, loading):
     done, report = profile([*WAYS_TO_LOAD, way], "--every-launch", env={"CUDA_MODULE_LOADING": loading})
@@ -98,7 +107,9 @@ def test_kernels_that_cannot_be_told_apart_are_only_timed(profile):
 def test_every_replay_of_a_graph_is_counted(profile, way, last_number, launches):
     done, report = profile([GRAPHS, way], "--every-launch")
     assert (int(done.stdout), report["status"]) == (last_number, "complete")
-    assert {name: (one["launches"], counted(one)) for name, one in by_name(report).items()} == {name: (count, count) for name, count in launches.items()}
+    assert {name: (one["launches"], counted(one)) for name, one in by_name(report).items()} == {
+        name: (count, count) for name, count in launches.items()
+    }
 
 
 def test_some_replays_are_probed_and_the_rest_timed(profile):
@@ -106,7 +117,9 @@ def test_some_replays_are_probed_and_the_rest_timed(profile):
     assert (counted(kernel), kernel["probed_time"]["launches"], kernel["time"]["launches"]) == (4, 4, 76)
 
 
-@pytest.mark.parametrize(("way", "last_number", "name"), [("constants_inside", 14, "add_constant"), ("allocating", 3, "add")])
+@pytest.mark.parametrize(
+    ("way", "last_number", "name"), [("constants_inside", 14, "add_constant"), ("allocating", 3, "add")]
+)
 def test_a_graph_that_cannot_be_probed_is_timed(profile, way, last_number, name):
     done, report = profile([GRAPHS, way], "--every-launch")
     kernel = by_name(report)[name]
@@ -117,7 +130,10 @@ def test_a_graph_that_cannot_be_probed_is_timed(profile, way, last_number, name)
 def test_launches_are_labelled_with_their_ranges(profile):
     kernels = by_name(profile([WAYS, "ranges"])[1])
     labels = {name: [(one["names"], one["launches"]) for one in kernel["ranges"]] for name, kernel in kernels.items()}
-    assert labels == {"increment": [(["époque", "step"], 4)], "increment_through_shared": [(["époque", "step", "inner"], 2)]}
+    assert labels == {
+        "increment": [(["époque", "step"], 4)],
+        "increment_through_shared": [(["époque", "step", "inner"], 2)],
+    }
     assert list(by_name(document("report", "--kernel", "range:in*"))) == ["increment_through_shared"]
 
 

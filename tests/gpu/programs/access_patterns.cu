@@ -50,7 +50,8 @@ struct Lanes {
     sum += got.x;                                                                                               \
   }
 
-__device__ __forceinline__ unsigned copy_and_load_matrices(const char* memory, unsigned shared, int element) {
+__device__ __forceinline__ unsigned copy_and_load_matrices([[maybe_unused]] const char* memory, unsigned shared,
+                                                           int element) {
   unsigned sum = 0;
 #if __CUDA_ARCH__ >= 800
   if (element >= 0) {
@@ -75,7 +76,7 @@ __device__ __forceinline__ unsigned copy_and_load_matrices(const char* memory, u
 
 template <int pattern>
 __global__ void accesses(const __grid_constant__ Lanes lanes, char* memory, unsigned* sums, bool never) {
-  __shared__ alignas(128) char tile[elements * widest];
+  __shared__ __align__(128) char tile[elements * widest];
   const auto shared = static_cast<unsigned>(__cvta_generic_to_shared(tile));
   const int element = lanes.element[threadIdx.x];
   unsigned sum = pattern;

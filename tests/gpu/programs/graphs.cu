@@ -61,7 +61,7 @@ void instantiate_and_replay(cudaGraph_t graph, int times) {
 
 void built_and_changed() {
   int amount = 1;
-  void* arguments[] = {&numbers, &amount};
+  void* arguments[] = {static_cast<void*>(&numbers), &amount};
   cudaKernelNodeParams kernel{reinterpret_cast<void*>(add), blocks, threads, 0, arguments};
   cudaMemsetParams clearing{numbers, 0, 0, sizeof(int), 1, 1};
   cudaGraph_t graph = nullptr;
@@ -105,8 +105,8 @@ void with_attributes() {
     const cudaLaunchConfig_t configuration{blocks, threads, 0, stream, &cluster, 1};
     check(cudaLaunchKernelEx(&configuration, add_cluster_size, numbers));
     int amount = 10;
-    void* arguments[] = {&numbers, &amount};
-    check(cudaLaunchCooperativeKernel(add_together, blocks, threads, arguments, 0, stream));
+    void* arguments[] = {static_cast<void*>(&numbers), &amount};
+    check(cudaLaunchCooperativeKernel(reinterpret_cast<void*>(add_together), blocks, threads, arguments, 0, stream));
   });
   instantiate_and_replay(graph, 3);
 }

@@ -14,8 +14,8 @@
 #include "numbers.cuh"
 
 // Their header is not in every toolkit.
-extern "C" cudaError_t cudaProfilerStart();
-extern "C" cudaError_t cudaProfilerStop();
+extern "C" cudaError_t cudaProfilerStart();  // NOLINT(readability-identifier-naming)
+extern "C" cudaError_t cudaProfilerStop();   // NOLINT(readability-identifier-naming)
 
 extern "C" __global__ void increment(int* numbers) {
   const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -63,8 +63,8 @@ void in_clusters() {
 }
 
 void cooperatively() {
-  void* arguments[] = {&numbers};
-  check(cudaLaunchCooperativeKernel(increment_together, blocks, threads, arguments));
+  void* arguments[] = {static_cast<void*>(&numbers)};
+  check(cudaLaunchCooperativeKernel(reinterpret_cast<void*>(increment_together), blocks, threads, arguments));
 }
 
 void with_much_shared_memory() {

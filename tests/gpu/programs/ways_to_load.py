@@ -30,7 +30,9 @@ def ptx(additions):
 def linked(additions):
     state, cubin, size = c_void_p(), c_void_p(), c_size_t()
     call("cuLinkCreate_v2", 0, None, None, byref(state))
-    call("cuLinkAddData_v2", state, PTX_INPUT, ptx(additions), c_size_t(len(ptx(additions)) + 1), b"step", 0, None, None)
+    call(
+        "cuLinkAddData_v2", state, PTX_INPUT, ptx(additions), c_size_t(len(ptx(additions)) + 1), b"step", 0, None, None
+    )
     call("cuLinkComplete", state, byref(cubin), byref(size))
     return ctypes.string_at(cubin, size.value)
 
