@@ -24,13 +24,15 @@ install_packages() {
 
 # install_from_conda_forge PREFIX PACKAGE...
 install_from_conda_forge() {
-  local prefix=$1 installer action=create
+  local prefix=$1 installer log action=create
   shift
   installer=$(command -v micromamba || command -v mamba || command -v conda) ||
     fail "Missing: $*. Install micromamba (https://mamba.readthedocs.io) and run this again, and it will fetch them."
   [[ -d $prefix/conda-meta ]] && action=install
   echo "Fetching $* from conda-forge" >&2
-  "$installer" "$action" --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
+  # micromamba's --quiet hides its errors too.
+  log=$("$installer" "$action" --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" 2>&1) ||
+    fail "$log"$'\n'"Could not fetch $* from conda-forge. Install them another way, and run this again."
 }
 
 cuda_roots() {
@@ -51,7 +53,8 @@ find_in_cuda() {
   return 1
 }
 
-# The user's toolkit is used as it is. Parts that it lacks go into .deps/cuda, in its own version where possible.
+# The user's toolkit is used as it is. Parts that it lacks go into .deps/cuda, in its own version: CUPTI's headers
+# need the types of the cuda.h that they were released with.
 install_cuda_parts() {
   local nvcc version=12.9 program missing=()
   if nvcc=$(find_in_cuda bin/nvcc); then
@@ -64,9 +67,9 @@ install_cuda_parts() {
     find_in_cuda "bin/$program" >/dev/null || missing+=("cuda-$program=$version")
   done
   find_in_cuda include/cupti.h extras/CUPTI/include/cupti.h 'targets/*/include/cupti.h' >/dev/null ||
-    missing+=("cuda-cupti-dev=${version%.*}")
+    missing+=("cuda-cupti-dev=$version")
   find_in_cuda include/nvtx3/nvToolsExt.h 'targets/*/include/nvtx3/nvToolsExt.h' >/dev/null ||
-    missing+=("cuda-nvtx-dev=${version%.*}")
+    missing+=("cuda-nvtx-dev=$version")
   ((${#missing[@]} == 0)) || install_from_conda_forge "$root/.deps/cuda" "${missing[@]}"
 }
 
