@@ -2,6 +2,7 @@ add_cuda_program(suite
   SOURCES suite/main.cu suite/basics.cu suite/collective.cu suite/control_flow.cu suite/linear_algebra.cu
   HEADERS suite/suite.cuh
   FLAGS -lineinfo ${any_gpu})
+add_cuda_program(many_launches SOURCES many_launches.cu FLAGS ${any_gpu})
 
 find_library(CUPTI_LIBRARY cupti HINTS ${cuda_roots} PATH_SUFFIXES lib64 lib extras/CUPTI/lib64 REQUIRED)
 add_library(sass_metrics MODULE sass_metrics.cc)
