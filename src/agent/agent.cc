@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 
 namespace warpsight::agent {
 namespace {
@@ -11,6 +10,11 @@ namespace {
 // A kernel that is still running after this long is taken to be one that never ends.
 constexpr std::chrono::seconds patience_at_the_end{10};
 constexpr std::chrono::seconds patience_for_samples{2};
+// After the window has closed. A record that is forced out before its launch ends has no time.
+constexpr uint64_t time_for_last_launches_ns = 900'000'000;
+// What a launch's entry leaves for its exit, if not an OpenLaunch. Most are untouched, and allocate nothing.
+constexpr uint64_t ignored_launch = 0;
+constexpr uint64_t untouched_launch = 1;
 
 constexpr std::array launching_calls = {CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,
                                         CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel_ptsz,
@@ -79,9 +83,8 @@ Agent::Agent(Link& link, const wire::Settings& settings)
       sampler_(link, cupti_, launch_log_, gate_, settings.stall_period_exponent),
       replayer_(link, cupti_, launch_log_, gate_, settings),
       graph_calls_(cupti_, functions_, launch_log_, window_, sampler_, gate_),
-      with_spans_(settings.spans) {
-  if (settings.stall_period_exponent != 0) waiting_calls_ = cupti_.calls_named(waits_for_the_gpu);
-}
+      waiting_calls_(cupti_.calls_named(waits_for_the_gpu)),
+      with_spans_(settings.spans) {}
 
 void Agent::start(CUpti_SubscriberHandle subscriber) {
   const auto enable = [&](CUpti_CallbackDomain domain, const auto& ids) {
@@ -112,45 +115,38 @@ void Agent::start(CUpti_SubscriberHandle subscriber) {
   cupti_.get_version(&started.cupti_version);
   link_.send(started);
 
-  // The new thread inherits this mask, so that the program's signals still go to the program's threads.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  shipper_ = std::thread([this] { ship_every_second(); });
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  heartbeat_.start([this] { return ship(); });
 }
 
-void Agent::ship_every_second() {
-  bool window_has_closed = false;
-  for (std::unique_lock hold(shipper_mutex_);
-       !shipper_wake_.wait_for(hold, std::chrono::seconds(1), [this] { return finished_.load(); });) {
-    try {
-      // A second more lets the window's last launches end: a record that is forced out sooner has no time.
-      if (std::exchange(window_has_closed, window_.has_closed(wire::monotonic_ns()))) {
-        sampler_.stop(patience_for_samples);
-        finished_ = true;
-        ship_the_rest();
-        return link_.send(wire::WindowClosed());
-      }
-      functions_.ship_counters({});
-      cupti_.flush_activity(0);
-      sampler_.ship();
-      launch_log_.ship_ranges(false);
-    } catch (const std::exception& error) {
-      link_.send(wire::Trouble{"agent-error", error.what()});
+// False if that was the last.
+bool Agent::ship() {
+  try {
+    const uint64_t now_ns = wire::monotonic_ns();
+    if (!window_.has_closed(now_ns)) {
+      window_closed_ns_ = 0;
+    } else if (window_closed_ns_ == 0) {
+      window_closed_ns_ = now_ns;
+    } else if (now_ns >= window_closed_ns_ + time_for_last_launches_ns) {
+      sampler_.stop(patience_for_samples);
+      finished_ = true;
+      ship_the_rest();
+      link_.send(wire::WindowClosed());
+      return false;
     }
+    functions_.ship_counters({});
+    cupti_.flush_activity(0);
+    sampler_.ship();
+    launch_log_.ship_ranges(false);
+  } catch (const std::exception& error) {
+    link_.send(wire::Trouble{"agent-error", error.what()});
   }
+  return true;
 }
 
 void Agent::finish() {
   sampler_.stop(patience_for_samples);
-  std::unique_lock hold(shipper_mutex_);
-  const bool window_closed_first = finished_.exchange(true);
-  hold.unlock();
-  shipper_wake_.notify_one();
-  shipper_.join();
-  if (!window_closed_first) ship_the_rest();
+  heartbeat_.stop();
+  if (!finished_.exchange(true)) ship_the_rest();
 }
 
 void Agent::ship_the_rest() {
@@ -196,7 +192,7 @@ void Agent::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
 void Agent::on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
   const bool entering = call.callbackSite == CUPTI_API_ENTER;
   // The driver is still starting when the agent does, and cannot be asked then.
-  std::call_once(devices_described_, [this] { describe_devices(); });
+  if (!devices_described_ && !devices_described_.exchange(true)) describe_devices();
   if (const std::optional<LaunchCall> launch = read_launch(id, call.functionParams)) {
     entering ? enter_launch(*launch, call) : exit_launch(*launch, call);
   } else if (const auto graph_call = graph_calls_.names().find(id); graph_call != graph_calls_.names().end()) {
@@ -204,7 +200,9 @@ void Agent::on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& call) 
   } else if (finished_ || is_among(id, own_copying_calls)) {
     return;
   } else if (waiting_calls_.contains(id)) {
-    if (!entering) sampler_.stop_if_sated();
+    if (entering) return;
+    sampler_.stop_if_sated();
+    heartbeat_.on_program_waited();
   } else if (is_among(id, profiler_calls)) {
     window_.set_profiling(id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart);
   } else if (is_among(id, context_ending_calls)) {
@@ -239,15 +237,15 @@ std::optional<Agent::LaunchCall> Agent::read_launch(CUpti_CallbackId id, const v
 }
 
 void Agent::enter_launch(const LaunchCall& launch, const CUpti_CallbackData& call) {
-  *call.correlationData = 0;
+  *call.correlationData = ignored_launch;
   if (!is_measuring() || launch.function == nullptr || *launch.function == nullptr) return;
   // A CUkernel runs in its stream's context, which need not be the current one.
-  CUcontext context = context_of_live_stream(launch.stream);
+  CUcontext context = context_of_live_stream(launch.stream, call.context);
   std::shared_ptr<Function> function =
       context != nullptr ? functions_.find(context, *launch.function, call.symbolName) : nullptr;
   if (!function) return;
   Handling handling;
-  handling.in_window = window_.admits(function->seen_by_window, function->known.chosen, wire::monotonic_ns());
+  handling.in_window = window_.admits_now(function->seen_by_window, function->known.chosen);
   CUfunction twin = nullptr;
   const bool is_of_interest = handling.in_window && function->known.chosen;
   handling.sampled = sampler_.before_launch(context, is_of_interest ? &function->sampled_launches : nullptr);
@@ -259,7 +257,8 @@ void Agent::enter_launch(const LaunchCall& launch, const CUpti_CallbackData& cal
   handling.probed = twin != nullptr || handling.replayed;
 
   const uint32_t id = function->id;
-  *call.correlationData = reinterpret_cast<uint64_t>(new OpenLaunch{std::move(function), handling});
+  *call.correlationData =
+      handling.probed ? reinterpret_cast<uint64_t>(new OpenLaunch{std::move(function), handling}) : untouched_launch;
   if (twin != nullptr) *launch.function = twin;
   launch_log_.announce(call.correlationId, id, handling);
 }
@@ -281,14 +280,15 @@ CUfunction Agent::choose_twin(std::shared_ptr<Function>& function, const LaunchC
 }
 
 void Agent::exit_launch(const LaunchCall& launch, const CUpti_CallbackData& call) {
+  if (*call.correlationData == ignored_launch) return;
+  if (!succeeded(call)) launch_log_.withdraw(call.correlationId);
+  if (*call.correlationData == untouched_launch) return gate_.leave();
   // NOLINTNEXTLINE(performance-no-int-to-ptr): CUPTI carries only a number from the entry to the exit.
   const std::unique_ptr<OpenLaunch> open(reinterpret_cast<OpenLaunch*>(*call.correlationData));
-  if (!open) return;
-  if (!succeeded(call)) launch_log_.withdraw(call.correlationId);
   if (open->handling.replayed) return replayer_.end(*open->function, launch.shape);
   gate_.leave();
   const Twin::Totals launched = succeeded(call) ? Twin::Totals{1, launch.shape.threads()} : Twin::Totals();
-  if (open->handling.probed) functions_.end_probed_launch(*open->function, launched, launch.stream);
+  functions_.end_probed_launch(*open->function, launched, launch.stream);
 }
 
 void Agent::before_context_ends() {

@@ -1,10 +1,8 @@
 // The agent: what happens at each of CUPTI's callbacks, every second, and at the end of the process.
 #pragma once
 
-#include <condition_variable>
-#include <thread>
-
 #include "agent/graph_calls.h"
+#include "agent/heartbeat.h"
 #include "agent/replayer.h"
 
 namespace warpsight::agent {
@@ -36,7 +34,7 @@ class Agent {
     CUstream stream;
     bool cooperative;
   };
-  // From a launch's entry to its exit.
+  // From the entry to the exit of a launch that is probed or replayed.
   struct OpenLaunch {
     std::shared_ptr<Function> function;
     Handling handling;
@@ -49,7 +47,7 @@ class Agent {
   CUfunction choose_twin(std::shared_ptr<Function>& function, const LaunchCall& launch);
   void before_context_ends();
   void describe_devices();
-  void ship_every_second();
+  bool ship();
   void ship_the_rest();
   bool is_measuring() const { return !finished_ && link_.is_open(); }
 
@@ -65,12 +63,11 @@ class Agent {
   GraphCalls graph_calls_;
   std::map<CUpti_CallbackId, std::string> waiting_calls_;
   bool with_spans_;
-  std::once_flag devices_described_;
+  std::atomic<bool> devices_described_ = false;
 
-  std::mutex shipper_mutex_;
-  std::condition_variable shipper_wake_;
   std::atomic<bool> finished_ = false;
-  std::thread shipper_;
+  uint64_t window_closed_ns_ = 0;
+  Heartbeat heartbeat_;
 };
 
 }  // namespace warpsight::agent

@@ -60,7 +60,9 @@ std::map<CUpti_CallbackId, std::string> Cupti::calls_named(bool (*accepts)(std::
   return calls;
 }
 
-CUcontext context_of_live_stream(CUstream stream) {
+CUcontext context_of_live_stream(CUstream stream, CUcontext current) {
+  // Most launches are on this one, which cannot be captured.
+  if ((stream == nullptr || stream == CU_STREAM_LEGACY) && current != nullptr) return current;
   CUcontext context = nullptr;
   CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
   const bool known = Driver::get().stream_context(stream, &context) == CUDA_SUCCESS &&

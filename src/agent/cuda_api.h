@@ -122,7 +122,7 @@ inline bool succeeded(const CUpti_CallbackData& call) {
 }
 
 // Null while the stream is being captured, since what is launched on it then does not run.
-CUcontext context_of_live_stream(CUstream stream);
+CUcontext context_of_live_stream(CUstream stream, CUcontext current);
 std::vector<wire::Device> list_devices();
 // Waits for the copy, on that stream alone.
 wire::Blob read_memory(CUdeviceptr address, size_t size, CUstream stream);

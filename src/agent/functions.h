@@ -4,6 +4,7 @@
 #include <chrono>
 #include <memory>
 #include <set>
+#include <unordered_map>
 
 #include "agent/link.h"
 #include "agent/module_watch.h"
@@ -65,6 +66,11 @@ class Functions {
   void ship_counters(std::chrono::milliseconds patience);
 
  private:
+  using Handle = std::pair<CUcontext, CUfunction>;
+  struct HashOfHandle {
+    size_t operator()(const Handle& handle) const noexcept { return std::hash<CUfunction>()(handle.second); }
+  };
+
   void announce(Function& function);
   void forget_unloaded();
   void load_twin(const std::shared_ptr<Function>& function, bool may_wait);
@@ -86,7 +92,7 @@ class Functions {
   std::atomic<uint32_t> last_id_ = 0;
 
   std::mutex tables_;  // never held across a driver call
-  std::map<std::pair<CUcontext, CUfunction>, std::shared_ptr<Function>> by_handle_;
+  std::unordered_map<Handle, std::shared_ptr<Function>, HashOfHandle> by_handle_;
   std::set<std::shared_ptr<Function>> with_twins_;
   std::vector<std::shared_ptr<Function>> retired_;  // their modules are unloaded, their twins not yet
   std::map<CUcontext, CUstream> own_streams_;

@@ -93,10 +93,10 @@ void GraphCalls::on_launch(const CUpti_CallbackData& call, bool per_thread, bool
     if (!succeeded(call)) launch_log_.withdraw(call.correlationId);
     return std::exchange(replaying, nullptr)->end_replay(stream, succeeded(call));
   }
-  CUcontext context = measuring ? context_of_live_stream(stream) : nullptr;
+  CUcontext context = measuring ? context_of_live_stream(stream, call.context) : nullptr;
   if (context == nullptr) return;
   const std::shared_ptr<Graph> graph = graph_of(executable);
-  const bool in_window = window_.admits(graph->seen_by_window, graph->has_chosen_kernel(), wire::monotonic_ns());
+  const bool in_window = window_.admits_now(graph->seen_by_window, graph->has_chosen_kernel());
   CUgraphExec with_twins = graph->begin_replay(context, stream, in_window);
   const bool sampled =
       sampler_.before_launch(context, in_window && graph->has_chosen_kernel() ? &graph->sampled_launches : nullptr);

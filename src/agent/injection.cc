@@ -7,7 +7,7 @@
 namespace warpsight::agent {
 namespace {
 
-constexpr size_t record_buffer_bytes = size_t{1} << 20;
+constexpr size_t record_buffer_bytes = size_t{256} << 10;
 
 // Never destroyed: the driver goes on calling back while the process's destructors run.
 Link* link = nullptr;
@@ -43,7 +43,8 @@ void CUPTIAPI on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_Cal
 }
 
 void CUPTIAPI on_buffer_wanted(uint8_t** buffer, size_t* size, size_t* most_records) {
-  *buffer = static_cast<uint8_t*>(std::calloc(1, record_buffer_bytes));
+  // CUPTI clears it.
+  *buffer = static_cast<uint8_t*>(std::malloc(record_buffer_bytes));
   *size = *buffer == nullptr ? 0 : record_buffer_bytes;
   *most_records = 0;
 }

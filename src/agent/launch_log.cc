@@ -54,8 +54,17 @@ LaunchLog::Announcement LaunchLog::describe_call(uint32_t function, Handling han
 
 void LaunchLog::announce(uint32_t correlation, uint32_t function, Handling handling) {
   const Announcement announcement = describe_call(function, handling);
-  const std::lock_guard hold(mutex_);
-  announced_.insert(announced_.end(), {correlation, announcement});
+  const std::lock_guard hold(announcing_);
+  unfiled_.emplace_back(correlation, announcement);
+}
+
+// Under `mutex_`.
+void LaunchLog::file_announcements() {
+  std::unique_lock hold(announcing_);
+  const auto latest = unfiled_;
+  unfiled_.clear();
+  hold.unlock();
+  for (const auto& entry : latest) announced_.insert(announced_.end(), entry);
 }
 
 void LaunchLog::announce_replay(uint32_t correlation, std::shared_ptr<const GraphKernels> kernels, Handling handling) {
@@ -68,6 +77,7 @@ void LaunchLog::announce_replay(uint32_t correlation, std::shared_ptr<const Grap
 
 void LaunchLog::withdraw(uint32_t correlation) {
   const std::lock_guard hold(mutex_);
+  file_announcements();
   const auto [first, end] = announced_.equal_range(correlation);
   if (first != end) announced_.erase(std::prev(end));
   replays_.erase(correlation);
@@ -75,6 +85,7 @@ void LaunchLog::withdraw(uint32_t correlation) {
 
 size_t LaunchLog::outstanding() {
   const std::lock_guard hold(mutex_);
+  file_announcements();
   size_t launches = std::ranges::count_if(announced_, [](auto& entry) { return entry.second.handling.in_window; });
   for (const auto& [correlation, replay] : replays_)
     launches += replay.common.handling.in_window ? replay.outstanding : 0;
@@ -86,6 +97,7 @@ bool LaunchLog::wait_until_idle(std::chrono::milliseconds patience) {
        std::this_thread::sleep_for(std::chrono::microseconds(200))) {
     cupti_.flush_activity(0);
     const std::scoped_lock hold(taking_, mutex_);
+    file_announcements();
     if (announced_.empty() &&
         std::ranges::all_of(replays_, [](auto& replay) { return replay.second.outstanding == 0; }))
       return true;
@@ -181,6 +193,10 @@ void LaunchLog::ship_ranges(bool is_the_end) {
 
 void LaunchLog::take_records(CUcontext context, uint32_t stream, uint8_t* buffer, size_t size) {
   const std::lock_guard until_sent(taking_);
+  {
+    const std::lock_guard hold(mutex_);
+    file_announcements();
+  }
   wire::Launches launches;
   wire::Spans copies;
   // Later versions of the records only add fields at their ends.

@@ -66,6 +66,7 @@ class LaunchLog {
   };
 
   uint32_t current_nest();
+  void file_announcements();
   Announcement describe_call(uint32_t function, Handling handling);
   void take_launch(const CUpti_ActivityKernel9& record, wire::Launches& batch);
   void take_copy(const CUpti_Activity& any, wire::Spans& batch);
@@ -75,6 +76,10 @@ class LaunchLog {
   Link& link_;
   const Cupti& cupti_;
   Functions& functions_;
+  // A launch only adds to this list. The rest of the work is left to whoever takes its record.
+  std::mutex announcing_;
+  std::vector<std::pair<uint32_t, Announcement>> unfiled_;
+
   std::mutex taking_;
   std::mutex mutex_;
   // One call of the runtime can make several launches, which then share its number.

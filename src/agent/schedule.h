@@ -3,7 +3,7 @@
 
 #include <array>
 #include <cstdint>
-#include <map>
+#include <vector>
 
 namespace warpsight::agent {
 
@@ -42,15 +42,19 @@ class Schedule {
 
  private:
   struct Series {
+    LaunchShape shape;
     uint64_t launches = 0;
     uint64_t next_probed = 1;
   };
 
   Series& series_of(const LaunchShape& shape) {
-    return shapes_.size() < most_shapes || shapes_.contains(shape) ? shapes_[shape] : other_shapes_;
+    for (Series& series : shapes_) {
+      if (series.shape == shape) return series;
+    }
+    return shapes_.size() < most_shapes ? shapes_.emplace_back(Series{shape}) : other_shapes_;
   }
 
-  std::map<LaunchShape, Series> shapes_;
+  std::vector<Series> shapes_;
   Series other_shapes_;
 };
 

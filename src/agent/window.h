@@ -16,6 +16,10 @@ class Window {
   // `seen` is the kernel's or graph's own count, of the launches that only --launch-skip and --launch-count can
   // keep out. Those that the user has not `chosen` have no say in when the window closes.
   bool admits(std::atomic<uint64_t>& seen, bool chosen, uint64_t now_ns);
+  // The same, without reading the clock if the user has set no window.
+  bool admits_now(std::atomic<uint64_t>& seen, bool chosen) {
+    return admits_all_ || admits(seen, chosen, wire::monotonic_ns());
+  }
   void set_profiling(bool on);
   // Never without --kill, since a range can be entered again.
   bool has_closed(uint64_t now_ns) const;
@@ -24,6 +28,8 @@ class Window {
   bool has_been_left() const;
 
   wire::Window rules_;
+  bool admits_all_ = rules_.is_open_from_the_start() && rules_.launch_count == wire::Window::unlimited &&
+                     rules_.closes_ns == wire::Window::unlimited;
   Ranges& ranges_;
   std::atomic<bool> profiling_ = false;
   std::atomic<bool> profiling_stopped_ = false;
