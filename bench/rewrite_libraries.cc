@@ -10,8 +10,7 @@
 #include "base/text.h"
 #include "binary/containers.h"
 #include "rewrite/twin_module.h"
-#include "tools/counts.h"
-#include "tools/memory.h"
+#include "tools/built_in.h"
 #include "tools/warps.h"
 
 namespace warpsight {
@@ -63,7 +62,8 @@ std::string rewrite_one(Job& job, std::vector<sass::Disassembly> text) {
     const binary::Function function = job.code.parts.front().function;
     const sass::Program program = sass::decode(std::move(job.code), std::move(text));
     const std::string of_timelines = rewrite_for_timelines(job, program);
-    std::vector<rewrite::Probe> probes = tools::plan_counts(program, tools::Coverage::fewest_probes);
+    const tools::BuiltIns built_ins(program);
+    std::vector<rewrite::Probe> probes = built_ins.plan_counts(tools::Coverage::fewest_probes);
     const auto make_twin = [&] {
       const rewrite::RewrittenKernel kernel =
           rewrite::rewrite_kernel(program, job.cubin->resources(function).registers, probes);
@@ -72,7 +72,7 @@ std::string rewrite_one(Job& job, std::vector<sass::Disassembly> text) {
       if (twin.find_kernel(function.name) == nullptr) throw Error("its twin lacks the kernel");
     };
     const size_t for_counts = probes.size();
-    std::ranges::copy(tools::plan_memory(program), std::back_inserter(probes));
+    std::ranges::copy(built_ins.plan_memory(), std::back_inserter(probes));
     try {
       make_twin();
       return (job.cubin->is_linked() ? "rewritten, for counts and memory"

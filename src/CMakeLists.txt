@@ -75,7 +75,10 @@ set_target_properties(xe_decode PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${own_libra
 add_dependencies(warpsight_xe xe_decode)
 install(TARGETS xe_decode DESTINATION lib/warpsight)
 add_folder(load warpsight_xe warpsight_sass)
-add_folder(tools warpsight_profile warpsight_rewrite ${CMAKE_DL_LIBS})
+# It is given only the public headers, as a user's tool is, so nothing else here can be included.
+add_folder(builtin warpsight::headers)
+set_target_properties(warpsight_builtin PROPERTIES POSITION_INDEPENDENT_CODE ON)
+add_folder(tools warpsight_builtin warpsight_profile warpsight_rewrite ${CMAKE_DL_LIBS})
 add_folder(instcount warpsight_load)
 add_folder(opencl warpsight_load warpsight_spirv warpsight_wire)
 add_folder(record warpsight_opencl warpsight_tools warpsight_wire)

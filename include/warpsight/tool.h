@@ -39,6 +39,16 @@ struct Instruction {
   std::vector<Register> reads;
   std::vector<Register> writes;
   std::vector<Access> accesses;
+  uint32_t transfer = WARPSIGHT_NEXT;
+  uint32_t traits = 0;
+  int32_t guard = 0;
+  std::vector<WarpsightAddress> addresses{};
+  std::vector<WarpsightFrame> frames{};
+  std::vector<uint32_t> targets{};
+  std::string_view precision{};
+  uint32_t operations = 0;
+
+  bool is(uint32_t trait) const { return (traits & trait) != 0; }
 };
 
 struct Block {
@@ -46,6 +56,11 @@ struct Block {
   uint32_t end = 0;
   uint32_t loop_depth = 0;
   std::vector<uint32_t> successors;
+  std::vector<uint32_t> local_successors{};
+  uint32_t loop = 0;
+  bool reachable = true;
+  bool starts_routine = false;
+  double frequency = 0;
 };
 
 struct Kernel {
@@ -56,6 +71,7 @@ struct Kernel {
   uint32_t registers = 0;
   std::vector<Instruction> instructions;
   std::vector<Block> blocks;
+  bool calls_return = true;
 };
 
 // Probes, each at the instruction with that index.
@@ -91,6 +107,11 @@ inline Probe record_address(uint32_t instruction, uint32_t access = 0) {
   probe.access = access;
   return probe;
 }
+inline Probe record_address_base(uint32_t instruction, uint32_t access = 0) {
+  Probe probe = record_address(instruction, access);
+  probe.kind = WARPSIGHT_RECORD_ADDRESS_BASE;
+  return probe;
+}
 inline Probe record_time(uint32_t instruction) { return make_probe(WARPSIGHT_RECORD_TIME, instruction); }
 inline Probe record_lifetime() { return make_probe(WARPSIGHT_RECORD_LIFETIME, 0); }
 
@@ -112,6 +133,9 @@ struct Result {
   uint64_t out_of = 0;
   std::vector<Sample> samples;
   std::vector<Pass> passes;
+  uint64_t threads = 0;
+  std::vector<WarpsightSeat> seats{};
+  std::vector<WarpsightTimedLaunch> timed_launches{};
 };
 
 struct Share {
@@ -170,18 +194,37 @@ class Tool {
 namespace detail {
 
 inline Kernel kernel_from(const WarpsightKernel& given) {
-  Kernel kernel{given.id, given.name, given.signature, given.arch, given.registers, {}, {}};
+  Kernel kernel{given.id, given.name, given.signature, given.arch, given.registers, {}, {}, given.calls_return != 0};
+  kernel.instructions.reserve(given.instruction_count);
   for (uint32_t index = 0; index < given.instruction_count; ++index) {
     const WarpsightInstruction& one = *given.instructions[index];
-    kernel.instructions.push_back({one.index, one.offset, one.block, one.line, one.file, one.function, one.text,
-                                   one.opcode, one.opcode_class, std::vector(one.reads, one.reads + one.read_count),
+    kernel.instructions.push_back({one.index,
+                                   one.offset,
+                                   one.block,
+                                   one.line,
+                                   one.file,
+                                   one.function,
+                                   one.text,
+                                   one.opcode,
+                                   one.opcode_class,
+                                   std::vector(one.reads, one.reads + one.read_count),
                                    std::vector(one.writes, one.writes + one.write_count),
-                                   std::vector(one.accesses, one.accesses + one.access_count)});
+                                   std::vector(one.accesses, one.accesses + one.access_count),
+                                   one.transfer,
+                                   one.traits,
+                                   one.guard,
+                                   std::vector(one.addresses, one.addresses + one.access_count),
+                                   std::vector(one.frames, one.frames + one.frame_count),
+                                   std::vector(one.targets, one.targets + one.target_count),
+                                   one.precision,
+                                   one.operations});
   }
   for (uint32_t index = 0; index < given.block_count; ++index) {
     const WarpsightBlock& one = *given.blocks[index];
-    kernel.blocks.push_back(
-        {one.first, one.end, one.loop_depth, std::vector(one.successors, one.successors + one.successor_count)});
+    kernel.blocks.push_back({one.first, one.end, one.loop_depth,
+                             std::vector(one.successors, one.successors + one.successor_count),
+                             std::vector(one.local_successors, one.local_successors + one.local_successor_count),
+                             one.loop, one.reachable != 0, one.starts_routine != 0, one.frequency});
   }
   return kernel;
 }
@@ -193,11 +236,15 @@ inline Result result_from(const WarpsightResult& given) {
           given.count,
           given.out_of,
           std::vector(given.samples, given.samples + given.sample_count),
-          std::vector(given.passes, given.passes + given.pass_count)};
+          std::vector(given.passes, given.passes + given.pass_count),
+          given.threads,
+          std::vector(given.seats, given.seats + given.pass_count),
+          std::vector(given.timed_launches, given.timed_launches + given.timed_launch_count)};
 }
 
+// Hidden, or two libraries whose classes have one name would share an object.
 template <class Type>
-struct Adapter {
+struct __attribute__((visibility("hidden"))) Adapter {
   static Tool& instance() {
     static Type tool;
     return tool;

@@ -17,7 +17,8 @@
 extern "C" {
 #endif
 
-#define WARPSIGHT_TOOL_VERSION 1
+#define WARPSIGHT_TOOL_VERSION 2
+#define WARPSIGHT_WARP_LANES 32U
 
 /* The code */
 
@@ -39,6 +40,49 @@ struct WarpsightAccess {
   uint32_t bytes; /* for each lane */
 };
 
+/* Lanes at one address are added up first; rows of a matrix; from global to shared memory. */
+enum { WARPSIGHT_TALLY = WARPSIGHT_ATOMIC + 1, WARPSIGHT_MATRIX, WARPSIGHT_COPY };
+
+/* How an access comes by its address. Fixed. */
+struct WarpsightAddress {
+  uint32_t form;  /* one of those three, or else the access's kind */
+  uint32_t lanes; /* only the first so many give an address */
+  int32_t offset; /* a constant, added to the base */
+  /* A number for the part that is in registers: accesses that have the same one are in one block, and have the same
+   * base in the same lanes. 0 if no lane ever makes the access. */
+  uint32_t base;
+};
+
+/* Fixed. */
+struct WarpsightFrame {
+  const char* file;
+  const char* function;
+  uint32_t line;
+};
+
+/* Where lanes go after an instruction. */
+enum {
+  WARPSIGHT_NEXT = 1,
+  WARPSIGHT_REGROUP,      /* to the next, but perhaps in other company */
+  WARPSIGHT_BRANCH,       /* to one of its targets */
+  WARPSIGHT_CALL,         /* likewise, and later back to the next */
+  WARPSIGHT_FOREIGN_CALL, /* through code that is not in the kernel, and back to the next */
+  WARPSIGHT_RETURN,
+  WARPSIGHT_EXIT,
+  WARPSIGHT_TRAP
+};
+
+/* An instruction's traits, a bit each. */
+enum {
+  WARPSIGHT_CONDITIONAL = 1,           /* some lanes may skip its transfer, and go on to the next */
+  WARPSIGHT_KEEPS_WARP_WHOLE = 2,      /* all active lanes go the same way */
+  WARPSIGHT_DECIDED_BY_PREDICATES = 4, /* they alone choose the lanes that take this branch or exit */
+  WARPSIGHT_DECIDED_BY_GUARD = 8,      /* and its guard is the only one */
+  WARPSIGHT_DIVERGENCE_COUNTABLE = 16, /* a branch that could part a warp, in a way that a probe can see */
+  WARPSIGHT_NEVER_ON = 32,             /* its guard never holds */
+  WARPSIGHT_COLLECTIVE = 64            /* in a stretch that may be run for lanes that wait at another, or by none */
+};
+
 struct WarpsightInstruction {
   uint32_t index;           /* in the kernel */
   uint32_t offset;          /* in bytes */
@@ -56,6 +100,19 @@ struct WarpsightInstruction {
   uint32_t read_count;
   uint32_t write_count;
   uint32_t access_count;
+  /* Since version 2 */
+  uint32_t transfer;
+  uint32_t traits;
+  /* A number for its guard, or 0 if that is constant. Instructions that have the same one are in one block, and act in
+   * the same lanes; those that have its negative act in the others. */
+  int32_t guard;
+  const struct WarpsightAddress* addresses; /* one for each access */
+  const struct WarpsightFrame* frames;      /* its place and the inlined calls that led there, the innermost first */
+  const uint32_t* targets;                  /* indices of instructions */
+  const char* precision;                    /* of its arithmetic: "fp32", "tensor_bf16", or empty */
+  uint32_t operations;                      /* additions and multiplications for each lane */
+  uint32_t frame_count;
+  uint32_t target_count;
 };
 
 /* Instructions that are always issued together, by the same warps with the same lanes. */
@@ -65,6 +122,13 @@ struct WarpsightBlock {
   uint32_t loop_depth;
   uint32_t successor_count;
   const uint32_t* successors; /* indices of blocks */
+  /* Since version 2 */
+  const uint32_t* local_successors; /* the same, but a call steps to its return address and a return leads nowhere */
+  uint32_t local_successor_count;
+  uint32_t loop; /* a number for its innermost loop, or 0 */
+  uint32_t reachable;
+  uint32_t starts_routine; /* the kernel, or a callee: lanes arrive here from no local predecessor */
+  double frequency;        /* a guess at its runs for one run of the kernel's first block */
 };
 
 struct WarpsightKernel {
@@ -77,6 +141,8 @@ struct WarpsightKernel {
   uint32_t instruction_count;
   uint32_t block_count;
   uint32_t registers;
+  /* Since version 2 */
+  uint32_t calls_return; /* 0 if a callee can end the thread; then local successors follow calls and returns too */
 };
 
 /* Probes */
@@ -91,7 +157,9 @@ enum {
   WARPSIGHT_RECORD_REGISTER, /* a register's values, in a random sample of the issues */
   WARPSIGHT_RECORD_ADDRESS,  /* likewise an access's addresses: their low 32 bits */
   WARPSIGHT_RECORD_TIME,     /* each time that a warp came to the instruction */
-  WARPSIGHT_RECORD_LIFETIME  /* each warp's start and end, whatever the instruction */
+  WARPSIGHT_RECORD_LIFETIME, /* each warp's start and end, whatever the instruction */
+  /* Since version 2: as for an address, but without its offset, and in all lanes; it serves all accesses of a base */
+  WARPSIGHT_RECORD_ADDRESS_BASE
 };
 
 enum {
@@ -134,6 +202,21 @@ struct WarpsightPass {
   uint64_t warp_end_ns;
 };
 
+/* Where on its multiprocessor a warp ran. Fixed. */
+struct WarpsightSeat {
+  uint32_t slot;      /* %warpid */
+  uint32_t clock_khz; /* the multiprocessor's, in that launch; 0 if it was too short to tell */
+};
+
+/* A launch whose times were recorded. Each of the last three is 0 if it is not known. Fixed. */
+struct WarpsightTimedLaunch {
+  uint32_t grid[3];
+  uint32_t block[3];
+  uint32_t multiprocessors;
+  uint32_t warps_per_sm;  /* the GPU's limit */
+  uint32_t blocks_per_sm; /* that fit at once */
+};
+
 struct WarpsightResult {
   const char* missing;                /* null, or why there is no result; then only `probe` is set */
   const struct WarpsightProbe* probe; /* as it was asked for */
@@ -141,9 +224,14 @@ struct WarpsightResult {
   uint64_t count;                     /* for a sample: the issues that it was drawn from */
   uint64_t out_of;                    /* for WARPSIGHT_COUNT_WHERE: the lanes that were tested */
   const struct WarpsightSample* samples;
-  const struct WarpsightPass* passes;
+  const struct WarpsightPass* passes; /* by launch, block, warp and time */
   uint64_t sample_count;
   uint64_t pass_count;
+  /* Since version 2 */
+  uint64_t threads;                                  /* in those launches; 0 if not known, as for times */
+  const struct WarpsightSeat* seats;                 /* one for each pass */
+  const struct WarpsightTimedLaunch* timed_launches; /* for times: one for each launch */
+  uint64_t timed_launch_count;
 };
 
 /* What a tool adds to the profile */

@@ -3,7 +3,8 @@
 #include <bit>
 #include <cmath>
 
-#include "tools/traffic.h"
+#include "builtin/traffic.h"
+#include "tools/kernel_view.h"
 
 namespace warpsight::advice {
 namespace {
@@ -29,17 +30,17 @@ std::optional<uint32_t> width_of_tiles(const Slice& slice) {
 profile::Traffic TrafficTable::of(const sass::MemoryAccess& form, sass::Space space, const Lanes& addresses,
                                   LaneMask lanes) {
   if (lanes == 0) return {};
-  tools::WarpRequest request{form.kind, form.bytes, lanes};
+  builtin::WarpRequest request{tools::public_form(form.kind), form.bytes, lanes};
   const uint32_t line = addresses.at(std::countr_zero(lanes)) & ~127U;
   for (uint32_t lane = 0; lane < device::warp_size; ++lane)
     request.addresses[lane] = request.has(lane) ? addresses[lane] - line : 0;
-  std::string key(reinterpret_cast<const char*>(&request.bytes), sizeof request - offsetof(tools::WarpRequest, bytes));
+  std::string key(reinterpret_cast<const char*>(&request.bytes),
+                  sizeof request - offsetof(builtin::WarpRequest, bytes));
   key += {static_cast<char>(form.kind), static_cast<char>(space)};
   const auto [entry, is_new] = known_.try_emplace(std::move(key));
   if (is_new) {
-    entry->second = space == sass::Space::shared  ? tools::shared_wavefronts(request)
-                    : space == sass::Space::local ? tools::local_sectors(request)
-                                                  : tools::global_sectors(request);
+    const auto [actual, ideal] = builtin::traffic_in(tools::public_space(space), request);
+    entry->second = {actual, ideal};
   }
   return entry->second;
 }

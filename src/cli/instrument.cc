@@ -53,7 +53,7 @@ std::vector<Outcome> rewrite_all(const binary::Cubin& cubin, const std::vector<p
       const binary::Function& function = *cubin.find_kernel(kernels[index].name);
       const sass::Program program = sass::decode(binary::read_kernel_code(cubin, function, binary::Callees::leave_out),
                                                  {std::move(texts[index])});
-      outcome.probes = tools::plan_counts(program, options.coverage);
+      outcome.probes = tools::BuiltIns(program).plan_counts(options.coverage);
       rewrite::RewrittenKernel rewritten =
           rewrite::rewrite_kernel(program, kernels[index].resources.registers, outcome.probes, options.means);
       rewrite::check_metadata(cubin, rewritten);

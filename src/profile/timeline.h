@@ -121,6 +121,10 @@ struct WarpTimeline {
   std::vector<Warp> warps;       // by block, then number
   std::vector<MarkPass> passes;  // by warp, then time
 
+  // For tools, and never stored: the GPU's limit, and the blocks that fit at once. Each is 0 if it is not known.
+  uint32_t warps_per_sm = 0;
+  uint32_t blocks_per_sm = 0;
+
   bool is_whole() const { return warps.size() == warps_launched; }
   friend bool operator==(const WarpTimeline&, const WarpTimeline&) = default;
 };

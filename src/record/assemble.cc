@@ -205,7 +205,7 @@ class Assembler {
       profile::Kernel& kernel = *jobs[job].kernel;
       Gathered& gathered = kernels_.at(kernel.id);
       // One that got no twin has not been planned yet.
-      if (!assembly_.tools.empty()) gathered.view.emplace(kernel, program, assembly_.user_code);
+      if (!assembly_.tools.empty()) gathered.view.emplace(program, kernel, assembly_.user_code);
       for (const auto& tool : assembly_.tools) tool->plan(*gathered.view, program);
       if (gathered.counted.empty()) {
         return skip_counts(kernel, assembly_.counted.data() != assembly_.timed.data()

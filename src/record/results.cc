@@ -2,9 +2,7 @@
 
 #include "base/compression.h"
 #include "base/text.h"
-#include "tools/counts.h"
-#include "tools/memory.h"
-#include "tools/work.h"
+#include "tools/built_in.h"
 
 namespace warpsight::record {
 namespace {
@@ -15,7 +13,7 @@ using Values = std::vector<uint64_t>;
 class TwinResults {
  public:
   TwinResults(const sass::Program& program, const wire::Probes& recorded)
-      : layout{recorded.columns, recorded.tables, recorded.samples_per_table}, program_(program) {
+      : layout{recorded.columns, recorded.tables, recorded.samples_per_table} {
     for (const auto& [instruction, kind, operand, place] : recorded.probes) {
       if (instruction >= program.instructions.size()) throw Error("its records do not match its code");
       probes.push_back({instruction, static_cast<rewrite::Probe::Kind>(kind), operand});
@@ -28,20 +26,18 @@ class TwinResults {
     }
   }
 
-  tools::KernelCounts fold(const Values& values, std::optional<uint64_t> threads) const {
-    return tools::fold_counts(program_, probes, layout.counts_of(probes, values), threads);
+  tools::KernelCounts fold(const tools::BuiltIns& built_ins, const Values& values,
+                           std::optional<uint64_t> threads) const {
+    return built_ins.fold_counts(probes, layout.counts_of(probes, values), threads);
   }
 
   std::vector<rewrite::Probe> probes;
   rewrite::ResultLayout layout;
-
- private:
-  const sass::Program& program_;
 };
 
 class Slicer {
  public:
-  explicit Slicer(Slicing slicing) : slicing_(slicing) {}
+  Slicer(const tools::BuiltIns& built_ins, Slicing slicing) : built_ins_(built_ins), slicing_(slicing) {}
 
   void add(const TwinResults& twin, const FunctionRecord& record, const wire::Counters& totals) {
     if (slicing_.per_sm && !slicing_.per_launch) add_difference(twin, std::nullopt, {}, totals);
@@ -85,14 +81,16 @@ class Slicer {
       counts_kept_ += counts.instructions.size();
     };
     if (!slicing_.per_sm)
-      return keep(std::nullopt, twin.fold(difference([&](Bytes memory) { return twin.layout.sum_rows(memory); }),
-                                          after.threads - before.threads));
+      return keep(std::nullopt,
+                  twin.fold(built_ins_, difference([&](Bytes memory) { return twin.layout.sum_rows(memory); }),
+                            after.threads - before.threads));
     for (uint32_t sm = 0; sm < rewrite::ResultLayout::rows; ++sm) {
       const Values values = difference([&](Bytes memory) { return twin.layout.read_row(memory, sm); });
-      if (std::ranges::count(values, 0) != std::ssize(values)) keep(sm, twin.fold(values, std::nullopt));
+      if (std::ranges::count(values, 0) != std::ssize(values)) keep(sm, twin.fold(built_ins_, values, std::nullopt));
     }
   }
 
+  const tools::BuiltIns& built_ins_;
   Slicing slicing_;
   std::map<std::pair<std::optional<uint64_t>, std::optional<uint32_t>>, tools::KernelCounts> slices_;
   uint64_t launches_ = 0;
@@ -100,10 +98,10 @@ class Slicer {
   uint64_t counts_kept_ = 0;
 };
 
-void add_slices(std::span<const FunctionRecord* const> records, const sass::Program& program, Slicing slicing,
-                profile::Kernel& kernel) {
+void add_slices(std::span<const FunctionRecord* const> records, const sass::Program& program,
+                const tools::BuiltIns& built_ins, Slicing slicing, profile::Kernel& kernel) {
   try {
-    Slicer slicer(slicing);
+    Slicer slicer(built_ins, slicing);
     for (const FunctionRecord* record : records) {
       if (record->probes && record->counters) slicer.add({program, *record->probes}, *record, *record->counters);
     }
@@ -114,21 +112,21 @@ void add_slices(std::span<const FunctionRecord* const> records, const sass::Prog
 }
 
 // Its figures are scaled to the counts, so they must be of the same launches.
-profile::Collection add_memory(std::span<const FunctionRecord* const> records, const tools::MemoryFolder& folder,
+profile::Collection add_memory(std::span<const FunctionRecord* const> records, const tools::BuiltIns& built_ins,
                                uint64_t launches, profile::Kernel& kernel) {
   for (const FunctionRecord* record : records) {
     if (record->probes && record->counters && !record->probes->why_no_addresses.empty())
       return {"skipped", 0, record->probes->why_no_addresses};
   }
-  kernel.accesses = folder.accesses();
-  const size_t missed = folder.unsampled();
+  kernel.accesses = built_ins.accesses();
+  const size_t missed = built_ins.unsampled();
   return {"sampled", launches,
           missed == 0 ? "" : fmt::format("no sample of {} that ran", counted(missed, "instruction"))};
 }
 
 // A kernel's numbers are all right or not there, so one failed check drops them all.
 profile::Collection add_counts(std::span<const FunctionRecord* const> records, const sass::Program& program,
-                               tools::MemoryFolder& memory, profile::Kernel& kernel) {
+                               tools::BuiltIns& built_ins, profile::Kernel& kernel) {
   profile::Collection collection{"exact"};
   tools::KernelCounts totals;
   for (const FunctionRecord* record : records) {
@@ -137,9 +135,8 @@ profile::Collection add_counts(std::span<const FunctionRecord* const> records, c
     try {
       const TwinResults twin(program, *record->probes);
       const Bytes bytes = record->counters->memory;
-      const tools::KernelCounts counts = twin.fold(twin.layout.sum_rows(bytes), record->counters->threads);
-      memory.add(
-          twin.probes, [&](size_t probe) { return twin.layout.read_samples(bytes, probe); }, counts.instructions);
+      const tools::KernelCounts counts = twin.fold(built_ins, twin.layout.sum_rows(bytes), record->counters->threads);
+      built_ins.fold_memory(twin.probes, [&](size_t probe) { return twin.layout.read_samples(bytes, probe); }, counts);
       totals += counts;
     } catch (const Error& error) {
       return {"skipped", 0, error.what()};
@@ -152,7 +149,7 @@ profile::Collection add_counts(std::span<const FunctionRecord* const> records, c
   for (size_t index = 0; index < kernel.instructions.size(); ++index)
     kernel.instructions[index].counts = totals.instructions.at(index);
   kernel.branches = std::move(totals.branches);
-  kernel.work = tools::describe_work(program);
+  kernel.work = built_ins.work();
   if (!collection.reason.empty()) collection.reason = "some launches could not be counted: " + collection.reason;
   return collection;
 }
@@ -161,12 +158,13 @@ profile::Collection add_counts(std::span<const FunctionRecord* const> records, c
 
 void add_results(std::span<const FunctionRecord* const> records, const sass::Program& program, bool with_memory,
                  Slicing slicing, profile::Kernel& kernel) {
-  tools::MemoryFolder memory(program);
-  const profile::Collection counts = kernel.collected[counts_name] = add_counts(records, program, memory, kernel);
+  tools::BuiltIns built_ins(program);
+  const profile::Collection counts = kernel.collected[counts_name] = add_counts(records, program, built_ins, kernel);
   if (with_memory)
     kernel.collected[memory_name] =
-        counts.launches == 0 ? counts : add_memory(records, memory, counts.launches, kernel);
-  if (counts.launches != 0 && (slicing.per_launch || slicing.per_sm)) add_slices(records, program, slicing, kernel);
+        counts.launches == 0 ? counts : add_memory(records, built_ins, counts.launches, kernel);
+  if (counts.launches != 0 && (slicing.per_launch || slicing.per_sm))
+    add_slices(records, program, built_ins, slicing, kernel);
 }
 
 tools::ProbeRecords read_probe_records(std::span<const FunctionRecord* const> records, const sass::Program& program) {
@@ -175,11 +173,11 @@ tools::ProbeRecords read_probe_records(std::span<const FunctionRecord* const> re
     if (!record->probes || !record->counters) continue;
     if (all.why_left_out.empty()) all.why_left_out = record->probes->why_no_tool_probes;
     const TwinResults twin(program, *record->probes);
+    all.threads += record->counters->threads;
     const Bytes memory = record->counters->memory;
     const Values counts = twin.layout.counts_of(twin.probes, twin.layout.sum_rows(memory));
     for (size_t index = 0; index < twin.probes.size(); ++index) {
       const rewrite::Probe& probe = twin.probes[index];
-      if (!probe.is_sampled() && !probe.reads_register()) continue;
       tools::ProbeRecords::Record& sum = all.by_probe[probe];
       sum.launches += record->counters->launches;
       sum.count += counts[index];

@@ -22,7 +22,7 @@ struct Slicing {
 // `records` are of the same code, in different contexts or processes.
 void add_results(std::span<const FunctionRecord* const> records, const sass::Program& program, bool with_memory,
                  Slicing slicing, profile::Kernel& kernel);
-// What users' tools may have asked for beside counts, for a kernel whose counts passed their check.
+// What users' tools may have asked for, for a kernel whose counts passed their check.
 tools::ProbeRecords read_probe_records(std::span<const FunctionRecord* const> records, const sass::Program& program);
 
 }  // namespace warpsight::record

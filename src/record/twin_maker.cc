@@ -3,7 +3,6 @@
 #include "base/parallel.h"
 #include "load/kernels.h"
 #include "rewrite/twin_module.h"
-#include "tools/memory.h"
 
 namespace warpsight::record {
 namespace {
@@ -34,12 +33,16 @@ struct ToolPlans {
   std::vector<profile::Mark> marks;
 };
 
-ToolPlans plan_tools(const tools::UserTools& user_tools, const binary::Cubin& cubin, const sass::Program& program) {
-  if (user_tools.empty()) return {};
+// What needs source lines: `marks`, and users' tools.
+ToolPlans plan_tools(const tools::UserTools& user_tools, std::span<const tools::MarkRequest> marks,
+                     const binary::Cubin& cubin, const sass::Program& program) {
+  if (user_tools.empty() && marks.empty()) return {};
   profile::Kernel kernel = load::describe_kernel(cubin, program.code.parts.front().function, cubin.arch());
   load::add_listing(program, cubin, kernel);
-  const tools::KernelView view(kernel, program, user_tools.front()->user_code());
+  const tools::KernelView view(program, kernel,
+                               user_tools.empty() ? profile::UserCode() : user_tools.front()->user_code());
   ToolPlans plans;
+  if (!marks.empty()) plans.marks = tools::find_marks(view, marks);
   for (const auto& tool : user_tools) {
     for (const rewrite::Probe& probe : tool->plan(view, program)) {
       if (probe.records_times()) {
@@ -79,15 +82,14 @@ std::future<MadeTwin> TwinMaker::start(std::shared_ptr<const binary::Cubin> cubi
 MadeTwin TwinMaker::make(const binary::Cubin& cubin, const binary::Function& function, Purpose purpose) const {
   disassemble_if_small(cubin, disassembler_);
   const sass::Program program = sass::decode(binary::read_kernel_code(cubin, function), disassembler_);
-  ToolPlans plans = plan_tools(options_.tools, cubin, program);
   if (purpose == Purpose::timelines) {
-    std::vector<profile::Mark> marks = tools::find_marks(program, cubin, options_.marks);
-    std::ranges::copy(plans.marks, std::back_inserter(marks));
+    const std::vector<profile::Mark> marks = plan_tools(options_.tools, options_.marks, cubin, program).marks;
     MadeTwin made = make_with(cubin, program, tools::plan_warps(program, marks));
     for (const auto& [label, offset] : marks) made.probes.marks.push_back({label, offset});
     made.twin.has_marks = !marks.empty();
     return made;
   }
+  ToolPlans plans = plan_tools(options_.tools, {}, cubin, program);
   const bool has_room_for_samples = purpose == Purpose::counts_and_addresses;
   std::string why_no_tool_probes;
   if (!has_room_for_samples && std::erase_if(plans.probes, std::mem_fn(&rewrite::Probe::is_sampled)) != 0)
@@ -106,7 +108,8 @@ MadeTwin TwinMaker::make(const binary::Cubin& cubin, const binary::Function& fun
 
 MadeTwin TwinMaker::make_counting(const binary::Cubin& cubin, const sass::Program& program, bool has_room_for_samples,
                                   const std::set<rewrite::Probe>& for_tools) const {
-  const std::vector<rewrite::Probe> for_counts = tools::plan_counts(program, options_.coverage);
+  const tools::BuiltIns built_ins(program);
+  const std::vector<rewrite::Probe> for_counts = built_ins.plan_counts(options_.coverage);
   const auto make_beside_counts = [&](const std::vector<rewrite::Probe>& for_memory) {
     std::vector<rewrite::Probe> probes = for_counts;
     std::ranges::copy(for_memory, std::back_inserter(probes));
@@ -115,7 +118,7 @@ MadeTwin TwinMaker::make_counting(const binary::Cubin& cubin, const sass::Progra
   };
   std::string why_no_addresses = has_room_for_samples ? "" : no_room_for_samples;
   try {
-    if (options_.samples_addresses && has_room_for_samples) return make_beside_counts(tools::plan_memory(program));
+    if (options_.samples_addresses && has_room_for_samples) return make_beside_counts(built_ins.plan_memory());
   } catch (const Error& error) {
     why_no_addresses = error.what();
   }

@@ -5,7 +5,7 @@
 #include <semaphore>
 
 #include "rewrite/rewrite.h"
-#include "tools/counts.h"
+#include "tools/built_in.h"
 #include "tools/user_tool.h"
 #include "tools/warps.h"
 #include "wire/messages.h"

@@ -2,6 +2,7 @@
 
 #include "binary/names.h"
 #include "rewrite/readings.h"
+#include "sass/arithmetic.h"
 #include "tools/requests.h"
 
 namespace warpsight::tools {
@@ -24,7 +25,59 @@ uint32_t public_kind(const sass::MemoryAccess& access, const sass::Syntax& synta
   return stores ? WARPSIGHT_STORE : WARPSIGHT_LOAD;
 }
 
+uint32_t public_transfer(flow::Transfer transfer) {
+  static_assert(static_cast<uint32_t>(flow::Transfer::trap) + WARPSIGHT_NEXT == WARPSIGHT_TRAP);
+  return static_cast<uint32_t>(transfer) + WARPSIGHT_NEXT;
+}
+
+uint32_t traits_of(const flow::Instruction& one, const sass::Syntax& syntax, const sass::Condition& guard) {
+  const bool branches = one.transfer == flow::Transfer::branch;
+  const bool goes_two_ways = one.conditional && (branches || one.transfer == flow::Transfer::exit);
+  const std::optional<sass::Condition> deciding = goes_two_ways ? sass::transfer_condition(syntax) : std::nullopt;
+  const bool is_countable = branches && (deciding ? !deciding->whole_warp : sass::jump_register(syntax).has_value());
+  return (one.conditional ? WARPSIGHT_CONDITIONAL : 0) | (one.uniform ? WARPSIGHT_KEEPS_WARP_WHOLE : 0) |
+         (deciding ? WARPSIGHT_DECIDED_BY_PREDICATES : 0) | (deciding == guard ? WARPSIGHT_DECIDED_BY_GUARD : 0) |
+         (is_countable ? WARPSIGHT_DIVERGENCE_COUNTABLE : 0) | (guard.never() ? WARPSIGHT_NEVER_ON : 0) |
+         (one.collective ? WARPSIGHT_COLLECTIVE : 0);
+}
+
+// Numbers guards or addresses, from 1. One keeps its number until its block ends, or a register in it is written.
+template <class Value>
+class Numbering {
+ public:
+  uint32_t number_of(const Value& value) {
+    const auto found = std::ranges::find(live_, value, &Live::value);
+    return found != live_.end() ? found->number : live_.emplace_back(Live{value, value.reads(), ++count_}).number;
+  }
+  void forget(const flow::RegisterSet& written, bool all) {
+    std::erase_if(live_, [&](const Live& one) { return all || (one.reads & written).any(); });
+  }
+
+ private:
+  struct Live {
+    Value value;
+    flow::RegisterSet reads;
+    uint32_t number;
+  };
+
+  std::vector<Live> live_;
+  uint32_t count_ = 0;
+};
+
+int32_t number_guard(sass::Condition guard, Numbering<sass::Condition>& guards) {
+  if (guard.always() || guard.never()) return 0;
+  const bool is_inverted = std::exchange(guard.whole_warp ? guard.whole_warp->inverted : guard.first.inverted, false);
+  return static_cast<int32_t>(guards.number_of(guard)) * (is_inverted ? -1 : 1);
+}
+
+uint32_t count_of(const auto& items) { return static_cast<uint32_t>(items.size()); }
+
 }  // namespace
+
+uint32_t public_form(sass::MemoryAccess::Kind kind) {
+  static_assert(static_cast<uint32_t>(sass::MemoryAccess::Kind::copy) + WARPSIGHT_LOAD == WARPSIGHT_COPY);
+  return static_cast<uint32_t>(kind) + WARPSIGHT_LOAD;
+}
 
 uint8_t public_space(sass::Space space) {
   switch (space) {
@@ -37,52 +90,104 @@ uint8_t public_space(sass::Space space) {
   return WARPSIGHT_CONSTANT;
 }
 
-KernelView::KernelView(const profile::Kernel& kernel, const sass::Program& program,
-                       const profile::UserCode& user_code) {
-  std::vector<binary::SourceFrame> places(kernel.locations.size());
-  std::ranges::transform(kernel.locations, places.begin(), [&](auto& chain) { return user_code.place_of(chain); });
-  const binary::SourceFrame nowhere;
-  for (const profile::Instruction& one : kernel.instructions) {
-    const auto index = static_cast<uint32_t>(instructions_.size());
+KernelView::KernelView(const sass::Program& program, const profile::Kernel& kernel, const profile::UserCode& user_code)
+    : instruction_data_(program.instructions.size()), block_data_(program.graph.blocks.size()) {
+  add_instructions(program);
+  add_blocks(program);
+  add_places(kernel, user_code);
+  kernel_ = {keep(kernel.id),           keep(kernel.name),    keep(binary::demangle(kernel.name)),
+             keep(kernel.arch),         instructions_.data(), blocks_.data(),
+             count_of(instructions_),   count_of(blocks_),    kernel.resources.registers,
+             program.graph.calls_return};
+}
+
+void KernelView::add_instructions(const sass::Program& program) {
+  Numbering<sass::Condition> guards;
+  Numbering<sass::AddressRegisters> bases;
+  for (uint32_t index = 0; index < program.instructions.size(); ++index) {
+    const flow::Instruction& one = program.instructions[index];
     const sass::Syntax syntax = sass::parse_instruction(one.text);
-    const binary::SourceFrame& place = one.location ? places[*one.location] : nowhere;
-    auto& [reads, writes, accesses, view] = instruction_data_.emplace_back();
+    const sass::Condition guard = sass::guard_of(syntax);
+    const std::optional<sass::Arithmetic> arithmetic = sass::arithmetic_of(syntax);
+    auto& [text, reads, writes, accesses, addresses, targets, view] = instruction_data_[index];
+    text = one.text;
+    targets = one.targets;
     reads = public_registers(rewrite::readable_registers(program, index, false));
     writes = public_registers(rewrite::readable_registers(program, index, true));
-    for (const sass::MemoryAccess& access : sass::memory_accesses(syntax))
+    for (const sass::MemoryAccess& access : sass::memory_accesses(syntax)) {
       accesses.push_back({public_kind(access, syntax), public_space(access.space), access.bytes});
+      addresses.push_back({public_form(access.kind), access.lanes, access.offset,
+                           access.registers.condition.never() ? 0 : bases.number_of(access.registers)});
+    }
     view = {.index = index,
             .offset = one.offset,
-            .block = one.block,
-            .line = place.line,
-            .file = keep(place.file),
-            .function = keep(place.function),
-            .text = keep(one.text),
+            .block = program.graph.block_of[index],
+            .file = "",
+            .function = "",
+            .text = text.c_str(),
             .opcode = keep(syntax.opcode),
             .opcode_class = keep(one.opcode_class),
             .reads = reads.data(),
             .writes = writes.data(),
             .accesses = accesses.data(),
-            .read_count = static_cast<uint32_t>(reads.size()),
-            .write_count = static_cast<uint32_t>(writes.size()),
-            .access_count = static_cast<uint32_t>(accesses.size())};
+            .read_count = count_of(reads),
+            .write_count = count_of(writes),
+            .access_count = count_of(accesses),
+            .transfer = public_transfer(one.transfer),
+            .traits = traits_of(one, syntax, guard),
+            .guard = number_guard(guard, guards),
+            .addresses = addresses.data(),
+            .targets = targets.data(),
+            .precision = arithmetic ? keep(arithmetic->precision) : "",
+            .operations = arithmetic ? arithmetic->per_lane : 0,
+            .target_count = count_of(targets)};
     instructions_.push_back(&view);
+    const bool ends_block = index == program.graph.blocks[view.block].last();
+    guards.forget(one.writes, ends_block);
+    bases.forget(one.writes, ends_block);
   }
-  for (const flow::Block& block : program.graph.blocks) {
-    auto& [successors, view] = block_data_.emplace_back(BlockData{block.successors});
-    view = {block.first, block.end, program.nest.depth_of(blocks_.size()), static_cast<uint32_t>(successors.size()),
-            successors.data()};
+}
+
+void KernelView::add_blocks(const sass::Program& program) {
+  const std::vector<double> frequencies = flow::estimate_frequencies(program.instructions, program.graph, program.nest);
+  for (uint32_t index = 0; index < block_data_.size(); ++index) {
+    const flow::Block& block = program.graph.blocks[index];
+    const std::optional<uint32_t> loop = program.nest.loop_of[index];
+    auto& [successors, local_successors, view] = block_data_[index] = {block.successors, block.local_successors};
+    view = {.first = block.first,
+            .end = block.end,
+            .loop_depth = program.nest.depth_of(index),
+            .successor_count = count_of(successors),
+            .successors = successors.data(),
+            .local_successors = local_successors.data(),
+            .local_successor_count = count_of(local_successors),
+            .loop = loop ? *loop + 1 : 0,
+            .reachable = block.reachable,
+            .frequency = frequencies[index]};
     blocks_.push_back(&view);
   }
-  kernel_ = {keep(kernel.id),
-             keep(kernel.name),
-             keep(binary::demangle(kernel.name)),
-             keep(kernel.arch),
-             instructions_.data(),
-             blocks_.data(),
-             static_cast<uint32_t>(instructions_.size()),
-             static_cast<uint32_t>(blocks_.size()),
-             kernel.resources.registers};
+  for (const uint32_t root : program.graph.roots) block_data_[root].view.starts_routine = 1;
+}
+
+void KernelView::add_places(const profile::Kernel& kernel, const profile::UserCode& user_code) {
+  std::vector<WarpsightFrame> places;
+  const auto frame_of = [&](const binary::SourceFrame& frame) {
+    return WarpsightFrame{keep(frame.file), keep(frame.function), frame.line};
+  };
+  for (const binary::InlineChain& chain : kernel.locations) {
+    places.push_back(frame_of(user_code.place_of(chain)));
+    std::ranges::transform(chain, std::back_inserter(chains_.emplace_back()), frame_of);
+  }
+  for (size_t index = 0; index < kernel.instructions.size(); ++index) {
+    const std::optional<uint32_t> location = kernel.instructions[index].location;
+    if (!location) continue;
+    WarpsightInstruction& view = instruction_data_[index].view;
+    view.file = places[*location].file;
+    view.function = places[*location].function;
+    view.line = places[*location].line;
+    view.frames = chains_[*location].data();
+    view.frame_count = count_of(chains_[*location]);
+  }
 }
 
 }  // namespace warpsight::tools

@@ -29,8 +29,8 @@ uint32_t Requests::register_of(const tool::Probe& request) const {
 void Requests::ask(const tool::Probe& request) {
   using enum rewrite::Probe::Kind;
   using enum sass::Comparison;
-  constexpr std::array kinds = {warps,       lanes, lanes_on, lanes_taken, divergent,
-                                lanes_where, value, address,  time,        lifetime};
+  constexpr std::array kinds = {warps, lanes,   lanes_on, lanes_taken, divergent, lanes_where,
+                                value, address, time,     lifetime,    address};
   constexpr std::array comparisons = {equal, not_equal, below, at_least, below_signed, at_least_signed};
   if (request.instruction >= program_.instructions.size())
     throw Error("a probe names instruction {}, and there are {}", request.instruction, program_.instructions.size());

@@ -173,8 +173,8 @@ void UserTool::ask_to_fold(const KernelView& view, const ProbeRecords& records, 
   std::vector<WarpsightResult> results(questions.size());
   std::vector<const WarpsightResult*> pointers(questions.size());
   for (size_t index = 0; index < questions.size(); ++index) {
-    const auto& [missing, launches, count, out_of, samples, passes] = answers[index] =
-        answer(questions[index], kernel, records, label());
+    const auto& [missing, launches, count, out_of, samples, passes, seats, timed_launches] = answers[index] =
+        answer(questions[index], view.get(), kernel, records, label());
     results[index] = {missing.empty() ? nullptr : missing.c_str(),
                       &questions[index].request,
                       launches,
@@ -183,7 +183,11 @@ void UserTool::ask_to_fold(const KernelView& view, const ProbeRecords& records, 
                       samples.data(),
                       passes.data(),
                       samples.size(),
-                      passes.size()};
+                      passes.size(),
+                      missing.empty() && timed_launches.empty() ? records.threads : 0,
+                      seats.data(),
+                      timed_launches.data(),
+                      timed_launches.size()};
     pointers[index] = &results[index];
   }
   const profile::Collection collection = describe_answers(questions, answers);

@@ -1,25 +1,22 @@
-// The tool that records when each warp ran, and when it passed the places that the user marked.
+// Runs the built-in warps tool, which records when each warp ran and when it passed the places that the user marked.
+// Every tool is given times of one clock, so the raw readings are converted here.
 #pragma once
 
-#include "profile/profile.h"
+#include "builtin/warps.h"
 #include "rewrite/probe.h"
-#include "sass/program.h"
+#include "tools/kernel_view.h"
 
 namespace warpsight::tools {
 
-// A source line, or an offset in whichever kernel.
-struct MarkRequest {
+struct MarkRequest : builtin::MarkRequest {
   std::string label;  // as the user wrote it
-  std::string file;   // a whole path, or the end of one; empty for an offset
-  uint32_t number = 0;
 
   // From FILE:LINE, or an offset such as 0x1a0.
   static MarkRequest parse(const std::string& text);
 };
 
-std::vector<profile::Mark> find_marks(const sass::Program& program, const binary::Cubin& cubin,
-                                      std::span<const MarkRequest> requests);
-// Each mark's probe has the mark's index.
+std::vector<profile::Mark> find_marks(const KernelView& view, std::span<const MarkRequest> requests);
+// For the marks of all tools. Each mark's probe has the mark's index, and lifetimes are always recorded.
 std::vector<rewrite::Probe> plan_warps(const sass::Program& program, std::span<const profile::Mark> marks);
 
 struct WarpLimits {

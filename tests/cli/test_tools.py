@@ -9,7 +9,7 @@ import jsonschema
 import known_values as known
 import pytest
 
-from support import BUILD, ROOT, by_name, document, run, warpsight
+from support import BUILD, PROGRAMS, ROOT, by_name, document, run, warpsight
 
 RULE = "zero-loads/mostly-zero"
 
@@ -54,6 +54,49 @@ def test_the_examples_give_the_answers_worked_out_by_hand(examples):
 def test_every_kind_of_probe(replay):
     warpsight("profile", "--tool", known.EVERY_PROBE, "--", *replay("every_probe"), env={"WITH_TIMES": 1})
     known.check_every_probe(by_name(document("report")))
+
+
+def test_a_tool_that_was_built_for_version_1_still_works(replay):
+    """tests/tools/version1 has the headers as they were released."""
+    flags = ["-std=c++17", "-shared", "-fPIC", "-I", ROOT / "tests/tools/version1"]
+    run("c++", *flags, ROOT / "tests/tools/every_probe.cc", "-o", "old.so")
+    warpsight("profile", "--tool", "old.so", "--", *replay("every_probe"), env={"WITH_TIMES": 1})
+    known.check_every_probe(by_name(document("report")))
+
+
+def from_outside(tool, command):
+    """Each kernel, with the figures of a built-in tool that is also loaded as a user's library."""
+    warpsight("profile", "--exclude-kernel", "hold_stream", f"--tool={PROGRAMS}/liboutside_{tool}.so", "--", *command)
+    kernels = document("report", "--instructions")["kernels"]
+    assert kernels
+    return [(kernel, known.figures(kernel, "outside")) for kernel in kernels]
+
+
+@pytest.mark.parametrize(
+    ("tool", "run_name", "columns"),
+    [
+        ("Counts", "shapes_of_code", "warps lanes lanes_on taken divergent"),
+        ("Memory", "memory", "sectors ideal_sectors wavefronts ideal_wavefronts lane_stride lanes_per_address"),
+    ],
+)
+def test_a_built_in_tool_gives_the_same_from_outside(replay, tool, run_name, columns):
+    seen = set()
+    for kernel, figures in from_outside(tool, replay(run_name)):
+        for name in columns.split():
+            inside = {one["offset"]: one[name] for one in kernel["instructions"] if name in one}
+            outside = {one["offset"]: one["value"] for one in figures.get(name, {}).get("instructions", [])}
+            assert outside == pytest.approx(inside, rel=1e-4 if name == "lanes_per_address" else 0, abs=0), name
+            seen |= {name} if inside else set()
+    assert seen == set(columns.split())
+
+
+def test_the_warps_tool_gives_the_same_from_outside(replay):
+    for kernel, figures in from_outside("Warps", replay("warps")):
+        [launch] = kernel["timelines"]
+        for name in ("waves", "tail", "idle", "imbalance", "achieved_occupancy"):
+            assert figures[name]["value"] == pytest.approx(kernel["spread"][name], rel=1e-4)
+        assert figures["slowest_block"]["value"] == launch["slowest_block"]
+        assert all(figures[f"sm{one['sm']}.busy_ns"]["value"] == one["busy_ns"] for one in launch["sms"])
 
 
 def test_every_format_shows_columns_totals_and_findings(examples):
@@ -107,7 +150,7 @@ def test_a_probe_that_the_twin_lacked_is_missing_and_not_zero(replay):
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
-        ("version", "version 2 of the tool interface"),
+        ("version", "version 3 of the tool interface"),
         ("name", "'In C'"),
         ("start", "no licence"),
         ("launches", "--rerun"),

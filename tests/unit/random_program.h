@@ -32,6 +32,7 @@ inline sass::Program random_program() {
   }
   program.instructions.back() = {program.instructions.back().offset, "EXIT"};
   program.instructions.back().transfer = Transfer::exit;
+  program.details.resize(size);
   program.graph = flow::build_graph(program.instructions, {});
   program.nest = flow::find_loops(program.graph);
   return program;

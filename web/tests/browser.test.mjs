@@ -3,12 +3,14 @@
 import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { after, test } from "node:test";
+import { setTimeout as pause } from "node:timers/promises";
 import { launch, openTab } from "./browser.mjs";
 
 const { PAGES, MARKUP } = process.env;
 const browser = await launch();
 const { page, problems, open } = await openTab(browser);
-page.setDefaultTimeout(20_000);
+const patienceMs = 20_000;
+page.setDefaultTimeout(patienceMs);
 after(() => browser.close());
 
 /** `body` gets the JSON that goes with the page. */
@@ -21,11 +23,38 @@ function reading(name, title, body) {
   });
 }
 
+/** The page draws some time after an event, so an assertion about it is tried until it holds. */
+async function soon(check) {
+  for (const deadline = Date.now() + patienceMs; Date.now() < deadline; await pause(50)) {
+    try {
+      return await check();
+    } catch (error) {
+      if (!(error instanceof assert.AssertionError)) throw error;
+    }
+  }
+  return check();
+}
+
+/** Two frames: one in which the page takes its sizes, and one in which it has drawn with them. */
+const drawn = () => page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
+
+/** Moves the pointer down the page until a tip has this text, and gives the height at which it does. */
+async function hoverDown(x, from, to, text) {
+  for (let y = from; y < to; y += 6) {
+    await page.mouse.move(x, y);
+    await drawn();
+    if (await page.getByRole("tooltip").filter({ hasText: text }).count()) return y;
+  }
+  assert.fail(`no tip says ${text}`);
+}
+
 const see = (selector, text) => page.locator(selector, { hasText: text }).first().waitFor();
 const follow = (name) => page.getByRole("link", { name, exact: true }).first().click();
 const press = (key) => page.keyboard.press(key);
 const visit = (fragment) => page.evaluate((hash) => (location.hash = hash), fragment);
 const column = (number) => page.locator(`tbody td:nth-child(${number})`).allInnerTexts();
+const seeSoMany = (selector, count) =>
+ soon(async () => assert.equal(await page.locator(selector).count(), count, selector));
 const most = (items, worth) => items.reduce((best, one) => (worth(one) > worth(best) ? one : best));
 const hex = (offset) => offset.toString(16).padStart(4, "0");
 const baseName = (path) => path.split("/").at(-1);
@@ -45,7 +74,7 @@ reading(
     );
     const best = most(warnings, ({ saved }) => saved);
     const card = page.locator(".finding").first();
-    assert.ok((await card.innerText()).includes(best.fix));
+    await card.filter({ hasText: best.fix }).waitFor();
     const { y, height } = await card.boundingBox();
     assert.ok(y + height < page.viewportSize().height);
 
@@ -53,8 +82,7 @@ reading(
     await see(".source .cursor .label", String(best.line));
     await see(".inspector .fix", best.fix);
     await see(".ptx .linked");
-    const lit = await page.locator(".sass .linked .label").allInnerTexts();
-    assert.ok(lit.some((label) => best.offsets.map(hex).includes(label)));
+    await see(".sass .linked .label", new RegExp(`^(${best.offsets.map(hex).join("|")})$`));
     await page.goBack();
     await see("h1", "spent in kernels");
   },
@@ -71,7 +99,9 @@ reading("memory", "the worst line is found by any measure, and its URL brings it
   await see(".source .cursor .label", String(busiest[1].line));
 
   await page.getByLabel("Heat").selectOption("wasted");
+  await page.waitForURL(/measure=wasted/);
   await page.locator(".sass .row").nth(20).click();
+  await see(".sass .cursor");
   const worst = most(kernel.instructions, ({ sectors = 0, ideal_sectors: ideal = 0 }) => sectors - ideal);
   await page.getByRole("button", { name: "Next hottest" }).click();
   await see(".sass .cursor", worst.text);
@@ -106,7 +136,7 @@ reading("banks", "the lanes of a request are drawn on sectors and on banks", asy
   for (const [opcode, [selector, count]] of Object.entries(counts)) {
     await visit(`#/kernel/${kernel.id}/code?at=${offsetOf(opcode)}`);
     await see(".picture code", opcode);
-    assert.equal(await page.locator(`.picture ${selector}`).count(), count, opcode);
+    await seeSoMany(`.picture ${selector}`, count);
   }
   await page.getByLabel("Heat").selectOption("time");
   await see(".missing", "warpsight profile -- ./your-program");
@@ -117,38 +147,36 @@ reading("warps", "the timeline zooms, and opens a launch's multiprocessors and t
   await follow("Timeline");
   await see("[role=status]", "Drag to zoom");
   // The first kernel's own row is below the streams; a click on its name zooms to its launch.
+  await drawn();
   const { x, y } = await page.locator("canvas").boundingBox();
-  let row = y + 30;
-  for (; row < y + 300 && !(await page.getByRole("tooltip").count()); row += 6) await page.mouse.move(x + 40, row);
-  await see("[role=tooltip]", kernel.display_name);
+  const row = await hoverDown(x + 40, y + 30, y + 300, kernel.display_name);
   await page.mouse.click(x + 40, row);
   await see("[role=status]", " of ");
   await page.mouse.click(x + 700, row);
   await see(".facts", `Tail${Math.round(100 * kernel.spread.tail)}%`);
 
+  await drawn();
   const whole = await picture();
   await page.mouse.move(400, 500);
   await page.mouse.down();
   await page.mouse.move(500, 500);
   await page.mouse.up();
   await page.waitForURL(/from=\d+&to=\d+/);
-  assert.notEqual(await picture(), whole);
+  await soon(async () => assert.notEqual(await picture(), whole));
   await press("0");
   await page.waitForURL(/warps$/);
-  assert.equal(await picture(), whole);
+  await soon(async () => assert.equal(await picture(), whole));
 
   await page.mouse.click(200, 500);
   await page.waitForURL(/sm=\d+/);
-  const tips = page.getByRole("tooltip").filter({ hasText: /Block \d+, warp \d/ });
-  for (let at = 300; at < 800 && !(await tips.count()); at += 12) await page.mouse.move(200, at);
-  await tips.waitFor();
+  await hoverDown(200, 300, 800, /Block \d+, warp \d/);
 });
 
 reading("memory", "kernels are sorted, filtered and searched for; terms explain themselves", async (json) => {
   await page.getByRole("button", { name: "Registers" }).click();
   await see("[aria-sort=descending]");
   const registers = json.kernels.map(({ resources }) => resources.registers).sort((a, b) => b - a);
-  assert.deepEqual((await column(5)).map(Number), registers);
+  await soon(async () => assert.deepEqual((await column(5)).map(Number), registers));
   await page.getByLabel("Filter kernels").fill("GEMM");
   await page.locator("tbody tr:nth-child(3)").waitFor({ state: "detached" });
   await page.getByRole("button", { name: "Occupancy" }).hover();
@@ -164,7 +192,7 @@ reading("memory", "kernels are sorted, filtered and searched for; terms explain 
   const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
   const light = await background();
   await press("t");
-  assert.notEqual(await background(), light);
+  await soon(async () => assert.notEqual(await background(), light));
 });
 
 reading("compare", "two variants are compared: figures, findings and code", async ({ comparisons: [pair] }) => {
@@ -179,7 +207,7 @@ reading("compare", "two variants are compared: figures, findings and code", asyn
 reading("bench", "a bench shows its verdict, and every run's time", async ({ variants, comparisons: [total] }) => {
   await see("h1", `${MARKUP} is`);
   await see(".outcome", total.verdict);
-  assert.equal(await page.locator("circle.run").count(), variants.flatMap((one) => one.samples_ns).length);
+  await seeSoMany("circle.run", variants.flatMap((one) => one.samples_ns).length);
   await see(".uplot canvas");
   await press("]");
   await page.waitForURL(/pair=/);

@@ -9,8 +9,7 @@
 #include "rewrite/sites.h"
 #include "rewrite/twin_module.h"
 #include "sass/operands.h"
-#include "tools/counts.h"
-#include "tools/memory.h"
+#include "tools/built_in.h"
 #include "unit/inputs.h"
 
 namespace warpsight::rewrite {
@@ -27,8 +26,8 @@ struct Subject {
         registers(module.resources(*module.find_kernel(name)).registers) {}
 
   RewrittenKernel counting_twin(Means means = Means::uniform_registers) const {
-    std::vector<Probe> probes = tools::plan_counts(program, tools::Coverage::fewest_probes);
-    std::ranges::copy(tools::plan_memory(program), std::back_inserter(probes));
+    std::vector<Probe> probes = tools::BuiltIns(program).plan_counts(tools::Coverage::fewest_probes);
+    std::ranges::copy(tools::BuiltIns(program).plan_memory(), std::back_inserter(probes));
     return rewrite_kernel(program, registers, probes, means);
   }
   void check(const RewrittenKernel& kernel) const {
@@ -81,7 +80,7 @@ TEST(Rewrite, LooksAtAnyOperandByAnyMeans) {
   for (const char* arch : {"sm_75", "sm_90", "sm_120"}) {
     for (const char* name : {"divergent_shuffle", "jump_table"}) {
       const Subject subject(test::shapes_of_code(arch), name);
-      std::vector<Probe> probes = tools::plan_counts(subject.program, tools::Coverage::fewest_probes);
+      std::vector<Probe> probes = tools::BuiltIns(subject.program).plan_counts(tools::Coverage::fewest_probes);
       for (const auto& [kind, mask] :
            {std::pair(Probe::Kind::lanes_where, ~0U), {Probe::Kind::lanes_where, 1}, {Probe::Kind::value, 0}})
         std::ranges::copy(all_readings(subject.program, kind, {sass::Comparison::equal, mask, 0}),
@@ -214,7 +213,7 @@ TEST(Placement, KeepsAPredicateUntilItIsCounted) {
   for (const char* name : {"leaves_nested_loops", "many_trips", "all_registers", "jump_table"}) {
     const Subject subject(test::shapes_of_code("sm_90"), name);
     const sass::Program& program = subject.program;
-    const std::vector<Probe> probes = tools::plan_counts(program, tools::Coverage::every_block);
+    const std::vector<Probe> probes = tools::BuiltIns(program).plan_counts(tools::Coverage::every_block);
     const sass::RegisterAnalysis analysis(program);
     const RegisterPool pool(program, subject.registers, false);
     const CounterPlan plan = plan_counters(program, analysis, pool, probes, true);

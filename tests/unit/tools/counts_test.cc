@@ -1,12 +1,11 @@
 // Counts from few probes, against a simulation that walks warps through the code and counts everything.
-#include "tools/counts.h"
-
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
 #include <bit>
 #include <random>
 
+#include "tools/built_in.h"
 #include "unit/random_program.h"
 
 namespace warpsight::tools {
@@ -60,8 +59,10 @@ RC_GTEST_PROP(Counts, FollowFromThePlannedProbes, (unsigned seed, bool every_blo
   const sass::Program program = test::random_program();
   const Simulation truth(program, seed);
   RC_PRE(truth.ended);
-  const std::vector<Probe> probes = plan_counts(program, every_block ? Coverage::every_block : Coverage::fewest_probes);
-  const KernelCounts folded = fold_counts(program, probes, truth.results(probes), truth.threads);
+  const BuiltIns built_ins(program);
+  const std::vector<Probe> probes =
+      built_ins.plan_counts(every_block ? Coverage::every_block : Coverage::fewest_probes);
+  const KernelCounts folded = built_ins.fold_counts(probes, truth.results(probes), truth.threads);
   RC_ASSERT(folded.instructions == truth.counts);
   for (size_t index = 0; index < truth.counts.size(); ++index) {
     const flow::Instruction& one = program.instructions[index];
@@ -71,16 +72,32 @@ RC_GTEST_PROP(Counts, FollowFromThePlannedProbes, (unsigned seed, bool every_blo
   }
 }
 
+RC_GTEST_PROP(Counts, KeepEveryBitOfACountThatNoDoubleHolds, (unsigned seed)) {
+  const sass::Program program = test::random_program();
+  const Simulation truth(program, seed);
+  RC_PRE(truth.ended);
+  constexpr uint64_t launches = (uint64_t{1} << 46) + 1;
+  const BuiltIns built_ins(program);
+  const std::vector<Probe> probes = built_ins.plan_counts(Coverage::fewest_probes);
+  std::vector<uint64_t> results = truth.results(probes);
+  RC_PRE(std::ranges::max(truth.counts, {}, &profile::Counts::lanes).lanes < 1 << 14);
+  for (uint64_t& result : results) result *= launches;
+  const KernelCounts folded = built_ins.fold_counts(probes, results, truth.threads * launches);
+  for (size_t index = 0; index < truth.counts.size(); ++index)
+    RC_ASSERT(folded.instructions[index].lanes_on == truth.counts[index].lanes_on * launches);
+}
+
 RC_GTEST_PROP(Counts, AreRefusedIfLanesWentMissing, (unsigned seed)) {
   const sass::Program program = test::random_program();
   const Simulation truth(program, seed);
   RC_PRE(truth.ended);
-  const std::vector<Probe> probes = plan_counts(program, Coverage::fewest_probes);
+  const BuiltIns built_ins(program);
+  const std::vector<Probe> probes = built_ins.plan_counts(Coverage::fewest_probes);
   std::vector<uint64_t> results = truth.results(probes);
-  RC_ASSERT_THROWS_AS(fold_counts(program, probes, results, truth.threads + 1), Error);
+  RC_ASSERT_THROWS_AS(built_ins.fold_counts(probes, results, truth.threads + 1), Error);
   // The entry's probe is the first.
   --results.front();
-  RC_ASSERT_THROWS_AS(fold_counts(program, probes, results, truth.threads), Error);
+  RC_ASSERT_THROWS_AS(built_ins.fold_counts(probes, results, truth.threads), Error);
 }
 
 }  // namespace

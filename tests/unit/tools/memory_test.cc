@@ -3,9 +3,10 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "builtin/estimate.h"
+#include "builtin/traffic.h"
 #include "sass/arithmetic.h"
-#include "tools/estimate.h"
-#include "tools/traffic.h"
+#include "tools/kernel_view.h"
 
 namespace warpsight::tools {
 namespace {
@@ -19,13 +20,14 @@ TEST(Traffic, EqualsNsightComputes) {
     const std::vector<std::string_view> cells = split(line, ' ');
     const std::string text = fmt::format("{} [R2]", cells[0]);
     const sass::MemoryAccess access = sass::memory_accesses(sass::parse_instruction(text)).at(0);
-    WarpRequest request{access.kind, access.bytes};
+    builtin::WarpRequest request{public_form(access.kind), access.bytes};
     for (uint32_t lane = 0; lane < access.lanes; ++lane) {
       const std::optional<uint64_t> element = leading_number(cells.at(4 + lane));
       if (element || access.kind == sass::MemoryAccess::Kind::matrix) request.lanes |= 1U << lane;
       request.addresses[lane] = element.value_or(0) * access.bytes;
     }
-    const profile::Traffic ours = cells[1] == "sectors" ? global_sectors(request) : shared_wavefronts(request);
+    const builtin::Traffic ours =
+        builtin::traffic_in(cells[1] == "sectors" ? WARPSIGHT_GLOBAL : WARPSIGHT_SHARED, request);
     EXPECT_EQ(ours.actual, leading_number(cells[2])) << line;
     EXPECT_EQ(ours.ideal, leading_number(cells[3])) << line;
   }
@@ -34,7 +36,7 @@ TEST(Traffic, EqualsNsightComputes) {
 RC_GTEST_PROP(CostEstimate, IsExactForALinearCostHoweverBiasedTheSample, ()) {
   const uint64_t for_each_request = *rc::gen::inRange(0, 5);
   const uint64_t for_each_lane = *rc::gen::inRange(0, 5);
-  CostEstimate estimate;
+  builtin::CostEstimate estimate;
   for (const uint32_t lanes : {32U, 32U, *rc::gen::inRange(1U, 32U)})
     estimate.add_sample(lanes, for_each_request + for_each_lane * lanes);
   const uint64_t requests = *rc::gen::inRange(1, 1'000'000);

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <optional>
 
-namespace warpsight::tools {
+namespace warpsight::builtin {
 
 // Cost may go with the number of requests, as for a broadcast, or with their lanes, as for a gather. A line fitted
 // through the samples tells which, and is read at the true mean of lanes. That also takes out most of the error of a
@@ -23,4 +23,4 @@ class CostEstimate {
   double products_ = 0;
 };
 
-}  // namespace warpsight::tools
+}  // namespace warpsight::builtin

@@ -1,8 +1,8 @@
-#include "tools/conservation.h"
+#include "conservation.h"
 
 #include <algorithm>
 
-namespace warpsight::tools {
+namespace warpsight::builtin {
 namespace {
 
 uint32_t root_of(std::vector<uint32_t>& parent, uint32_t member) {
@@ -73,4 +73,4 @@ bool FlowNetwork::solve(std::vector<std::optional<uint64_t>>& flows) const {
                      [](const Junction& junction) { return junction.unknown_count != 0 || junction.surplus == 0; });
 }
 
-}  // namespace warpsight::tools
+}  // namespace warpsight::builtin

@@ -1,13 +1,12 @@
 // The rules are those that give Nsight Compute's figures for tests/gpu/programs/access_patterns.cu on sm_90.
-#include "tools/traffic.h"
+#include "traffic.h"
 
+#include <algorithm>
 #include <bit>
 #include <set>
 
-namespace warpsight::tools {
+namespace warpsight::builtin {
 namespace {
-
-using Kind = sass::MemoryAccess::Kind;
 
 constexpr uint32_t sector_bytes = 32;
 constexpr uint32_t bank_bytes = 4;
@@ -17,7 +16,7 @@ constexpr uint32_t wavefront_bytes = banks * bank_bytes;
 
 // The pieces of `size` bytes that these lanes touch.
 std::set<uint32_t> pieces(const WarpRequest& request, uint32_t size, uint32_t first = 0,
-                          uint32_t count = device::warp_size) {
+                          uint32_t count = WARPSIGHT_WARP_LANES) {
   std::set<uint32_t> touched;
   for (uint32_t lane = first; lane < first + count; ++lane) {
     for (uint32_t byte = 0; request.has(lane) && byte < request.bytes; byte += size)
@@ -30,17 +29,18 @@ uint64_t pieces_for(uint64_t bytes, uint32_t size) { return (bytes + size - 1) /
 
 // It passes L1 by, and lanes that want the same bytes are served together.
 bool is_widest_copy(const WarpRequest& request) {
-  return request.kind == Kind::copy && request.bytes == widest_copy_bytes;
+  return request.form == WARPSIGHT_COPY && request.bytes == widest_copy_bytes;
 }
 
-profile::Traffic against_ideal(uint64_t actual, const WarpRequest& request, uint32_t size) {
+Traffic against_ideal(uint64_t actual, const WarpRequest& request, uint32_t size) {
   const uint32_t askers = is_widest_copy(request) ? distinct_addresses(request) : std::popcount(request.lanes);
   return {actual, std::min(actual, pieces_for(uint64_t{request.bytes} * askers, size))};
 }
 
 // The most words that these lanes ask of one bank. Lanes share a word, unless each must have its own turn at it.
 uint32_t deepest_bank(const WarpRequest& request, uint32_t first, uint32_t count) {
-  const bool takes_turns = request.kind == Kind::atomic || (request.kind == Kind::copy && !is_widest_copy(request));
+  const bool takes_turns =
+      request.form == WARPSIGHT_ATOMIC || (request.form == WARPSIGHT_COPY && !is_widest_copy(request));
   std::array<uint32_t, banks> depth{};
   for (uint32_t lane = first; lane < first + count; lane += takes_turns ? 1 : count) {
     for (const uint32_t word : pieces(request, bank_bytes, lane, takes_turns ? 1 : count)) ++depth[word % banks];
@@ -59,18 +59,14 @@ bool lanes_go_in_pairs(const WarpRequest& request, uint32_t first, uint32_t coun
   });
 }
 
-}  // namespace
-
-uint32_t distinct_addresses(const WarpRequest& request) { return pieces(request, request.bytes).size(); }
-
-profile::Traffic global_sectors(const WarpRequest& request) {
+Traffic global_sectors(const WarpRequest& request) {
   return against_ideal(pieces(request, sector_bytes).size(), request, sector_bytes);
 }
 
 // The lanes' stacks are interleaved, word by word.
-profile::Traffic local_sectors(const WarpRequest& request) {
+Traffic local_sectors(const WarpRequest& request) {
   std::set<std::pair<uint32_t, uint32_t>> sectors;
-  for (uint32_t lane = 0; lane < device::warp_size; ++lane) {
+  for (uint32_t lane = 0; lane < WARPSIGHT_WARP_LANES; ++lane) {
     for (const uint32_t word : pieces(request, bank_bytes, lane, 1))
       sectors.emplace(word, lane * bank_bytes / sector_bytes);
   }
@@ -80,13 +76,13 @@ profile::Traffic local_sectors(const WarpRequest& request) {
 
 // Wide accesses are served a half or a quarter of the warp at a time. Two such groups of a load go together if their
 // lanes share addresses in pairs, unless that would bring a conflict to any part of the warp.
-profile::Traffic shared_wavefronts(const WarpRequest& request) {
-  const uint32_t group = std::min(wavefront_bytes / request.bytes, device::warp_size);
-  bool may_join = group < device::warp_size && request.kind == Kind::load;
-  for (uint32_t first = 0; may_join && first < device::warp_size; first += 2 * group)
+Traffic shared_wavefronts(const WarpRequest& request) {
+  const uint32_t group = std::min(wavefront_bytes / request.bytes, WARPSIGHT_WARP_LANES);
+  bool may_join = group < WARPSIGHT_WARP_LANES && request.form == WARPSIGHT_LOAD;
+  for (uint32_t first = 0; may_join && first < WARPSIGHT_WARP_LANES; first += 2 * group)
     may_join = deepest_bank(request, first, 2 * group) <= 1;
   uint64_t wavefronts = 0;
-  for (uint32_t first = 0; first < device::warp_size;) {
+  for (uint32_t first = 0; first < WARPSIGHT_WARP_LANES;) {
     const bool joins = may_join && first % (2 * group) == 0 && lanes_go_in_pairs(request, first, 2 * group);
     const uint32_t served = joins ? 2 * group : group;
     wavefronts += deepest_bank(request, first, served);
@@ -95,4 +91,13 @@ profile::Traffic shared_wavefronts(const WarpRequest& request) {
   return against_ideal(wavefronts, request, wavefront_bytes);
 }
 
-}  // namespace warpsight::tools
+}  // namespace
+
+uint32_t distinct_addresses(const WarpRequest& request) { return pieces(request, request.bytes).size(); }
+
+Traffic traffic_in(uint32_t space, const WarpRequest& request) {
+  if (space == WARPSIGHT_SHARED) return shared_wavefronts(request);
+  return space == WARPSIGHT_LOCAL ? local_sectors(request) : global_sectors(request);
+}
+
+}  // namespace warpsight::builtin

@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-namespace warpsight::tools {
+namespace warpsight::builtin {
 
 class FlowNetwork {
  public:
@@ -35,4 +35,4 @@ class FlowNetwork {
   std::vector<Edge> edges_;
 };
 
-}  // namespace warpsight::tools
+}  // namespace warpsight::builtin

@@ -1,9 +1,9 @@
-#include "tools/estimate.h"
+#include "estimate.h"
 
 #include <algorithm>
 #include <cmath>
 
-namespace warpsight::tools {
+namespace warpsight::builtin {
 
 void CostEstimate::add_sample(uint32_t lanes, uint64_t cost) {
   ++samples_;
@@ -23,4 +23,4 @@ uint64_t CostEstimate::total(uint64_t lanes, std::optional<uint64_t> requests) c
   return std::llround(for_each_request * static_cast<double>(*requests) + slope * static_cast<double>(lanes));
 }
 
-}  // namespace warpsight::tools
+}  // namespace warpsight::builtin
