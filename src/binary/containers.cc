@@ -15,6 +15,7 @@ namespace warpsight::binary {
 namespace {
 
 constexpr std::string_view zstd_magic = "\x28\xb5\x2f\xfd";
+constexpr size_t zstd_start_bytes = 129 << 10;  // a header, and the largest block
 constexpr std::string_view linked_section = ".nv_fatbin";
 constexpr std::string_view unlinked_section = "__nv_relfatbin";
 
@@ -46,10 +47,24 @@ class Finder {
   }
 
  private:
+  void allow_unpacking(Module& module) {
+    const uint64_t usual = std::min(module.stored.size() * Allowance::usual_ratio, max_decompressed_bytes);
+    if (module.packing == Module::Packing::zstd) {
+      module.unpacked_size =
+          zstd_content_size(module.stored).value_or(module.unpacked_size != 0 ? module.unpacked_size : usual);
+    }
+    try {
+      allowance_.take(module.stored.size(), module.unpacked_size);
+    } catch (const Error& error) {
+      module.refusal = error.what();
+    }
+  }
+
   void add_group(std::vector<Module> group) {
     for (Module& module : group) {
       module.group = groups_;
       module.member = member_;
+      if (module.packing != Module::Packing::none) allow_unpacking(module);
       modules.push_back(std::move(module));
     }
     ++groups_;
@@ -104,11 +119,14 @@ class Finder {
       if (as_text(bytes).starts_with(fatbin_magic)) return add_fatbin(bytes);
       if (is_cubin(bytes)) return add_bare(ElfFile(bytes).image(), Module::Packing::none);
       if (!as_text(bytes).starts_with(zstd_magic)) return 0;
-      const Bytes frame = leading_zstd_frame(bytes);
-      return is_cubin(peek_zstd(frame, sizeof(Elf64_Ehdr))) ? add_bare(frame, Module::Packing::zstd) : 0;
+      const Bytes start = bytes.first(std::min(bytes.size(), zstd_start_bytes));
+      if (!is_cubin(peek_zstd(start, sizeof(Elf64_Ehdr)))) return 0;
+      if (const Bytes frame = leading_zstd_frame(bytes); !frame.empty()) return add_bare(frame, Module::Packing::zstd);
     } catch (const Error&) {
-      return 0;
+      // Data that only starts like a module.
     }
+    false_starts_.add();
+    return 0;
   }
 
   void search(Bytes bytes) {
@@ -123,6 +141,8 @@ class Finder {
     }
   }
 
+  Allowance allowance_;
+  FalseStarts false_starts_;
   size_t groups_ = 0;
   std::string member_;
 };

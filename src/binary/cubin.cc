@@ -74,8 +74,9 @@ const Function* Cubin::function_in_section(uint32_t section) const {
 }
 
 const Function* Cubin::find_kernel(std::string_view name) const {
-  const auto found = std::ranges::find(functions_, name, &Function::name);
-  return found != functions_.end() && found->is_kernel ? &*found : nullptr;
+  const auto found =
+      std::ranges::find_if(functions_, [&](const Function& one) { return one.is_kernel && one.name == name; });
+  return found != functions_.end() ? &*found : nullptr;
 }
 
 std::vector<Attribute> Cubin::attributes(const Function& function) const {

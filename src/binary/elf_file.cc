@@ -22,6 +22,24 @@ bool is_in_file(const Elf64_Ehdr& file, uint32_t type) {
          (type != cuda_global && type != cuda_local && type != cuda_shared && type != cuda_reserved_shared);
 }
 
+// Sections may overlap, as Mercury's do, and names may share their ends. Without a bound, a small file could have the
+// same bytes read or copied for each of thousands.
+class Reuse {
+ public:
+  explicit Reuse(Bytes image) : left_(most_times * image.size()) {}
+
+  template <class Part>
+  Part of(Part part) {
+    if (part.size() > left_) throw Error("corrupt: its sections or names cover it more than {} times", most_times);
+    left_ -= part.size();
+    return part;
+  }
+
+ private:
+  static constexpr uint64_t most_times = 16;
+  uint64_t left_;
+};
+
 }  // namespace
 
 bool is_elf(Bytes bytes) { return as_text(bytes).starts_with(ELFMAG); }
@@ -42,16 +60,18 @@ ElfFile::ElfFile(Bytes image) : header_(read_at<Elf64_Ehdr>(image, 0)) {
   uint64_t end = std::max(header_.e_shoff + count * sizeof(Elf64_Shdr),
                           header_.e_phoff + uint64_t{header_.e_phnum} * sizeof(Elf64_Phdr));
   sections_.resize(count);
+  Reuse reuse(image);
   for (size_t index = 0; index < count; ++index) {
     Section& section = sections_[index];
     if (gelf_getshdr(elf_getscn(elf.get(), index), &section.header) == nullptr) {
       throw Error("truncated or corrupt: {}", elf_errmsg(-1));
     }
     if (!is_in_file(header_, section.header.sh_type)) continue;
-    section.bytes = slice(image, section.header.sh_offset, section.header.sh_size);
+    section.bytes = reuse.of(slice(image, section.header.sh_offset, section.header.sh_size));
     end = std::max(end, section.header.sh_offset + section.header.sh_size);
   }
-  for (Section& section : sections_) section.name = string_at(this->section(names).bytes, section.header.sh_name);
+  for (Section& section : sections_)
+    section.name = reuse.of(string_at(this->section(names).bytes, section.header.sh_name));
   image_ = count == 0 ? image : slice(image, 0, end);
 }
 
@@ -72,10 +92,11 @@ std::vector<Symbol> ElfFile::read_symbols() const {
   const auto large_indices = std::ranges::find(sections_, SHT_SYMTAB_SHNDX, type_of);
   const Bytes names = section(table->header.sh_link).bytes;
   std::vector<Symbol> symbols(table->bytes.size() / sizeof(Elf64_Sym));
+  Reuse reuse(image_);
   for (size_t index = 0; index < symbols.size(); ++index) {
     Symbol& symbol = symbols[index];
     symbol.entry = read_at<Elf64_Sym>(table->bytes, index * sizeof(Elf64_Sym));
-    symbol.name = string_at(names, symbol.entry.st_name);
+    symbol.name = reuse.of(string_at(names, symbol.entry.st_name));
     if (symbol.entry.st_shndx == SHN_XINDEX && large_indices != sections_.end()) {
       symbol.section = read_at<uint32_t>(large_indices->bytes, index * sizeof(uint32_t));
     } else if (symbol.entry.st_shndx < SHN_LORESERVE) {

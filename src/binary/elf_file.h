@@ -52,6 +52,18 @@ class ElfFile {
   std::vector<Section> sections_;
 };
 
+// For a search of bytes for modules. Trying a place may read all that follows it, so only so many may fail.
+class FalseStarts {
+ public:
+  void add() {
+    if (++count_ > most) throw Error("corrupt: more than {} places in it start like GPU code and are none", most);
+  }
+
+ private:
+  static constexpr size_t most = 1000;
+  size_t count_ = 0;
+};
+
 bool holds_relocations(const Section& section);
 std::vector<Relocation> read_relocations(const Section& section);
 

@@ -1,12 +1,10 @@
 #include "binary/line_table.h"
 
-#include <elfutils/libdw.h>
-
 #include <filesystem>
 #include <unordered_map>
 
 #include "base/text.h"
-#include "binary/libelf_handle.h"
+#include "binary/debug_information.h"
 
 namespace warpsight::binary {
 namespace {
@@ -71,7 +69,8 @@ class Callers {
 
 InlineChain chain_of(Dwarf* dwarf, const Callers& callers, Dwarf_Line* row) {
   InlineChain chain;
-  for (size_t depth = 0; row != nullptr && depth < max_inline_depth; ++depth) {
+  for (size_t depth = 0; row != nullptr; ++depth) {
+    if (depth == max_inline_depth) throw Error("its calls are inlined more than {} deep", max_inline_depth);
     int line = 0;
     dwarf_lineno(row, &line);
     const char* file = dwarf_linesrc(row, nullptr, nullptr);
@@ -98,10 +97,8 @@ LineTable::LineTable(const Cubin& cubin, Of language) {
   Elf64_Shdr header = section->header;
   header.sh_name = standard->header.sh_name;
   write_at(image, cubin.elf().header().e_shoff + (standard - cubin.elf().sections().data()) * sizeof header, header);
-  const ElfHandle elf = open_with_libelf(image);
-  const std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf(dwarf_begin_elf(elf.get(), DWARF_C_READ, nullptr),
-                                                           dwarf_end);
-  if (!dwarf) return;
+  const DebugInformation dwarf(image);
+  if (dwarf.get() == nullptr) return;
   Dwarf_Off offset = 0;
   Dwarf_CU* unit = nullptr;
   Dwarf_Lines* lines = nullptr;

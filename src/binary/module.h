@@ -17,9 +17,10 @@ struct Module {
   std::optional<device::Arch> arch;  // if the container states it
   Packing packing = Packing::none;
   Bytes stored;
-  uint64_t unpacked_size = 0;  // needed for LZ4 only
+  uint64_t unpacked_size = 0;  // the most that it may unpack to
   size_t group = 0;            // modules of one group are the same source, built for different targets
   std::string member;          // inside an archive
+  std::string refusal;         // why it may not be unpacked
 
   Buffer unpack() const;
 };

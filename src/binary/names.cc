@@ -1,6 +1,7 @@
 #include "binary/names.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <functional>
 #include <map>
@@ -147,6 +148,28 @@ NameParts split_name(std::string_view demangled) {
   return parts;
 }
 
+NameParts split_shown_name(std::string_view demangled) {
+  constexpr std::string_view of_type = "typeinfo name for ";
+  if (!demangled.starts_with(of_type)) return split_name(demangled);
+  constexpr std::array<std::string_view, 5> noise = {"(anonymous namespace)::", "::operator()", " const", "{", "}"};
+  std::string plain;
+  size_t depth = 0;  // in lists of parameters
+  for (std::string_view rest = demangled.substr(of_type.size()); !rest.empty();) {
+    const auto* skipped = std::ranges::find_if(noise, [&](std::string_view one) { return rest.starts_with(one); });
+    if (skipped != noise.end()) {
+      rest.remove_prefix(skipped->size());
+      continue;
+    }
+    depth += rest[0] == '(' ? 1 : 0;
+    if (depth == 0) plain += rest[0];
+    depth -= rest[0] == ')' && depth != 0 ? 1 : 0;
+    rest.remove_prefix(1);
+  }
+  NameParts parts = split_name(plain);
+  if (parts.base.starts_with("lambda#")) parts = {.base = shortened(plain, short_enough)};
+  return parts;
+}
+
 std::vector<std::string> short_names(const std::vector<std::string>& names) {
   std::vector<std::string_view> distinct(names.begin(), names.end());
   std::ranges::sort(distinct);
@@ -154,7 +177,7 @@ std::vector<std::string> short_names(const std::vector<std::string>& names) {
 
   std::vector<NameParts> parts(distinct.size());
   parallel_for(distinct.size(), [&](size_t index) {
-    parts[index] = split_name(demangle(distinct[index]));
+    parts[index] = split_shown_name(demangle(distinct[index]));
     parts[index].arguments = simplified(parts[index].arguments);
     parts[index].parameters = shortened(simplified(parts[index].parameters), short_enough);
   });

@@ -18,6 +18,9 @@ struct NameParts {
   std::string parameters;
 };
 NameParts split_name(std::string_view demangled);
+// The same, but a SYCL kernel, which is named after a type, reads "VectorAdd" or "main::lambda#1". Fingerprints and
+// ids rest on split_name(), so that stays as it is.
+NameParts split_shown_name(std::string_view demangled);
 
 // A short name for each of `names`. Different names stay different.
 std::vector<std::string> short_names(const std::vector<std::string>& names);

@@ -15,6 +15,7 @@ using profile::Counts;
 using profile::Kernel;
 
 constexpr size_t largest_report_bytes = size_t{1} << 30;
+constexpr size_t spare_counts = 10'000'000;
 constexpr int deepest_json = 32;
 constexpr std::string_view first_key = "\"app_name\"";
 constexpr std::string_view runs_mark = "(runs ";
@@ -22,10 +23,9 @@ constexpr std::string_view runs_mark = "(runs ";
 size_t start_of_json(std::string_view text) {
   const size_t key = text.find(first_key);
   const size_t brace = key == std::string_view::npos ? key : text.rfind('{', key);
-  // Sorting the keys puts this one first too.
-  return brace != std::string_view::npos && trim(text.substr(brace + 1, key - brace - 1)).empty()
-             ? brace
-             : std::string_view::npos;
+  if (brace == std::string_view::npos || trim(text.substr(brace + 1, key - brace - 1)).empty()) return brace;
+  // Another tool may have saved it again, alone and with the keys in any order.
+  return trim(text).starts_with('{') && contains(text, "\"collected_runs\"") ? 0 : std::string_view::npos;
 }
 
 bool is_heading(std::string_view line) { return line.starts_with("=== ") && contains(line, runs_mark); }
@@ -90,7 +90,10 @@ using Json = nlohmann::json;
 
 // instcount does not escape its strings, so a path from Windows has bare backslashes.
 Json parse_leniently(const std::string& text) {
-  const auto within_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
+  const auto within_depth = [](int depth, Json::parse_event_t /*event*/, Json& value) {
+    // Every number that is read is a whole one, and converting a real that does not fit is undefined.
+    constexpr double largest = 9e18;
+    if (value.is_number_float()) value = static_cast<int64_t>(std::clamp(value.get<double>(), -largest, largest));
     return depth <= deepest_json ? true : throw Error("it is nested more than {} deep", deepest_json);
   };
   const size_t last_list = text.rfind("]}");
@@ -119,6 +122,7 @@ void read_listing(const Json& listing, Kernel& kernel) {
 void read_json(std::string_view text, profile::Profile& profile) {
   const Json document = parse_leniently(std::string(text));
   profile.run->command = {document.at("app_name")};
+  size_t counts = 0;
   for (const Json& described : document.at("kernels")) {
     Kernel& kernel = open_kernel(profile, described.at("kernel_name").get<std::string>(), described.at("runs"),
                                  described.at("collected_runs"));
@@ -126,6 +130,9 @@ void read_json(std::string_view text, profile::Profile& profile) {
     for (const Json& run : described.at("invocations")) {
       if (run.at("is_collected") == 0 || run["is_collected"] == false) continue;
       for (uint32_t tile = 0; const Json& results : run.at("tiles")) {
+        // A run lists only the instructions that it counted, and a slice has them all.
+        if ((counts += kernel.instructions.size()) > spare_counts + text.size())
+          throw Error("its runs come to more than {} counts", spare_counts + text.size());
         profile::Slice slice{run.at("run_num").get<uint64_t>() + 1, std::nullopt,
                              std::vector<Counts>(kernel.instructions.size())};
         if (run["tiles"].size() > 1) slice.sm = tile++;
@@ -253,8 +260,11 @@ profile::Profile read_report(const Path& path) {
     json != std::string_view::npos ? read_json(text.substr(json), profile) : read_text(text, profile);
     if (profile.kernels.empty()) throw Error("it has no kernel");
     for (Kernel& kernel : profile.kernels) finish(kernel, profile);
-  } catch (const std::exception& error) {
+  } catch (const Error& error) {
     throw Error("{} cannot be read as a report of instcount: {}", path.string(), error.what());
+  } catch (const Json::exception& error) {
+    const std::string_view cause = error.what();
+    throw Error("{} cannot be read as a report of instcount:{}", path.string(), cause.substr(cause.find(']') + 1));
   }
   // One kernel is reported again each time that its program is built.
   std::map<std::string, size_t> repeats;

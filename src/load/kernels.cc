@@ -97,13 +97,21 @@ void add_listing(const sass::Program& program, const binary::LineTable& lines, p
 }
 
 template <class Table>
-std::map<const binary::Cubin*, std::optional<Table>> read_for_each_cubin(const std::vector<ListingJob>& jobs) {
+std::map<const binary::Cubin*, std::optional<Table>> read_for_each_cubin(std::vector<ListingJob>& jobs) {
   std::map<const binary::Cubin*, std::optional<Table>> tables;
   std::vector<const binary::Cubin*> cubins;
   for (const ListingJob& job : jobs) {
     if (tables.try_emplace(job.cubin).second) cubins.push_back(job.cubin);
   }
-  parallel_for(cubins.size(), [&](size_t index) { tables.at(cubins[index]).emplace(*cubins[index]); });
+  parallel_for(cubins.size(), [&](size_t index) {
+    try {
+      tables.at(cubins[index]).emplace(*cubins[index]);
+    } catch (const Error& error) {
+      for (ListingJob& job : jobs) {
+        if (job.cubin == cubins[index]) job.failure = fmt::format("its line table cannot be read: {}", error.what());
+      }
+    }
+  });
   return tables;
 }
 

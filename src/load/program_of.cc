@@ -22,8 +22,8 @@ sass::Word word_of(const profile::Instruction& instruction, device::Arch arch, b
   }
   // All sections are taken as one, so a distance to the start of one leads to offset 0.
   const bool anchored = sass::Mnemonic(instruction.text).is({"RET", "BRX", "BRXU"}) || contains(instruction.text, " R");
-  const int64_t target = anchored || !last.starts_with("0x") ? 0 : leading_number(last.substr(2), 16).value_or(0);
-  return sass::with_distance(word, arch, target - instruction.offset - binary::instruction_bytes);
+  const uint32_t target = anchored || !last.starts_with("0x") ? 0 : leading_number(last.substr(2), 16).value_or(0);
+  return sass::with_distance(word, arch, int64_t{target} - instruction.offset - binary::instruction_bytes);
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "profile/database.h"
 
+#include "base/text.h"
+
 namespace warpsight::profile {
 
 Statement::Statement(sqlite3* database, const std::string& sql)
@@ -44,6 +46,18 @@ Database::Database(const Path& path, Access access) : database_(nullptr, sqlite3
   if (status != SQLITE_OK) throw Error("{}", sqlite3_errmsg(opened));
   // A view in a table's place could run for ever.
   sqlite3_db_config(opened, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
+}
+
+void Database::require_plain_tables() {
+  sqlite3_drop_modules(database_.get(), nullptr);
+  std::string found;
+  if (prepare(R"(SELECT t.name FROM sqlite_master t, pragma_table_xinfo(t.name) c
+                 WHERE t.type = 'table' AND t.rootpage != 0 AND (c.hidden OR length(c.dflt_value) > 100))")
+          .next(found))
+    throw Error("its table '{}' has a column that is computed", found);
+  // Pages that are linked in twice would be read twice, at each level of a tree.
+  execute("PRAGMA ignore_check_constraints = ON");
+  if (prepare("PRAGMA quick_check(1)").next(found) && found != "ok") throw Error("{}", split(found, '\n').back());
 }
 
 void Database::execute(const std::string& sql) {

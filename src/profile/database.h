@@ -74,6 +74,8 @@ class Database {
   enum class Access { read, write };
   Database(const Path& path, Access access);
 
+  // Before reading a file that anyone may have made: its tables hold no more than its pages do.
+  void require_plain_tables();
   void execute(const std::string& sql);
   Statement prepare(const std::string& sql) { return {database_.get(), sql}; }
   Statement prepare_insert(std::string_view table);

@@ -32,7 +32,7 @@ size_t edit_distance(std::string_view from, std::string_view to) {
 
 std::set<std::string> base_names(const std::vector<Kernel>& kernels) {
   std::set<std::string> bases;
-  for (const Kernel& kernel : kernels) bases.insert(binary::split_name(binary::demangle(kernel.name)).base);
+  for (const Kernel& kernel : kernels) bases.insert(binary::split_shown_name(binary::demangle(kernel.name)).base);
   return bases;
 }
 
@@ -68,12 +68,14 @@ struct KernelFilter::Name {
         id(kernel_id),
         demangled(binary::demangle(name)),
         parts(binary::split_name(demangled)),
+        shown(binary::split_shown_name(demangled)),
         ranges(known_ranges) {}
 
   std::string_view mangled;
   std::string_view id;
   std::string demangled;
   binary::NameParts parts;
+  binary::NameParts shown;
   const std::vector<Range>* ranges;  // null if they are not known yet
 };
 
@@ -112,7 +114,8 @@ KernelFilter::Pattern KernelFilter::compile(const std::string& text) {
             std::string subject = name.parts.base;
             if (text.substr(0, text.find('<')).find("::") != std::string::npos) subject.insert(0, name.parts.scope);
             if (text.find('<') != std::string::npos) subject += name.parts.arguments;
-            return name.mangled == text || fnmatch(text.c_str(), subject.c_str(), 0) == 0;
+            const bool is_as_shown = text == name.shown.base || text == name.shown.scope + name.shown.base;
+            return name.mangled == text || is_as_shown || fnmatch(text.c_str(), subject.c_str(), 0) == 0;
           }};
 }
 

@@ -11,16 +11,22 @@ namespace {
 
 constexpr std::string_view sqlite_magic = "SQLite format 3";
 constexpr size_t application_id_offset = 68;
+// A slice has a count for every instruction, and the file only those that are not zero.
+constexpr uint64_t spare_slice_counts = 10'000'000;
+constexpr uint64_t slice_counts_per_byte = 50;
 
 class Reader {
  public:
-  explicit Reader(const Path& path) : database_(path, Database::Access::read) {
+  Reader(const Path& path, uint64_t file_bytes)
+      : database_(path, Database::Access::read),
+        most_slice_counts_(spare_slice_counts + slice_counts_per_byte * file_bytes) {
     database_.prepare("PRAGMA user_version").next(version_);
   }
 
   int version() const { return version_; }
 
   Profile read() {
+    database_.require_plain_tables();
     read_run();
     read_kernels();
     read_configs();
@@ -268,9 +274,14 @@ class Reader {
 
   void read_slices() {
     Slice slice;
+    uint64_t total = 0;
     for (Statement rows = select("kernel, launch, sm", "slices", "kernel, slice");
-         rows.next(kernel_, slice.launch, slice.sm);)
-      kernel_of("slices").slices.emplace_back(slice).counts.resize(kernel_of("slices").instructions.size());
+         rows.next(kernel_, slice.launch, slice.sm);) {
+      Kernel& kernel = kernel_of("slices");
+      total += kernel.instructions.size();
+      if (total > most_slice_counts_) throw Error("its slices come to more than {} counts", most_slice_counts_);
+      kernel.slices.emplace_back(slice).counts.resize(kernel.instructions.size());
+    }
     size_t index = 0;
     uint32_t offset = 0;
     Counts counts;
@@ -284,6 +295,7 @@ class Reader {
   }
 
   Database database_;
+  uint64_t most_slice_counts_;
   int version_ = 0;
   Profile profile_;
   size_t kernel_ = 0;  // of the row at hand
@@ -308,7 +320,7 @@ Profile read_profile(const Path& path) {
   if (is_cut_short(file.bytes())) throw Error("{} is truncated", path.string());
   int version = 0;
   try {
-    Reader reader(path);
+    Reader reader(path, file.bytes().size());
     version = reader.version();
     if (version <= format_version) return reader.read();
   } catch (const Error& error) {

@@ -44,8 +44,8 @@ void read_address(const Operand& operand, MemoryAccess& access) {
   }
   const std::string_view text = operand.text.substr(operand.text.rfind('['));
   if (const size_t digits = text.find("0x"); digits != std::string_view::npos) {
-    const auto size = static_cast<int32_t>(leading_number(text.substr(digits + 2), 16).value_or(0));
-    access.offset = text[digits - 1] == '-' ? -size : size;
+    const uint64_t size = leading_number(text.substr(digits + 2), 16).value_or(0);
+    access.offset = static_cast<int32_t>(text[digits - 1] == '-' ? 0 - size : size);
   }
 }
 

@@ -222,6 +222,7 @@ Program decode(binary::KernelCode code, std::vector<Disassembly> parts) {
     std::ranges::move(part.lines, std::back_inserter(text));
   }
   if (text.size() != code.size() / instruction_bytes) throw Error("the disassembly does not match the code");
+  if (text.empty()) throw Error("it has no instructions");
   Program program;
   program.code = std::move(code);
   program.instructions.reserve(text.size());

@@ -9,6 +9,10 @@ namespace {
 
 constexpr size_t deepest_scope = 1000;
 
+void go_deeper(size_t& depth) {
+  if (++depth > deepest_scope) throw Error("corrupt SPIR-V: its scopes are nested more than {} deep", deepest_scope);
+}
+
 // The sets number these instructions alike, and order alike the operands that are read here. The non-semantic ones
 // hold each number in a constant.
 class LineReader {
@@ -37,8 +41,9 @@ class LineReader {
   binary::InlineChain chain(std::string_view routine) const {
     if (line_ == 0) return {};
     binary::InlineChain frames = {{path_of(file_), line_, std::string(place_of(scope_).function)}};
-    for (const Instruction* call = module_.find(inlined_at_); call != nullptr && frames.size() < deepest_scope;
-         call = module_.find(operand(*call, 2))) {
+    size_t depth = 0;
+    for (const Instruction* call = module_.find(inlined_at_); call != nullptr; call = module_.find(operand(*call, 2))) {
+      go_deeper(depth);
       const Place caller = place_of(operand(*call, 1));
       if (kind_of(*call) != NonSemanticShaderDebugInfo100DebugInlinedAt || caller.source == 0) break;
       if (number(*call, 0) != 0)
@@ -80,7 +85,7 @@ class LineReader {
   Place place_of(Id scope) const {
     Place place;
     const Instruction* one = module_.find(scope);
-    for (size_t depth = 0; one != nullptr && depth < deepest_scope; ++depth) {
+    for (size_t depth = 0; one != nullptr; go_deeper(depth)) {
       const uint32_t kind = kind_of(*one);
       if (kind == NonSemanticShaderDebugInfo100DebugFunction)
         return {place.source != 0 ? place.source : operand(*one, 2), text_of(operand(*one, 0))};

@@ -22,7 +22,9 @@ constexpr int library_missing_status = 3;
 constexpr std::chrono::minutes decode_deadline(10);
 constexpr size_t id_length = 16;
 
-bool is_source(const Path& path, Bytes bytes) { return spirv::is_spirv(bytes) || path.extension() == ".cl"; }
+bool is_source(const Path& path, Bytes bytes) {
+  return spirv::is_spirv(bytes) || path.extension() == ".cl" || path.extension() == ".CL";
+}
 
 // What the compiler leaves after the end of a thread or a function is never run.
 std::vector<Listing> read_listings(std::string_view output) {

@@ -20,9 +20,13 @@ Buffer relocated_image(const binary::ElfFile& elf) {
   const std::vector<binary::Symbol> symbols = elf.read_symbols();
   for (const binary::Section& table : elf.sections()) {
     if (table.header.sh_type != SHT_RELA || !table.name.starts_with(".rela.debug")) continue;
-    const uint64_t start = elf.section(table.header.sh_info).header.sh_offset;
+    const binary::Section& patched = elf.section(table.header.sh_info);
+    // Relocations count in the bytes as they are once inflated.
+    if ((patched.header.sh_flags & SHF_COMPRESSED) != 0) continue;
+    const uint64_t start = patched.header.sh_offset;
     for (const binary::Relocation& one : binary::read_relocations(table)) {
       if (one.symbol >= symbols.size()) throw Error("truncated or corrupt: a relocation has no symbol");
+      slice(patched.bytes, one.offset, one.type == address_64 ? sizeof(uint64_t) : sizeof(uint32_t));
       const std::string_view name = symbols[one.symbol].name;
       const binary::Section* text = name.starts_with(".text") ? elf.find_section(name) : nullptr;
       if (one.type == address_64 && text != nullptr)
@@ -60,12 +64,9 @@ std::vector<Dwarf_Die> inlined_calls(Dwarf_Die scope, uint64_t address) {
 
 }  // namespace
 
-Lines::Lines(const Zebin& zebin)
-    : image_(relocated_image(zebin.elf)),
-      elf_(binary::open_with_libelf(image_)),
-      dwarf_(dwarf_begin_elf(elf_.get(), DWARF_C_READ, nullptr), dwarf_end) {
+Lines::Lines(const Zebin& zebin) : image_(relocated_image(zebin.elf)), dwarf_(image_) {
   Dwarf_CU* unit = nullptr;
-  for (Dwarf_Die entry; dwarf_ && dwarf_get_units(dwarf_.get(), unit, &unit, nullptr, nullptr, &entry, nullptr) == 0;)
+  for (Dwarf_Die entry; dwarf_get_units(dwarf_.get(), unit, &unit, nullptr, nullptr, &entry, nullptr) == 0;)
     units_.push_back(entry);
 }
 

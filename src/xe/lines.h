@@ -1,9 +1,7 @@
 // Source lines of a zebin's instructions, with the inlined calls that led to each.
 #pragma once
 
-#include <elfutils/libdw.h>
-
-#include "binary/libelf_handle.h"
+#include "binary/debug_information.h"
 #include "binary/line_table.h"
 #include "xe/zebin.h"
 
@@ -18,8 +16,7 @@ class Lines {
 
  private:
   Buffer image_;
-  binary::ElfHandle elf_;
-  std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf_;
+  binary::DebugInformation dwarf_;
   std::vector<Dwarf_Die> units_;
 };
 

@@ -127,14 +127,18 @@ std::vector<Bytes> find_zebins(Bytes file) {
   if (is_zebin(file)) return {file};
   std::vector<Bytes> found;
   const std::string_view text = as_text(file);
+  binary::FalseStarts false_starts;
   for (size_t at = text.find(ELFMAG); at != std::string_view::npos; at = text.find(ELFMAG, at + 1)) {
     if (!is_zebin(file.subspan(at))) continue;
     try {
-      if (const binary::ElfFile elf(file.subspan(at)); elf.find_section(".ze_info") != nullptr)
-        found.push_back(elf.image());
+      if (const binary::ElfFile elf(file.subspan(at)); elf.find_section(".ze_info") != nullptr) {
+        at += found.emplace_back(elf.image()).size() - 1;
+        continue;
+      }
     } catch (const Error&) {
       // Data that only starts like one.
     }
+    false_starts.add();
   }
   return found;
 }

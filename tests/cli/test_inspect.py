@@ -153,7 +153,8 @@ def test_ptx_is_listed_and_compiled_where_it_stands_alone(nvcc):
 
 def test_ptx_as_windows_saves_it(nvcc):
     clean = nvcc("kernels.ptx", "-ptx", "-arch=compute_80")
-    Path("noyau é.ptx").write_bytes(b"\xef\xbb\xbf" + clean.read_bytes().replace(b"\n", b"\r\n"))
+    saved = f'\ufeff// é\n{clean.read_text()}.file 9 "é.cu"\n'.replace("ret;", "\xa0ret;")
+    Path("noyau é.ptx").write_bytes(saved.replace("\n", "\r\n").encode())
     assert resources(document("inspect", "noyau é.ptx")) == resources(document("inspect", clean))
 
 

@@ -14,6 +14,13 @@ LOOP = [
     "(f0.0)  while (16|M0)            -16",
     "(W)     send.ts (8|M0) null r127 null 0x0 0x02000010 {EOT,@1} // wr:1+0, rd:0; end of thread",
 ]
+SPARSE = {
+    "kernel_name": "k",
+    "runs": 1,
+    "collected_runs": 1,
+    "asm": [{"offset": at, "asm": "nop"} for at in range(4000)],
+    "invocations": [{"run_num": 0, "is_collected": 1, "tiles": [{"results": []}] * 4000}],
+}
 
 
 def listing(trips, lanes=True):
@@ -97,6 +104,14 @@ def test_intels_json_with_a_bare_backslash():
     assert [one["launch"] for one in kernel["slices"]] == [2, 4]
 
 
+def test_json_that_another_tool_saved_again():
+    Path("r.txt").write_text(f"=== k (runs 2 times)\n{listing(100)}")
+    written = warpsight("report", "r.txt", "--format", "instcount-json").stdout
+    turned = json.loads(written, parse_int=float, object_pairs_hook=lambda pairs: dict(reversed(pairs)))
+    Path("r é.json").write_bytes(b"\xef\xbb\xbf" + json.dumps(turned, indent=2).replace("\n", "\r\n").encode())
+    assert counted_in("r é.json") == counted_in("r.txt")
+
+
 def test_compare_reads_them():
     for name, trips in (("old.txt", 100), ("new.txt", 400)):
         Path(name).write_text(f"=== k (runs 2 times)\n{listing(trips)}")
@@ -112,8 +127,9 @@ def test_compare_reads_them():
         ("=== k (runs 1 times)\n[ 1] 0x000010 : nop\n[ 1] 0x000000 : nop\n", "out of order"),
         ('{"app_name":"a","kernels":[{"kernel_name":"k"', "parse error"),
         ('{"app_name":"a","kernels":' + "[" * 100_000, "nested"),
+        (json.dumps({"app_name": "a", "kernels": [SPARSE]}), "counts"),
     ],
-    ids=["empty", "disordered", "cut", "deep"],
+    ids=["empty", "disordered", "cut", "deep", "sparse"],
 )
 def test_a_damaged_report_is_refused(text, cause):
     Path("r.txt").write_text(text)

@@ -74,6 +74,15 @@ TEST(Names, AreSplitAndShortened) {
       std::vector<std::string>({"scale<float, 4>", "add(float*)", "add(int*)", "a::run", "b::run", "plain", "plain"}));
 }
 
+TEST(Names, OfSyclKernelsAreTheirTypes) {
+  EXPECT_EQ(
+      short_names({"_ZTS9VectorAdd", "_ZTSZ4mainEUlN4sycl3_V17nd_itemILi1EEEE_",
+                   "_ZTSZZ4mainENKUlRN4sycl3_V17handlerEE_clES2_EUlNS0_7nd_itemILi1EEEE0_",
+                   "_ZTSZZ4mainENKUlRN4sycl3_V17handlerEE_clES2_E4Gemm", "_ZTSZ3addIfEvRN4sycl3_V15queueEEUlT_E_"}),
+      std::vector<std::string>(
+          {"VectorAdd", "main::lambda#1", "main::lambda#1::lambda#2", "Gemm", "add<float>::lambda#1"}));
+}
+
 std::string instance(const std::vector<uint8_t>& arguments) {
   std::string name = "_Z4gemmI";
   for (const uint8_t argument : arguments) name += fmt::format("Li{}E", argument);

@@ -1,0 +1,22 @@
+# A program for each reader, in the build that scripts/fuzz makes and in no other.
+if(NOT CMAKE_BUILD_TYPE STREQUAL "Fuzz")
+  return()
+endif()
+
+set(readers containers attributes disassembly spirv_modules instcount_reports records profiles)
+set(containers_needs warpsight_load)
+set(attributes_needs warpsight_load warpsight_tools)
+set(disassembly_needs warpsight_load)
+set(spirv_modules_needs warpsight_spirv)
+set(instcount_reports_needs warpsight_instcount)
+set(records_needs warpsight_record)
+set(profiles_needs warpsight_advice warpsight_gpuscout)
+foreach(reader IN LISTS readers)
+  add_executable(fuzz_${reader} fuzz.cc ${reader}.cc)
+  target_include_directories(fuzz_${reader} PRIVATE ..)
+  target_compile_definitions(fuzz_${reader} PRIVATE READER=${reader})
+  target_link_libraries(fuzz_${reader} PRIVATE ${${reader}_needs})
+  # Coverage of the fuzzer's own changes would only distract it.
+  target_compile_options(fuzz_${reader} PRIVATE -fno-sanitize=all)
+  target_link_options(fuzz_${reader} PRIVATE -fsanitize=fuzzer)
+endforeach()
