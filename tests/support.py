@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -33,6 +34,11 @@ def warpsight(*arguments, **options):
 
 def document(*arguments, **options):
     return json.loads(warpsight(*arguments, "--format", "json", **options).stdout)
+
+
+def script(*commands):
+    """One command that runs these in turn. Each is a line of shell, or a list of words."""
+    return ["sh", "-c", "; ".join(one if isinstance(one, str) else shlex.join(map(str, one)) for one in commands)]
 
 
 def by_name(doc):

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "wire/launcher.h"
+
 namespace warpsight::agent {
 namespace {
 
@@ -109,6 +111,7 @@ void Agent::start(CUpti_SubscriberHandle subscriber) {
 
   wire::Started started;
   started.process = getpid();
+  if (const std::optional<wire::Place> place = wire::place_in()) started.rank = place->rank;
   int driver_version = 0;
   Driver::get().get_version(&driver_version);
   started.driver_version = driver_version;

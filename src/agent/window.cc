@@ -28,8 +28,8 @@ bool Window::admits(std::atomic<uint64_t>& seen, bool chosen, uint64_t now_ns) {
 }
 
 bool Window::has_closed(uint64_t now_ns) const {
-  return rules_.kill && (now_ns >= rules_.closes_ns || has_been_left() ||
-                         (one_is_full_ && now_ns >= last_progress_ns_ + quiet_before_closing_ns));
+  return now_ns >= rules_.closes_ns || has_been_left() ||
+         (rules_.kill && one_is_full_ && now_ns >= last_progress_ns_ + quiet_before_closing_ns);
 }
 
 }  // namespace warpsight::agent

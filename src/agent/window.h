@@ -21,7 +21,7 @@ class Window {
     return admits_all_ || admits(seen, chosen, wire::monotonic_ns());
   }
   void set_profiling(bool on);
-  // Never without --kill, since a range can be entered again.
+  // Without --kill only when its time is over, since a range can be entered again.
   bool has_closed(uint64_t now_ns) const;
 
  private:

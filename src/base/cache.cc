@@ -1,4 +1,5 @@
-// An entry is the hash of its value, then the value as a zstd frame.
+// An entry is a checksum of its key and value, then the value as a zstd frame. It is written under a random name and
+// renamed, so processes on any number of machines can share the folder without a lock.
 #include "base/cache.h"
 
 #include "base/compression.h"
@@ -6,6 +7,13 @@
 #include "base/subprocess.h"
 
 namespace warpsight {
+namespace {
+
+std::string checksum_of(std::string_view key, Bytes value) {
+  return content_hash(as_bytes(content_hash(value).append(key)));
+}
+
+}  // namespace
 
 Path Cache::default_folder() {
   if (Path chosen = environment_variable("WARPSIGHT_CACHE_DIR"); !chosen.empty()) return chosen;
@@ -22,12 +30,12 @@ Path Cache::entry_path(std::string_view key) const {
 std::optional<Buffer> Cache::get(std::string_view key) const {
   if (folder_.empty()) return std::nullopt;
   try {
-    const MappedFile entry(entry_path(key));
-    const Bytes checksum = slice(entry.bytes(), 0, content_hash({}).size());
-    Buffer value = decompress_zstd(entry.bytes().subspan(checksum.size()));
-    if (content_hash(value) != as_text(checksum)) return std::nullopt;
+    const Buffer entry = read_file(entry_path(key));
+    const Bytes checksum = slice(entry, 0, content_hash({}).size());
+    Buffer value = decompress_zstd(Bytes(entry).subspan(checksum.size()));
+    if (checksum_of(key, value) != as_text(checksum)) return std::nullopt;
     return value;
-  } catch (const Error&) {
+  } catch (const std::exception&) {
     return std::nullopt;
   }
 }
@@ -39,7 +47,7 @@ void Cache::put(std::string_view key, Bytes value) const {
   std::filesystem::create_directories(path.parent_path(), ignored);
   try {
     PendingFile entry(path);
-    entry.write(as_bytes(content_hash(value)));
+    entry.write(as_bytes(checksum_of(key, value)));
     entry.write(compress_zstd(value));
     // No sync: the checksum catches an entry that a crash cut short.
     std::filesystem::rename(entry.temporary_path(), path, ignored);

@@ -8,6 +8,8 @@
 #include <random>
 #include <system_error>
 
+#include "base/subprocess.h"
+
 namespace warpsight {
 namespace {
 
@@ -27,6 +29,28 @@ void write_in_place(const Path& path, Bytes bytes) {
   write_all(file, bytes, path);
 }
 
+// Gives its size too.
+std::pair<Descriptor, size_t> open_to_read(const Path& path) {
+  // O_NONBLOCK, so that a named pipe is refused below and not waited for.
+  Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat status{};
+  if (file.number() < 0 || fstat(file.number(), &status) != 0) {
+    throw Error("cannot read {}: {}", path.string(), system_error_text());
+  }
+  if (S_ISDIR(status.st_mode)) throw Error("{} is a folder, not a file", path.string());
+  if (!S_ISREG(status.st_mode)) throw Error("{} is not a regular file", path.string());
+  if (status.st_size == 0) throw Error("{} is empty", path.string());
+  return {std::move(file), status.st_size};
+}
+
+Path make_private_folder(const Path& parent) {
+  std::string name = std::filesystem::absolute(parent) / "warpsight-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) {
+    throw Error("cannot make a temporary folder in {}: {}", parent.string(), system_error_text());
+  }
+  return name;
+}
+
 }  // namespace
 
 std::string system_error_text() { return std::generic_category().message(errno); }
@@ -36,18 +60,10 @@ Descriptor::~Descriptor() {
 }
 
 MappedFile::MappedFile(const Path& path) {
-  // O_NONBLOCK, so that a named pipe is refused below and not waited for.
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  struct stat status{};
-  if (file.number() < 0 || fstat(file.number(), &status) != 0) {
-    throw Error("cannot read {}: {}", path.string(), system_error_text());
-  }
-  if (S_ISDIR(status.st_mode)) throw Error("{} is a folder, not a file", path.string());
-  if (!S_ISREG(status.st_mode)) throw Error("{} is not a regular file", path.string());
-  if (status.st_size == 0) throw Error("{} is empty", path.string());
-  const void* start = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file.number(), 0);
+  const auto [file, size] = open_to_read(path);
+  const void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
   if (start == MAP_FAILED) throw Error("cannot read {}: {}", path.string(), system_error_text());
-  bytes_ = {static_cast<const uint8_t*>(start), static_cast<size_t>(status.st_size)};
+  bytes_ = {static_cast<const uint8_t*>(start), size};
 }
 
 MappedFile::~MappedFile() { munmap(const_cast<uint8_t*>(bytes_.data()), bytes_.size()); }
@@ -58,8 +74,14 @@ void MappedFile::release(Bytes part) const {
 }
 
 Buffer read_file(const Path& path) {
-  const MappedFile file(path);
-  return {file.bytes().begin(), file.bytes().end()};
+  const auto [file, size] = open_to_read(path);
+  Buffer bytes(size);
+  for (size_t done = 0; done < size;) {
+    const ssize_t got = TEMP_FAILURE_RETRY(read(file.number(), &bytes[done], size - done));
+    if (got <= 0) throw Error("cannot read {}: {}", path.string(), got < 0 ? system_error_text() : "it has shrunk");
+    done += got;
+  }
+  return bytes;
 }
 
 PendingFile::PendingFile(const Path& destination) : destination_(destination) {
@@ -92,9 +114,11 @@ void PendingFile::commit() {
 }
 
 bool PendingFile::commit_as_new(const Path& name) {
+  sync();
   // Creating the name claims it against other processes, on file systems without hard links too.
   const Descriptor claim(open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, ordinary_file_mode));
   if (claim.number() < 0 && errno == EEXIST) return false;
+  if (claim.number() < 0) throw Error("cannot write {}: {}", name.string(), system_error_text());
   destination_ = name;
   commit();
   return true;
@@ -108,21 +132,30 @@ void write_file(const Path& path, Bytes bytes) {
   file.commit();
 }
 
-TemporaryFolder::TemporaryFolder(const Path& parent) {
-  std::string name = std::filesystem::absolute(parent) / "warpsight-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) {
-    throw Error("cannot make a temporary folder in {}: {}", parent.string(), system_error_text());
-  }
-  path_ = name;
-}
+Remover::Remover(Path path)
+    : path_(std::move(path)), companion_(Companion::on_death(R"(command -p rm -rf -- "$1")", path_)) {}
 
-TemporaryFolder::~TemporaryFolder() {
+Remover::~Remover() {
   std::error_code ignored;
   std::filesystem::remove_all(path_, ignored);
 }
 
+Path temporary_parent(size_t longest) {
+  constexpr uintmax_t enough_room = 16 << 20;
+  for (const Path& folder : {Path(environment_variable("TMPDIR")), Path("/tmp"), Path("/dev/shm")}) {
+    std::error_code unusable;
+    Path parent = std::filesystem::absolute(folder, unusable);
+    if (!unusable && parent.native().size() <= longest && access((parent / ".").c_str(), W_OK | X_OK) == 0 &&
+        std::filesystem::space(parent, unusable).available >= enough_room)
+      return parent;
+  }
+  return "/tmp";
+}
+
+TemporaryFolder::TemporaryFolder(const Path& parent) : remover_(make_private_folder(parent)) {}
+
 Path TemporaryFolder::add_file(const std::string& name, Bytes bytes) const {
-  Path path = path_ / name;
+  Path path = remover_.path() / name;
   write_in_place(path, bytes);
   return path;
 }

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/bytes.h"
+#include "base/companion.h"
 
 namespace warpsight {
 
@@ -45,6 +46,7 @@ class MappedFile {
   Bytes bytes_;
 };
 
+// With no mapping, which would be a crash if another machine replaced the file on a shared file system.
 Buffer read_file(const Path& path);
 
 // A file that is written under a temporary name beside its destination, and appears there whole or not at all.
@@ -71,19 +73,31 @@ class PendingFile {
 
 void write_file(const Path& path, Bytes bytes);
 
-// A folder that only this user can enter, removed with all that is in it.
-class TemporaryFolder {
+// Removes a file or a folder when it is destroyed, and also if this process is killed first.
+class Remover {
  public:
-  explicit TemporaryFolder(const Path& parent = std::filesystem::temp_directory_path());
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder();
-
+  explicit Remover(Path path);
+  ~Remover();
   const Path& path() const { return path_; }
-  Path add_file(const std::string& name, Bytes bytes) const;
 
  private:
   Path path_;
+  Companion companion_;
+};
+
+// TMPDIR or, if that is missing, full, read-only or longer than `longest`, /tmp or else /dev/shm.
+Path temporary_parent(size_t longest = 1024);
+
+// A folder that only this user can enter, removed with all that is in it.
+class TemporaryFolder {
+ public:
+  explicit TemporaryFolder(const Path& parent = temporary_parent());
+
+  const Path& path() const { return remover_.path(); }
+  Path add_file(const std::string& name, Bytes bytes) const;
+
+ private:
+  Remover remover_;
 };
 
 }  // namespace warpsight

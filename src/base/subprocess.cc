@@ -8,12 +8,15 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <csignal>
 
 #include "base/files.h"
 
 namespace warpsight {
 namespace {
+
+std::atomic<bool> helpers_are_cancelled = false;
 
 struct Pipe {
   Pipe() {
@@ -27,16 +30,17 @@ struct Pipe {
 };
 
 pid_t start(const std::vector<std::string>& command, const std::vector<std::string>& environment, const Pipe& output,
-            const Pipe& errors) {
+            const Pipe& errors, pid_t group) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   posix_spawn_file_actions_adddup2(&actions, output.writing.number(), STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, errors.writing.number(), STDERR_FILENO);
-  // A process group of its own, so that a Ctrl-C meant for the profiled program does not stop it.
+  // Not in our process group, so that a Ctrl-C meant for the profiled program does not stop it.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  posix_spawnattr_setpgroup(&attributes, group);
   pid_t child = 0;
   errno = posix_spawnp(&child, command[0].c_str(), &actions, &attributes, pointer_array(command).data(),
                        pointer_array(environment_with(environment)).data());
@@ -58,33 +62,43 @@ bool read_some(int descriptor, std::string& text) {
 }  // namespace
 
 Completed run_helper(const std::vector<std::string>& command, std::chrono::seconds deadline,
-                     const std::vector<std::string>& environment) {
+                     const std::vector<std::string>& environment, const std::stop_token& stop) {
   using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::milliseconds tick{50};
+  const auto interrupted = [&] { return Error("{} was interrupted", command[0]); };
+  if (helpers_are_cancelled) throw interrupted();
+  const Companion leader = Companion::on_death("kill -s KILL 0");
   Pipe output;
   Pipe errors;
-  const pid_t child = start(command, environment, output, errors);
+  const pid_t child = start(command, environment, output, errors, leader.id());
   output.writing = Descriptor();
   errors.writing = Descriptor();
 
   Completed completed;
   std::array<pollfd, 2> streams{{{output.reading.number(), POLLIN, 0}, {errors.reading.number(), POLLIN, 0}}};
-  const Clock::time_point end = Clock::now() + deadline;
-  while (streams[0].fd >= 0 || streams[1].fd >= 0) {
-    const auto left = std::chrono::ceil<std::chrono::milliseconds>(end - Clock::now()).count();
-    if (left <= 0) {
-      kill(-child, SIGKILL);
-      waitpid(child, nullptr, 0);
-      throw Error("{} did not finish in {} s", command[0], deadline.count());
+  for (Clock::duration left = deadline;;) {
+    const bool is_read = streams[0].fd < 0 && streams[1].fd < 0;
+    if (int status = 0; is_read && waitpid(child, &status, WNOHANG) != 0) {
+      completed.status = shell_status(status);
+      return completed;
     }
-    if (poll(streams.data(), streams.size(), static_cast<int>(left)) <= 0) continue;
-    if (streams[0].revents != 0 && !read_some(streams[0].fd, completed.output)) streams[0].fd = -1;
-    if (streams[1].revents != 0 && !read_some(streams[1].fd, completed.errors)) streams[1].fd = -1;
+    if (const bool is_late = left.count() <= 0; is_late || helpers_are_cancelled || stop.stop_requested()) {
+      kill(-(leader.id() != 0 ? leader.id() : child), SIGKILL);
+      // One that is stuck on a dead file system does not end even then.
+      for (int tries = 0; tries < 100 && waitpid(child, nullptr, WNOHANG) == 0; ++tries) poll(nullptr, 0, 2);
+      throw is_late ? Error("{} did not finish in {} s", command[0], deadline.count()) : interrupted();
+    }
+    const Clock::time_point before = Clock::now();
+    if (poll(streams.data(), streams.size(), is_read ? 1 : static_cast<int>(tick.count())) > 0) {
+      if (streams[0].revents != 0 && !read_some(streams[0].fd, completed.output)) streams[0].fd = -1;
+      if (streams[1].revents != 0 && !read_some(streams[1].fd, completed.errors)) streams[1].fd = -1;
+    }
+    // Time for which this process was stopped, as by Ctrl-Z, is not the helper's fault.
+    left -= std::min<Clock::duration>(Clock::now() - before, 2 * tick);
   }
-  int status = 0;
-  TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-  completed.status = shell_status(status);
-  return completed;
 }
+
+bool cancel_helpers() { return helpers_are_cancelled.exchange(true); }
 
 std::vector<std::string> environment_with(const std::vector<std::string>& additions) {
   std::vector<std::string> environment = additions;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -14,9 +15,12 @@ struct Completed {
 };
 
 // Runs `command` with no input and collects what it prints. `environment` holds NAME=VALUE additions.
-// Failing to start, or missing the deadline, is an Error.
+// Failing to start, missing the deadline or being stopped is an Error. Neither it nor its children outlive this
+// process.
 Completed run_helper(const std::vector<std::string>& command, std::chrono::seconds deadline,
-                     const std::vector<std::string>& environment = {});
+                     const std::vector<std::string>& environment = {}, const std::stop_token& stop = {});
+// Stops all that run, and any later one. Safe in a signal handler. Returns whether that had been done before.
+bool cancel_helpers();
 
 // This process's environment, with NAME=VALUE `additions` in place of variables of the same name.
 std::vector<std::string> environment_with(const std::vector<std::string>& additions);

@@ -7,6 +7,8 @@
 
 namespace warpsight::cli {
 
+inline constexpr int own_failure_status = 125;  // for `profile`, whose other statuses are the program's
+
 struct Command {
   const CLI::App* parser;
   std::function<int()> run;  // returns the exit status, or throws an Error

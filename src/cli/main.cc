@@ -6,7 +6,6 @@ namespace warpsight::cli {
 namespace {
 
 constexpr int bad_input_status = 2;
-constexpr int own_failure_status = 125;  // for `profile`, whose other statuses are the program's
 
 int run(std::vector<std::string> arguments) {
   CLI::App app("warpsight tells why a GPU kernel is slow, on which line, and what the fix is worth.", "warpsight");

@@ -6,6 +6,7 @@
 #include "base/compression.h"
 #include "cli/profile_file.h"
 #include "cli/shared.h"
+#include "record/ranks.h"
 #include "record/recording.h"
 #include "report/terminal.h"
 
@@ -174,24 +175,72 @@ void remove_source(profile::Profile& profile) {
   std::erase_if(profile.diagnostics, [](const profile::Diagnostic& one) { return one.code == "no-source-text"; });
 }
 
-int run_profile(const ProfileOptions& options) {
+void say(std::string_view text) { std::fputs(report::printable(text).append("\n").c_str(), stderr); }
+
+void print_summary(profile::Profile& profile, const KernelOptions& kernels) {
+  const report::View view = make_view("report", kernels, {});
+  advice::advise(profile, advice_request({}, view, {}));
+  std::fputs(("\n" + report::text_summary(profile, view) + "\n").c_str(), stderr);
+}
+
+// Hundreds of ranks share one terminal, so one summary is enough. Each still says what its own profile lacks.
+void save_and_show(profile::Profile& profile, const ProfileOptions& options, ProfileFile& file) {
+  Path name;
+  try {
+    name = file.save(profile);
+  } catch (const Error&) {
+    print_summary(profile, options.kernels);
+    throw;
+  }
+  const uint32_t rank = record::is_one_of_several_ranks() ? wire::place_in()->rank : 0;
+  if (rank == 0) print_summary(profile, options.kernels);
+  for (const profile::Diagnostic& diagnostic : profile.diagnostics) {
+    if (rank != 0 && !profile.complete) say(fmt::format("rank {}: {}", rank, diagnostic.message));
+  }
+  say(fmt::format("wrote {}{}{}; 'warpsight report' shows more", name.string(),
+                  profile.complete ? "" : ", which is partial",
+                  file.was_renamed() ? ", with its rank in the name since other ranks were given the same" : ""));
+}
+
+int record_and_save(const ProfileOptions& options, pid_t process, std::optional<record::RunningProgram>& program) {
   Buffer journal;
   record::Recording recording = make_recording(options, options.kernels, options.probes);
   if (!options.save_records.empty()) recording.journal = &journal;
-  const ProfileFile file(options.output);
-  profile::Profile profile = record::record(recording);
+  ProfileFile file(options.output, process);
+  profile::Profile profile = record::record(recording, &program);
   if (options.no_source) remove_source(profile);
-  const Path name = file.save(profile);
+  save_and_show(profile, options, file);
   if (recording.journal != nullptr) write_file(options.save_records, compress_zstd(journal));
-
-  const report::View view = make_view("report", options.kernels, {});
-  advice::advise(profile, advice_request({}, view, {}));
-  fmt::print(stderr, "\n{}\nwrote {}{}; 'warpsight report' shows more\n", report::text_summary(profile, view),
-             report::printable(name.string()), profile.complete ? "" : ", which is partial");
   for (const auto& tool : recording.twins.tools) {
     if (!tool->failure().empty()) throw Error("{}", tool->failure());
   }
-  return profile.run.value_or(profile::Run()).exit_status;
+  int& status = profile.run.value().exit_status;
+  if (!program) return status;
+  say("the window has closed, and the program runs on unprofiled");
+  status = program->wait();
+  program.reset();
+  // The user may have moved the file in the meantime.
+  if (status != 0 && file.is_still_there()) file.save(profile);
+  return status;
+}
+
+int run_profile(const ProfileOptions& options) {
+  const pid_t process = getpid();
+  if (record::is_one_of_several_ranks()) record::leave_process_group();
+  const record::SignalShield shield;
+  std::optional<record::RunningProgram> program;
+  try {
+    return record_and_save(options, process, program);
+  } catch (const Error& error) {
+    // A launcher ends the whole job when one rank fails, and a rank that leaves the GPU to the others has not.
+    const auto* idle =
+        record::is_one_of_several_ranks() ? dynamic_cast<const record::NothingMeasured*>(&error) : nullptr;
+    if (idle == nullptr && !program) throw;
+    say(fmt::format("warpsight: {}{}", idle != nullptr ? fmt::format("rank {}: ", wire::place_in()->rank) : "",
+                    error.what()));
+    const int status = program ? program->wait() : idle->status;
+    return idle != nullptr ? status : own_failure_status;
+  }
 }
 
 }  // namespace

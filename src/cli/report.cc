@@ -14,22 +14,42 @@ struct ReportOptions {
   RuleOptions rules;
 };
 
-Path newest_profile_here() {
-  std::optional<std::pair<std::filesystem::file_time_type, Path>> newest;
+// The newest first.
+std::vector<std::string> profiles_here() {
+  std::vector<std::pair<std::filesystem::file_time_type, std::string>> found;
   for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(".")) {
     std::error_code vanished;
-    if (entry.path().extension() != ".wsp" || !entry.is_regular_file(vanished)) continue;
-    const std::pair candidate(entry.last_write_time(vanished), entry.path().filename());
-    if (!newest || candidate > *newest) newest = candidate;
+    if (entry.path().extension() == ".wsp" && entry.is_regular_file(vanished))
+      found.emplace_back(entry.last_write_time(vanished), entry.path().filename());
   }
-  if (!newest)
+  std::ranges::sort(found, std::greater());
+  std::vector<std::string> names(found.size());
+  std::ranges::transform(found, names.begin(), [](const auto& entry) { return entry.second; });
+  return names;
+}
+
+// The newest profile and, if it is one rank's, those of its job's other ranks, in the order of the ranks.
+std::vector<std::string> newest_job_here() {
+  const std::vector<std::string> names = profiles_here();
+  if (names.empty())
     throw Error(
         "there is no profile (*.wsp) in this folder; name one, or make one with 'warpsight profile -- PROGRAM'");
-  return newest->second;
+  auto whole = profile::Membership::of(Path(names.front()));
+  if (whole.job.empty() || whole.ranks.empty()) return {names.front()};
+  std::map<uint32_t, std::string> by_rank = {{*whole.ranks.begin(), names.front()}};
+  for (const std::string& name : names) {
+    auto part = profile::Membership::of(Path(name));
+    if (!whole.goes_with(part)) continue;
+    by_rank[*part.ranks.begin()] = name;
+    whole.ranks.merge(part.ranks);
+  }
+  std::vector<std::string> files(by_rank.size());
+  std::ranges::transform(by_rank, files.begin(), [](const auto& entry) { return entry.second; });
+  return files;
 }
 
 profile::Profile read_ranks(const std::vector<std::string>& paths) {
-  profile::RankMerger merger;
+  profile::RankMerger merger(paths.size());
   for (const std::string& path : paths) merger.add(profile::read_profile(path), path);
   return merger.finish();
 }
@@ -42,7 +62,7 @@ int run_report(const ReportOptions& options) {
   const auto& [profiles, kernels, show, rules] = options;
   const report::View view = make_view("report", kernels, show);
   const profile::KernelFilter filter(kernels.kernels, kernels.excluded_kernels);
-  const std::vector<std::string> paths = profiles.empty() ? std::vector{newest_profile_here().string()} : profiles;
+  const std::vector<std::string> paths = profiles.empty() ? newest_job_here() : profiles;
   refuse_to_overwrite(show.output, paths);
   profile::Profile profile = paths.size() == 1 ? read_one(paths.front()) : read_ranks(paths);
   filter.apply(profile.kernels);
@@ -57,7 +77,7 @@ int run_report(const ReportOptions& options) {
 Command add_report(CLI::App& app) {
   const auto options = std::make_shared<ReportOptions>();
   CLI::App& command = *app.add_subcommand("report", "Show a profile again");
-  command.add_option("PROFILE", options->profiles, "One, or the ranks of one job; default: the newest in this folder");
+  command.add_option("PROFILE", options->profiles, "One, or the ranks of one job; default: the newest here");
   add_show_options(command, options->show);
   add_rule_options(command, options->rules);
   add_kernel_options(command, options->kernels);

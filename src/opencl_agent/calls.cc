@@ -325,10 +325,18 @@ cl_int enqueue_task(cl_command_queue queue, cl_kernel kernel, cl_uint waits, con
   return enqueue_range(queue, kernel, 1, nullptr, &one, &one, waits, wait_list, event);
 }
 
-cl_int finish_queue(cl_command_queue queue) {
-  const cl_int status = driver.clFinish(queue);
-  observe([](Layer& layer) { layer.collect(); });
+// For the calls with which programs wait for their kernels.
+template <auto call, class... Arguments>
+cl_int wait_through(Arguments... arguments) {
+  const cl_int status = (driver.*call)(arguments...);
+  observe([](Layer& layer) { layer.after_waiting(); });
   return status;
+}
+
+template <class... Rest>
+cl_int read_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, Rest... rest) {
+  return blocks != CL_FALSE ? wait_through<&cl_icd_dispatch::clEnqueueReadBuffer>(queue, buffer, blocks, rest...)
+                            : driver.clEnqueueReadBuffer(queue, buffer, blocks, rest...);
 }
 
 // The events that the layer still holds would keep the context alive.
@@ -378,7 +386,9 @@ cl_icd_dispatch make_table() {
   table.clSetKernelExecInfo = set_setting;
   table.clEnqueueNDRangeKernel = enqueue_range;
   table.clEnqueueTask = enqueue_task;
-  table.clFinish = finish_queue;
+  table.clFinish = wait_through<&Table::clFinish>;
+  table.clWaitForEvents = wait_through<&Table::clWaitForEvents>;
+  table.clEnqueueReadBuffer = read_buffer;
   table.clReleaseContext = release_context;
   table.clRetainProgram = count_reference<&Table::clRetainProgram, &Layer::programs, 1>;
   table.clReleaseProgram = count_reference<&Table::clReleaseProgram, &Layer::programs, -1>;

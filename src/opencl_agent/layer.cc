@@ -6,6 +6,8 @@
 #include <csignal>
 #include <filesystem>
 
+#include "wire/launcher.h"
+
 namespace warpsight::layer {
 namespace {
 
@@ -48,7 +50,9 @@ void Layer::start() {
   auto link = std::make_unique<agent::Link>(socket);
   std::optional<wire::Settings> settings = link->ask<wire::Settings>(wire::Hello{});
   if (!settings) return;
-  link->send(wire::Started{.process = static_cast<uint32_t>(getpid())});
+  const std::optional<wire::Place> place = wire::place_in();
+  link->send(
+      wire::Started{.process = static_cast<uint32_t>(getpid()), .rank = place ? place->rank : wire::Started::no_rank});
   the_layer = new Layer(std::move(link), std::move(*settings));
   stop_at_exit();
   pthread_atfork(nullptr, nullptr, [] {
@@ -73,6 +77,17 @@ void Layer::send_regularly() {
       // Out of memory: the next round may do better.
     }
   }
+}
+
+// A worker that Python forked ends with _exit as soon as it has its results, and often before the first regular round.
+void Layer::after_waiting() {
+  constexpr uint64_t pause_ns = 10'000'000;
+  constexpr uint64_t burst = 1000;
+  const uint64_t now_ns = wire::monotonic_ns();
+  const uint64_t paid_until_ns = std::max(early_sends_paid_until_ns_.load(), now_ns);
+  if (paid_until_ns > now_ns + burst * pause_ns) return journal_.collect();
+  early_sends_paid_until_ns_ = paid_until_ns + pause_ns;
+  journal_.send();
 }
 
 void Layer::stop() try {

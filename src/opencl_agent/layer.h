@@ -35,6 +35,8 @@ class Layer {
   // Nothing if the launch is left to the caller.
   std::optional<cl_int> launch(const Call& call, cl_event* event);
   void collect() { journal_.collect(); }
+  // When the program has waited for the device: sends what has ended, unless it does so very often.
+  void after_waiting();
 
  private:
   Layer(std::unique_ptr<agent::Link> link, wire::Settings settings);
@@ -57,6 +59,7 @@ class Layer {
   Journal journal_;
   std::atomic<uint32_t> numbers_ = 0;
   std::atomic<uint64_t> waited_ns_ = 0;
+  std::atomic<uint64_t> early_sends_paid_until_ns_ = 0;
   std::once_flag first_launch_;
   std::atomic<bool> said_size_is_unknown_ = false;
   std::mutex mutex_;

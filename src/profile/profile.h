@@ -207,6 +207,14 @@ struct RankShare {
   friend bool operator==(const RankShare&, const RankShare&) = default;
 };
 
+// The same for one process, which needs no launcher.
+struct ProcessShare {
+  uint64_t launches = 0;
+  uint64_t total_ns = 0;
+
+  friend bool operator==(const ProcessShare&, const ProcessShare&) = default;
+};
+
 struct Kernel {
   std::string id;
   std::string name;
@@ -249,6 +257,7 @@ struct Kernel {
   uint32_t simd_width = device::warp_size;
 
   std::vector<RankShare> ranks;  // by rank; empty unless a launcher numbered the processes
+  std::map<uint32_t, ProcessShare> processes;  // by their numbers
 
   bool is_cuda() const { return arch.starts_with("sm_"); }
   uint64_t estimated_total_ns() const;

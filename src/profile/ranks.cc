@@ -1,9 +1,9 @@
 #include "profile/ranks.h"
 
 #include <filesystem>
+#include <utility>
 
-#include "base/hash.h"
-#include "base/text.h"
+#include "profile/database.h"
 
 namespace warpsight::profile {
 namespace {
@@ -124,20 +124,29 @@ std::string program_of(const Run& run) {
 
 }  // namespace
 
-std::optional<uint32_t> rank_in(const Environment& environment) {
-  for (const char* variable : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "RANK"}) {
-    if (const std::optional<uint64_t> number = leading_number(environment(variable))) return *number;
+Membership Membership::of(const Profile& profile) {
+  Membership membership{profile.run ? profile.run->job : ""};
+  for (const Kernel& kernel : profile.kernels) {
+    for (const RankShare& share : kernel.ranks) membership.ranks.insert(share.rank);
   }
-  // A batch script has a SLURM_PROCID too, but is no rank of a step.
-  return environment("SLURM_STEP_ID").empty() ? std::nullopt : leading_number(environment("SLURM_PROCID"));
+  return membership;
 }
 
-// torchrun's own id differs between the nodes of some jobs, so it is of no use.
-std::string job_in(const Environment& environment) {
-  std::string identity = environment("PMIX_NAMESPACE");
-  if (identity.empty()) identity = environment("OMPI_MCA_ess_base_jobid");
-  if (identity.empty() && !environment("SLURM_STEP_ID").empty()) identity = environment("SLURM_JOB_ID");
-  return identity.empty() ? "" : content_hash(as_bytes(identity));
+Membership Membership::of(const Path& file) try {
+  if (std::error_code missing; !std::filesystem::is_regular_file(file, missing)) return {};
+  Database database(file, Database::Access::read);
+  Membership membership;
+  database.prepare("SELECT job FROM run").next(membership.job);
+  uint32_t rank = 0;
+  for (Statement rows = database.prepare("SELECT rank FROM ranks"); rows.next(rank);) membership.ranks.insert(rank);
+  return membership;
+} catch (const Error&) {
+  return {};
+}
+
+bool Membership::goes_with(const Membership& other) const {
+  return job == other.job && !ranks.empty() && !other.ranks.empty() &&
+         std::ranges::none_of(other.ranks, [&](uint32_t rank) { return ranks.contains(rank); });
 }
 
 void RankMerger::require_same_job(const Profile& profile, const std::string& file) {
@@ -145,10 +154,7 @@ void RankMerger::require_same_job(const Profile& profile, const std::string& fil
     return Error("these profiles are not the ranks of one job: {}; to set runs side by side, use 'warpsight compare'",
                  why);
   };
-  std::set<uint32_t> ranks;
-  for (const Kernel& kernel : profile.kernels) {
-    for (const RankShare& share : kernel.ranks) ranks.insert(share.rank);
-  }
+  const std::set<uint32_t> ranks = Membership::of(profile).ranks;
   if (ranks.empty() || !profile.run) throw unrelated(file + " is of no rank");
   if (all_.run && (profile.run->job != all_.run->job ||
                    (all_.run->job.empty() && program_of(*profile.run) != program_of(*all_.run))))
@@ -169,11 +175,10 @@ void RankMerger::add_timeline(Profile& profile) {
   };
   Timeline& all = all_.timeline;
   all.dropped_spans += profile.timeline.dropped_spans;
-  for (Span& span : profile.timeline.spans) {
-    if (all.spans.size() == most_spans) {
-      ++all.dropped_spans;
-      continue;
-    }
+  std::vector<Span>& spans = profile.timeline.spans;
+  all.dropped_spans += spans.size() - std::min(spans.size(), spans_per_file_);
+  spans.resize(std::min(spans.size(), spans_per_file_));
+  for (Span& span : spans) {
     const auto [name, is_new] = names_.try_emplace(profile.timeline.names[span.name], names_.size());
     if (is_new) all.names.push_back(name->first);
     span.name = name->second;
@@ -189,6 +194,11 @@ void RankMerger::add_timeline(Profile& profile) {
     std::erase_if(kernel.timelines,
                   [&](const WarpTimeline& launch) { return !fits(launch.warps.size() + launch.passes.size()); });
     for (WarpTimeline& launch : kernel.timelines) renumber(launch.process);
+    for (const auto& [number, share] : std::exchange(kernel.processes, {})) {
+      uint32_t process = number;
+      renumber(process);
+      kernel.processes[process] = share;
+    }
   }
   for (DeviceMarks& marks : profile.timeline.device_marks) {
     if (fits(marks.file.size() / sizeof(Warp))) all.device_marks.push_back(std::move(marks));
@@ -213,6 +223,7 @@ void RankMerger::add_kernel(Kernel kernel) {
   add_measurements(kernel, all);
   add_tool_reports(kernel.tools, all.tools);
   all.ranks.insert(all.ranks.end(), kernel.ranks.begin(), kernel.ranks.end());
+  all.processes.merge(kernel.processes);
   if (all.timelines.empty()) all.marks = kernel.marks;
   if (all.marks == kernel.marks) std::ranges::move(kernel.timelines, std::back_inserter(all.timelines));
 }
@@ -226,8 +237,9 @@ void RankMerger::add(Profile profile, const std::string& file) {
     if (std::ranges::count(run.devices, device) == 0) run.devices.push_back(device);
   }
   all_.complete &= profile.complete;
-  for (Diagnostic& diagnostic : profile.diagnostics)
-    all_.note(std::move(diagnostic.code), std::move(diagnostic.message));
+  for (Diagnostic& diagnostic : profile.diagnostics) {
+    if (diagnostic.code != other_nodes_code) all_.note(std::move(diagnostic.code), std::move(diagnostic.message));
+  }
   all_.sources.merge(profile.sources);
   add_timeline(profile);
   for (Kernel& kernel : profile.kernels) add_kernel(std::move(kernel));

@@ -1,25 +1,34 @@
-// The processes of a parallel job: which is which, and their profiles as one.
+// The profiles of a parallel job's ranks, as one.
 #pragma once
 
-#include <functional>
-
+#include "base/files.h"
 #include "profile/profile.h"
 
 namespace warpsight::profile {
 
-// A process's variable by name, or nothing.
-using Environment = std::function<std::string(const char* name)>;
+// The code of the note that a launcher's other machines have profiles of their own.
+inline constexpr const char* other_nodes_code = "other-nodes";
 
-// As mpirun, srun or torchrun tell it.
-std::optional<uint32_t> rank_in(const Environment& environment);
-// The same for all ranks of one job, and a hash, since the environment is never stored. Empty if nothing tells.
-std::string job_in(const Environment& environment);
+// Which part of which job a profile is.
+struct Membership {
+  std::string job;
+  std::set<uint32_t> ranks;
+
+  static Membership of(const Profile& profile);
+  // Reads nothing else. There are no ranks if the file cannot be read.
+  static Membership of(const Path& file);
+  // Whether these are other ranks of the same job.
+  bool goes_with(const Membership& other) const;
+};
 
 // Takes one file at a time, so that it holds little more than the result.
 class RankMerger {
  public:
   static constexpr size_t most_spans = 1'000'000;
   static constexpr size_t most_warps = 8'000'000;
+
+  // The room for spans is shared evenly among so many `files`.
+  explicit RankMerger(size_t files) : spans_per_file_(most_spans / files) {}
 
   // That it is not another rank of the same job is an Error, which names the file.
   void add(Profile profile, const std::string& file);
@@ -39,6 +48,7 @@ class RankMerger {
   void add_kernel(Kernel kernel);
   void add_timeline(Profile& profile);
 
+  size_t spans_per_file_;
   Profile all_;
   std::map<uint32_t, std::string> files_;  // by rank
   std::map<std::string, Merged> kernels_;  // by id

@@ -43,6 +43,7 @@ class Reader {
       read_tool_reports(database_, profile_);
     }
     if (version_ >= 3) read_ranks();
+    read_processes();
     return std::move(profile_);
   }
 
@@ -257,6 +258,15 @@ class Reader {
     for (Statement rows = select("kernel, rank, launches, total_ns", "ranks", "kernel, rank");
          rows.next(kernel_, share.rank, share.launches, share.total_ns);)
       kernel_of("ranks").ranks.push_back(share);
+  }
+
+  void read_processes() {
+    if (int found = 0; !database_.prepare("SELECT 1 FROM sqlite_master WHERE name = 'processes'").next(found)) return;
+    uint32_t process = 0;
+    ProcessShare share;
+    for (Statement rows = select("kernel, process, launches, total_ns", "processes", "kernel, process");
+         rows.next(kernel_, process, share.launches, share.total_ns);)
+      kernel_of("processes").processes[process] = share;
   }
 
   void read_ranges() {

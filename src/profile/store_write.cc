@@ -54,6 +54,8 @@ CREATE TABLE jumps(kernel INTEGER, "offset" INTEGER, target INTEGER,
                    PRIMARY KEY(kernel, "offset", target)) WITHOUT ROWID;
 CREATE TABLE ranks(kernel INTEGER, rank INTEGER, launches INTEGER, total_ns INTEGER,
                    PRIMARY KEY(kernel, rank)) WITHOUT ROWID;
+CREATE TABLE processes(kernel INTEGER, process INTEGER, launches INTEGER, total_ns INTEGER,
+                       PRIMARY KEY(kernel, process)) WITHOUT ROWID;
 CREATE TABLE ptx(kernel INTEGER PRIMARY KEY, text TEXT);
 CREATE TABLE stalls(kernel INTEGER, "offset" INTEGER, reason TEXT, samples INTEGER, not_issued INTEGER,
                     PRIMARY KEY(kernel, "offset", reason)) WITHOUT ROWID;
@@ -110,6 +112,8 @@ void write_launches(Database& database, size_t index, const Kernel& kernel) {
   }
   Statement ranks = database.prepare_insert("ranks");
   for (const RankShare& share : kernel.ranks) ranks.run(index, share.rank, share.launches, share.total_ns);
+  Statement processes = database.prepare_insert("processes");
+  for (const auto& [process, share] : kernel.processes) processes.run(index, process, share.launches, share.total_ns);
   Statement collected = database.prepare_insert("collected");
   for (const auto& [measurement, collection] : kernel.collected) {
     collected.run(index, measurement, collection.status, collection.launches, collection.reason);

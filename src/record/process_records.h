@@ -7,6 +7,7 @@
 #include "binary/cubin.h"
 #include "opencl/programs.h"
 #include "profile/profile.h"
+#include "wire/launcher.h"
 #include "wire/messages.h"
 
 namespace warpsight::record {
@@ -74,6 +75,7 @@ class ProcessRecords {
   std::optional<wire::Started> started;
   bool said_goodbye = false;
   std::optional<uint32_t> rank;
+  std::optional<wire::Place> place;  // as it was started
   std::string job;
   std::vector<wire::Remark> remarks;
   std::vector<wire::Denied> denials;

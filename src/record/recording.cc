@@ -1,12 +1,15 @@
 #include "record/recording.h"
 
+#include <cstring>
+
 #include "base/subprocess.h"
 #include "base/text.h"
 #include "base/toolkit.h"
 #include "record/assemble.h"
 #include "record/gpu_check.h"
 #include "record/opencl_results.h"
-#include "record/program_run.h"
+#include "record/ranks.h"
+#include "record/repeated_input.h"
 #include "record/server.h"
 #include "record/stalls.h"
 #include "record/timelines.h"
@@ -28,12 +31,39 @@ struct Measurements {
 struct RunResult {
   std::vector<ProcessRecords> processes;
   int status = 0;
+  int fatal_signal = 0;
+  int interruption = 0;  // a signal that warpsight got meanwhile
   std::vector<std::string> device_marks;
   size_t device_marks_left_out = 0;
 };
 
+// What the runs of one recording share.
+struct Stage {
+  std::optional<RunningProgram>* still_running;
+  std::optional<RepeatedInput> input;  // only if there are two
+};
+
+RunResult run_to_its_end(const Recording& recording, Server& server, Stage& stage) {
+  std::optional<RunningProgram> own;
+  std::optional<RunningProgram>& running = stage.still_running != nullptr ? *stage.still_running : own;
+  RunningProgram& program =
+      running.emplace(recording.command, server.environment(), stage.input ? stage.input->begin_run() : STDIN_FILENO);
+  const Ending ending{[&] { return server.window_has_closed(); }, [&](int signal) { server.signal_processes(signal); }};
+  const wire::Window& window = recording.window;
+  const bool may_run_on = stage.still_running != nullptr && !window.kill && !stage.input;
+  if (may_run_on && window.closes_ns != wire::Window::unlimited && program.runs_until(ending.is_due))
+    return {server.finish()};
+  const int status = program.wait(window.kill ? &ending : nullptr);
+  RunResult result{{}, status, program.fatal_signal(), SignalShield::interruption()};
+  running.reset();
+  if (stage.input) stage.input->end_run();
+  server.wait_for_stragglers();
+  result.processes = server.finish();
+  return result;
+}
+
 RunResult run_once(const Recording& recording, Measurements measurements, const sass::Disassembler* disassembler,
-                   const std::set<std::string>* hottest) {
+                   const std::set<std::string>* hottest, Stage& stage) {
   std::optional<TwinMaker> twins;
   Service service{{}, recording.filter, nullptr, recording.journal, disassembler, hottest};
   wire::Settings& settings = service.settings;
@@ -59,17 +89,36 @@ RunResult run_once(const Recording& recording, Measurements measurements, const 
   if (window.closes_ns != wire::Window::unlimited) window.closes_ns += start_ns;
   if (recording.journal != nullptr) recording.journal->clear();
   Server server(service);
-  const Ending ending{[&] { return server.window_has_closed(); }, [&](int signal) { server.signal_processes(signal); }};
-  const int status = run_program(recording.command, server.environment(), window.kill ? &ending : nullptr);
-  RunResult result{server.finish(), status};
+  RunResult result = run_to_its_end(recording, server, stage);
   result.device_marks = read_device_marks(server.folder(), result.device_marks_left_out);
   return result;
 }
 
-void require_launches(const Recording& recording, const RunResult& run) {
-  for (const ProcessRecords& process : run.processes) {
-    if (std::ranges::any_of(process.functions, [](const auto& entry) { return !entry.second.shapes.empty(); })) return;
+bool has_launches(const RunResult& run) {
+  return std::ranges::any_of(run.processes, [](const ProcessRecords& process) {
+    return std::ranges::any_of(process.functions, [](const auto& entry) { return !entry.second.shapes.empty(); });
+  });
+}
+
+constexpr const char* stopped_message = "warpsight was stopped for a while, and a process went on without it";
+
+bool went_on_while_stopped(const RunResult& run) {
+  return SignalShield::was_stopped() && run.interruption == 0 && run.fatal_signal == 0 &&
+         !std::ranges::all_of(run.processes, &ProcessRecords::said_goodbye);
+}
+
+void note_how_it_ended(const RunResult& run, profile::Profile& profile) {
+  const auto named = [](int signal) { return fmt::format("signal {} ({})", signal, strsignal(signal)); };
+  if (run.interruption != 0) {
+    profile.note_gap("interrupted", "the run was interrupted by " + named(run.interruption));
+  } else if (run.fatal_signal != 0) {
+    profile.note_gap("interrupted", "the program was ended by " + named(run.fatal_signal));
   }
+  if (went_on_while_stopped(run)) profile.note_gap("recorder-stopped", stopped_message);
+}
+
+void require_launches(const Recording& recording, const RunResult& run) {
+  if (has_launches(run)) return;
   const std::string& program = recording.command.front();
   std::string cause =
       fmt::format("{} launched no kernel{}", program, recording.window == wire::Window() ? "" : " inside the window");
@@ -78,15 +127,16 @@ void require_launches(const Recording& recording, const RunResult& run) {
       cause = fmt::format("{} ended before any record was sent", program);
     if (!process.troubles.empty()) cause = process.troubles.front().message;
   }
+  if (went_on_while_stopped(run)) throw NothingMeasured(stopped_message, run.status);
   // Without a GPU, that is the cause, whatever else was seen.
-  if (std::ranges::all_of(run.processes, [](const ProcessRecords& process) { return process.devices.empty(); })) {
+  if (run.interruption == 0 &&
+      std::ranges::all_of(run.processes, [](const ProcessRecords& process) { return process.devices.empty(); })) {
     const CheckResult devices = check_gpu({"devices"});
     if (!devices.passed)
       cause = fmt::format("{} launched no kernel, and there is no usable GPU: {}", program, devices.text);
-    cause += hint_for_unseen_launches(program);
+    cause += hint_for_unseen_launches(program) + hint_for_unseen_ranks(recording.command);
   }
-  throw Error("nothing was measured: {}{}", cause,
-              run.status == 0 ? "" : fmt::format(" (it exited with status {})", run.status));
+  throw NothingMeasured(cause, run.status);
 }
 
 // A metric that does not exist must not cost a run. Other failures show again in the run itself.
@@ -113,7 +163,7 @@ bool has_opencl(const RunResult& run) {
   });
 }
 
-profile::Profile run_and_assemble(const Recording& recording) {
+profile::Profile run_and_assemble(const Recording& recording, std::optional<RunningProgram>* still_running) {
   const std::optional<sass::Disassembler> found = sass::Disassembler::find();
   const sass::Disassembler* disassembler = found ? &*found : nullptr;
   const bool has_twins = recording.counts || recording.warps;
@@ -126,14 +176,20 @@ profile::Profile run_and_assemble(const Recording& recording) {
     std::swap(of_first.counts, of_second.counts);
     std::swap(of_first.counters, of_second.counters);
   }
-  RunResult first = run_once(recording, of_first, disassembler, nullptr);
-  require_launches(recording, first);
+  Stage stage{still_running};
+  if (has_two_runs) stage.input.emplace();
+  RunResult first = run_once(recording, of_first, disassembler, nullptr, stage);
+  // Ranks wait for each other, so all run again, whatever each has seen.
+  const bool keeps_step = is_one_of_several_ranks();
+  if (!keeps_step) require_launches(recording, first);
 
   // After a signal, such as Ctrl-C, nobody wants the program to start again.
-  const bool runs_again =
-      has_two_runs && first.status <= 128 && (disassembler != nullptr || recording.counters || has_opencl(first));
+  const bool runs_again = has_two_runs && first.status <= 128 && SignalShield::interruption() == 0 &&
+                          stage.input->is_whole() &&
+                          (disassembler != nullptr || recording.counters || has_opencl(first) || keeps_step);
   const std::set<std::string> hottest = of_second.counters ? hottest_of(recording, first) : std::set<std::string>();
-  RunResult second = runs_again ? run_once(recording, of_second, disassembler, &hottest) : RunResult();
+  RunResult second = runs_again ? run_once(recording, of_second, disassembler, &hottest, stage) : RunResult();
+  require_launches(recording, first);
   const auto run_with = [&](bool Measurements::* wanted) -> Assembly::Processes {
     if (!(of_first.*wanted) && !(of_second.*wanted)) return std::nullopt;
     return of_first.*wanted ? first.processes : second.processes;
@@ -162,6 +218,11 @@ profile::Profile run_and_assemble(const Recording& recording) {
   profile::Run& run = profile.run ? *profile.run : profile.run.emplace();
   run.command = recording.command;
   run.exit_status = first.status != 0 ? first.status : second.status;
+  note_how_it_ended(first, profile);
+  note_how_it_ended(second, profile);
+  note_unseen_ranks(first.processes, profile);
+  if (stage.input && !stage.input->is_whole())
+    profile.note_gap("long-input", "the program read over 1 GiB from a pipe, which cannot be repeated; give it a file");
   if (recording.counts && counted.empty() && (disassembler != nullptr || has_opencl(first)))
     profile.note_gap("no-rerun", "no counts: there was no second run that used the GPU");
   if (runs_again && first.status != second.status) {
@@ -173,13 +234,13 @@ profile::Profile run_and_assemble(const Recording& recording) {
 
 }  // namespace
 
-profile::Profile record(const Recording& recording) {
+profile::Profile record(const Recording& recording, std::optional<RunningProgram>* still_running) {
   const std::optional<profile::Diagnostic> denial = recording.counters ? ask_for_counters(recording) : std::nullopt;
-  if (!denial) return run_and_assemble(recording);
+  if (!denial) return run_and_assemble(recording, still_running);
   Recording instead = recording;
   instead.counters = false;
   instead.counts = instead.twins.samples_addresses = true;
-  profile::Profile profile = run_and_assemble(instead);
+  profile::Profile profile = run_and_assemble(instead, still_running);
   profile.note_gap(denial->code, denial->message + " Counts and memory were collected instead.");
   for (profile::Kernel& kernel : profile.kernels) kernel.collected[counters_name] = {"skipped", 0, denial->message};
   return profile;

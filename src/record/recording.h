@@ -3,6 +3,7 @@
 
 #include "profile/selection.h"
 #include "profile/user_code.h"
+#include "record/program_run.h"
 #include "record/results.h"
 #include "record/twin_maker.h"
 
@@ -30,7 +31,16 @@ struct Recording {
   std::vector<std::string> metrics;
 };
 
-// That nothing was measured is an Error, which says why.
-profile::Profile record(const Recording& recording);
+// A run that gave no profile. It says why.
+struct NothingMeasured : Error {
+  NothingMeasured(const std::string& cause, int its_status)
+      : Error("nothing was measured: {}{}", cause,
+              its_status == 0 ? "" : fmt::format(" (it exited with status {})", its_status)),
+        status(its_status) {}
+  int status;
+};
+
+// With `still_running`, it returns or throws as soon as the window's time is over, and leaves the program there.
+profile::Profile record(const Recording& recording, std::optional<RunningProgram>* still_running = nullptr);
 
 }  // namespace warpsight::record

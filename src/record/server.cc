@@ -2,6 +2,8 @@
 
 #include <warpsight/detail/mark_data.h>
 
+#include <poll.h>
+
 #include <csignal>
 
 #include "base/toolkit.h"
@@ -17,12 +19,9 @@ constexpr const char* agent_library = "libwarpsight_cuda_agent.so";
 constexpr uint64_t percent_of_memory_for_samples = 2;  // in each process
 
 // A socket's path is limited to about 100 bytes, and some batch systems set a longer TMPDIR.
-Path socket_parent() {
-  constexpr size_t own_part = 32;
-  std::error_code unusable;
-  const Path parent = std::filesystem::absolute(std::filesystem::temp_directory_path(unusable), unusable);
-  return !unusable && parent.native().size() + own_part <= wire::longest_socket_path ? parent : "/tmp";
-}
+constexpr size_t longest_socket_parent = wire::longest_socket_path - 32;
+// An agent sends every second.
+constexpr std::chrono::seconds patience_for_stragglers{2};
 
 }  // namespace
 
@@ -37,6 +36,13 @@ class Server::Connection {
 
   // What is already in the socket can still be read.
   void hang_up() { shutdown(socket_.number(), SHUT_RDWR); }
+
+  // The same, at the end of the run.
+  void dismiss() {
+    pollfd peer{socket_.number(), POLLRDHUP, 0};
+    was_still_running_ |= is_measuring() && poll(&peer, 1, 0) == 0;
+    hang_up();
+  }
 
   bool is_measuring() const { return has_launched_ && !window_closed_ && !has_hung_up_; }
   bool window_closed() const { return window_closed_; }
@@ -53,6 +59,12 @@ class Server::Connection {
     for (const auto& [function, twin] : twins_) {
       records_.functions.at(function).why_not_probed =
           "its twin was not ready before its last launch; --every-launch and --rerun wait for every twin";
+    }
+    if (was_still_running_ && !records_.said_goodbye) {
+      records_.troubles.push_back(
+          {"still-running",
+           "a process was still running when the program ended, and went on unprofiled; to profile "
+           "all of it, keep it in the foreground, or wait for it"});
     }
     if (service_.journal != nullptr) append(*service_.journal, journal_);
     return std::move(records_);
@@ -111,6 +123,8 @@ class Server::Connection {
     const auto* seen = std::get_if<wire::FunctionSeen>(&message);
     const std::optional<uint32_t> asked_about = seen != nullptr ? std::optional(seen->function) : std::nullopt;
     if (asked_about) has_launched_ = true;
+    if (const auto* started = std::get_if<wire::Started>(&message); started && started->rank != wire::Started::no_rank)
+      records_.rank = started->rank;
     if (std::holds_alternative<wire::WindowClosed>(message)) window_closed_ = true;
     keep(std::move(message));
     if (asked_about) reply(verdict_on(records_.functions.at(*asked_about)));
@@ -175,6 +189,7 @@ class Server::Connection {
   Buffer journal_;
   std::map<uint32_t, std::future<MadeTwin>> twins_;  // asked for, and not yet handed over
   uint64_t sample_bytes_ = 0;
+  bool was_still_running_ = false;
   std::atomic<bool> has_launched_ = false;
   std::atomic<bool> window_closed_ = false;
   std::atomic<bool> has_hung_up_ = false;
@@ -183,7 +198,7 @@ class Server::Connection {
 
 Server::Server(const Service& service)
     : service_(service),
-      folder_(socket_parent()),
+      folder_(temporary_parent(longest_socket_parent)),
       socket_path_(folder_.path() / "socket"),
       listener_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
   if (!std::filesystem::exists(own_library(agent_library))) {
@@ -235,11 +250,21 @@ void Server::signal_processes(int signal) {
   for (const Connection& connection : connections_) connection.signal_process(signal);
 }
 
+void Server::wait_for_stragglers() {
+  const auto are_done = [this] {
+    const std::lock_guard hold(accepting_);
+    return std::ranges::none_of(connections_, &Connection::is_measuring);
+  };
+  const auto deadline = std::chrono::steady_clock::now() + patience_for_stragglers;
+  while (!are_done() && std::chrono::steady_clock::now() < deadline)
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+}
+
 void Server::stop() {
   shutdown(listener_.number(), SHUT_RDWR);
   if (acceptor_.joinable()) acceptor_.join();
   if (service_.twins != nullptr) service_.twins->stop();
-  for (Connection& connection : connections_) connection.hang_up();
+  for (Connection& connection : connections_) connection.dismiss();
 }
 
 std::vector<ProcessRecords> Server::finish() {

@@ -30,10 +30,12 @@ class Server {
   std::vector<std::string> environment() const;
   // Where programs leave what they collect through <warpsight/marks.cuh>.
   const Path& folder() const { return folder_.path(); }
-  // For --kill. Whether every process that has launched a kernel has sent all that was in the window.
+  // Whether every process that has launched a kernel has sent all that was in the window.
   bool window_has_closed();
   // To those that are still connected, since the command may be a script that does not pass it on.
   void signal_processes(int signal);
+  // After the program's end: its workers may still be sending their last records. It waits only a moment.
+  void wait_for_stragglers();
   // Takes what has been sent, and waits for nothing more.
   std::vector<ProcessRecords> finish();
 

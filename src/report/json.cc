@@ -256,7 +256,7 @@ std::string dump(const Json& value) { return value.dump(json_indent, ' ', false,
 
 std::string json_report(const profile::Profile& profile, const View& view) {
   Json document = new_document(view.kind, profile.complete, profile.diagnostics);
-  if (profile.run) document["run"] = describe(*profile.run);
+  if (profile.run) add_processes_json(document["run"] = describe(*profile.run), profile);
   for (const profile::PtxModule& ptx : profile.ptx) {
     document["ptx"].push_back(
         {{"origin", ptx.origin}, {"arch", ptx.arch}, {"kernels", ptx.kernels}, {"compiled", ptx.compiled}});

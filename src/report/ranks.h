@@ -6,8 +6,9 @@
 
 namespace warpsight::report {
 
-// Empty with fewer than two ranks.
+// With fewer than two ranks, the time of each process instead; empty if there is only one.
 std::string ranks_text(const profile::Profile& profile, const View& view);
+void add_processes_json(Json& run, const profile::Profile& profile);
 void add_ranks_json(Json& object, const profile::Kernel& kernel);
 
 }  // namespace warpsight::report

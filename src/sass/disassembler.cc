@@ -15,9 +15,18 @@
 namespace warpsight::sass {
 namespace {
 
-constexpr std::chrono::seconds deadline{300};
+constexpr std::chrono::seconds deadline_of_early_starts{300};
 constexpr size_t smallest_batch_bytes = size_t{20'000} * binary::instruction_bytes;
 constexpr size_t largest_batch_bytes = size_t{200'000} * binary::instruction_bytes;
+
+// It reads some 100,000 instructions a second, so this leaves room for a machine that is fifty times slower.
+std::chrono::seconds deadline_for(Bytes code) {
+  constexpr uint64_t usual_seconds = 20;
+  constexpr uint64_t most_seconds = 86'400;
+  const uint64_t seconds = leading_number(environment_variable("WARPSIGHT_NVDISASM_TIMEOUT"))
+                               .value_or(usual_seconds + code.size() / binary::instruction_bytes / 2000);
+  return std::chrono::seconds(std::clamp<uint64_t>(seconds, 1, most_seconds));
+}
 
 std::string single_spaced(std::string_view text) {
   std::string result;
@@ -61,14 +70,16 @@ std::string Disassembler::cache_key(device::Arch arch, Bytes code) const {
 
 void Disassembler::start_ahead() {
   constexpr size_t most_started = 8;
-  early_starts_ = std::make_shared<EarlyStarts>(std::min(usable_cores() / 2, most_started), deadline);
+  early_starts_ = std::make_shared<EarlyStarts>(std::min(usable_cores() / 2, most_started), deadline_of_early_starts);
 }
 
 std::vector<std::string> Disassembler::run_nvdisasm(device::Arch arch, Bytes code) const {
   // The chip's own instruction set includes the portable one.
   std::vector<std::string> command = {nvdisasm_, "--binary", fmt::format("SM{}{}", arch.sm, arch.sm >= 90 ? "a" : ""),
                                       "--no-dataflow"};
-  if (const std::optional<Completed> early = early_starts_ ? early_starts_->run(command, code) : std::nullopt) {
+  const std::chrono::seconds deadline = deadline_for(code);
+  if (const std::optional<Completed> early =
+          early_starts_ ? early_starts_->run(command, code, std::chrono::milliseconds(deadline) / 4) : std::nullopt) {
     std::vector<std::string> lines = parse_listing(early->output);
     if (early->status == 0 && lines.size() == code.size() / binary::instruction_bytes) return lines;
   }
@@ -93,6 +104,7 @@ void Disassembler::run_batch(device::Arch arch, const std::vector<Bytes>& pieces
   Buffer code;
   for (const size_t index : batch) append(code, pieces[index]);
   try {
+    if (*has_hung_) throw Error("{} hung on other code, and was not tried again", nvdisasm_.string());
     std::vector<std::string> lines = run_nvdisasm(arch, code);
     auto next = std::make_move_iterator(lines.begin());
     for (const size_t index : batch) {
@@ -102,7 +114,10 @@ void Disassembler::run_batch(device::Arch arch, const std::vector<Bytes>& pieces
       cache_.put(cache_key(arch, pieces[index]), as_bytes(fmt::format("{}", fmt::join(results[index].lines, "\n"))));
     }
   } catch (const Error& error) {
-    for (const size_t index : batch) results[index].failure = error.what();
+    const bool hung = contains(error.what(), "did not finish");
+    if (hung) *has_hung_ = true;
+    for (const size_t index : batch)
+      results[index].failure = error.what() + std::string(hung ? "; WARPSIGHT_NVDISASM_TIMEOUT gives it longer" : "");
     // One bad instruction must not cost the other pieces their text. Any other failure would only come again.
     if (batch.size() == 1 || !(contains(error.what(), "at address") || contains(error.what(), "llegal"))) return;
     const auto middle = batch.begin() + static_cast<ptrdiff_t>(batch.size() / 2);

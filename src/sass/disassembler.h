@@ -1,6 +1,7 @@
 // Machine code to text, through nvdisasm.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <string>
 #include <vector>
@@ -41,6 +42,7 @@ class Disassembler {
   std::string identity_;
   Cache cache_;
   std::shared_ptr<EarlyStarts> early_starts_;
+  std::shared_ptr<std::atomic<bool>> has_hung_ = std::make_shared<std::atomic<bool>>(false);
 };
 
 // The instructions in nvdisasm's output, each with single spaces and without its semicolon.

@@ -29,7 +29,9 @@ EarlyStarts::Held::Held(std::vector<std::string> command, std::chrono::seconds d
   Descriptor decoy = leased_file(path);
   if (ftruncate(decoy.number(), decoy_bytes) != 0) return;
   command.push_back(path);
-  completed_ = std::async(std::launch::async, [command, deadline] { return run_helper(command, deadline); });
+  completed_ = std::async(std::launch::async, [command, deadline, stop = stop_.get_token()] {
+    return run_helper(command, deadline, {}, stop);
+  });
   input_ = std::async(std::launch::async, [path, completed = completed_, decoy = std::move(decoy)]() mutable {
     const Descriptor first = std::move(decoy);
     while (fcntl(first.number(), F_GETLEASE) == F_WRLCK &&
@@ -43,13 +45,15 @@ EarlyStarts::Held::Held(std::vector<std::string> command, std::chrono::seconds d
 
 bool EarlyStarts::Held::is_stale() const { return std::chrono::steady_clock::now() - started_ > longest_hold; }
 
-std::optional<Completed> EarlyStarts::Held::finish(Bytes input) {
-  if (!input_.valid()) return std::nullopt;
+std::optional<Completed> EarlyStarts::Held::finish(Bytes input, std::chrono::milliseconds patience) {
+  if (!input_.valid() || input_.wait_for(patience) != std::future_status::ready) return std::nullopt;
   const bool written = write(input_.get().number(), input.data(), input.size()) == std::ssize(input);
-  return written ? std::optional(completed_.get()) : std::nullopt;
+  return written && completed_.wait_for(patience) == std::future_status::ready ? std::optional(completed_.get())
+                                                                               : std::nullopt;
 }
 
-std::optional<Completed> EarlyStarts::run(const std::vector<std::string>& command, Bytes input) {
+std::optional<Completed> EarlyStarts::run(const std::vector<std::string>& command, Bytes input,
+                                          std::chrono::milliseconds patience) {
   std::list<Held> taken;
   {
     const std::lock_guard hold(mutex_);
@@ -58,7 +62,7 @@ std::optional<Completed> EarlyStarts::run(const std::vector<std::string>& comman
     if (!waiting.empty()) taken.splice(taken.end(), waiting, waiting.begin());
     while (waiting.size() < count_) waiting.emplace_back(command, deadline_);
   }
-  return taken.empty() ? std::nullopt : taken.front().finish(input);
+  return taken.empty() ? std::nullopt : taken.front().finish(input, patience);
 }
 
 }  // namespace warpsight::sass

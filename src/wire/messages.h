@@ -82,11 +82,15 @@ struct Settings {
 };
 
 struct Started {
+  static constexpr uint32_t no_rank = ~uint32_t{0};
+
   uint32_t driver_version = 0;
   uint32_t cupti_version = 0;
   uint32_t process = 0;
+  // As the environment is now: a worker may have set its own RANK, or written its title over what it was started with.
+  uint32_t rank = no_rank;
   auto fields() { return std::tie(driver_version, cupti_version); }
-  auto later_fields() { return std::tie(process); }
+  auto later_fields() { return std::tie(process, rank); }
 };
 
 // Something went wrong that leaves a gap in the profile.
@@ -371,7 +375,7 @@ struct LaunchCounters {
   auto fields() { return std::tie(counters); }
 };
 
-// For --kill: all that was in the window has been sent.
+// All that was in the window has been sent.
 struct WindowClosed {
   auto fields() { return std::tie(); }
 };

@@ -1,0 +1,151 @@
+"""Jobs of several ranks, played back from records. Launchers are stood in for by their variables."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from job_checks import codes, files_here, wait_until
+from support import FIXTURES, ROOT, WARPSIGHT, by_name, document, script, warpsight
+
+
+def open_mpi(rank, ranks, local=None, job="a job"):
+    numbers = {"RANK": rank, "SIZE": ranks, "LOCAL_SIZE": local or ranks}
+    return {f"OMPI_COMM_WORLD_{name}": value for name, value in numbers.items()} | {"PMIX_NAMESPACE": job}
+
+
+def srun(rank, ranks, nodes=1, step=0):
+    values = {"PROCID": rank, "STEP_NUM_TASKS": ranks, "STEP_NUM_NODES": nodes, "JOB_ID": 77, "STEP_ID": step}
+    return {f"SLURM_{name}": value for name, value in values.items()}
+
+
+def torchrun(rank, ranks, local=None):
+    return {"TORCHELASTIC_RUN_ID": "none", "RANK": rank, "WORLD_SIZE": ranks, "LOCAL_WORLD_SIZE": local or ranks}
+
+
+def started_with(variables, command):
+    return ["env", *(f"{name}={value}" for name, value in variables.items()), *map(str, command)]
+
+
+def ranks_of(*files):
+    return [one["rank"] for one in document("report", *files)["kernels"][0]["ranks"]]
+
+
+def profile_rank(rank, *commands, job="a job"):
+    env = {"PMIX_RANK": rank, "PMIX_NAMESPACE": job}
+    warpsight("profile", "-o", f"{job}.%r.wsp", "--", *script(*commands), env=env)
+    return f"{job}.{rank}.wsp"
+
+
+def test_rank_files_merge_to_what_one_profile_of_the_job_has(replay):
+    runs = {
+        0: [replay("forbidden")],
+        1: [replay("forbidden"), replay("forbidden")],
+        2: [replay("forbidden"), replay("stalls"), replay("warps")],
+    }
+    files = [profile_rank(rank, *commands) for rank, commands in runs.items()]
+    in_one = [["env", f"PMIX_RANK={rank}", *command] for rank, commands in runs.items() for command in commands]
+    warpsight("profile", "-o", "whole.wsp", "--", *script(*in_one))
+    report = document("report", *files, "--instructions")
+    jsonschema.validate(report, json.loads((ROOT / "docs/schema.json").read_text()))
+    merged, whole = by_name(report), by_name(document("report", "whole.wsp", "--instructions"))
+    assert list(merged) == list(whole)
+    for name in whole:
+        for key in ("launches", "ranks", "slowest_rank", "totals", "spread"):
+            assert merged[name].get(key) == whole[name].get(key), (name, key)
+        assert [one.get("stalls") for one in merged[name]["instructions"]] == [
+            one.get("stalls") for one in whole[name]["instructions"]
+        ]
+        assert merged[name]["time"] == pytest.approx(whole[name]["time"], rel=0.02)
+    assert [(one["rank"], one["launches"]) for one in merged["waits_at_barrier"]["ranks"]] == [(0, 4), (1, 8), (2, 8)]
+    [all_kernels] = [line for line in warpsight("report", *files).stdout.splitlines() if line.startswith("all kernels")]
+    assert all_kernels.split()[2] == "3" and all_kernels.split()[-1] == "2"
+    events = json.loads(warpsight("report", *files, "--format", "chrome").stdout)["traceEvents"]
+    assert len({one["pid"] for one in events if one["name"] == "waits_at_barrier"}) == 4
+
+
+def test_profiles_that_are_not_of_one_job_are_sent_to_compare(replay):
+    first, other = profile_rank(0, replay("stalls")), profile_rank(1, replay("stalls"), job="another")
+    for files, why in (
+        ([first, other], "of different ones"),
+        ([first, first], "both of rank 0"),
+        ([first, FIXTURES / "version1.wsp"], "of no rank"),
+    ):
+        errors = warpsight("report", *files, status=2).stderr
+        assert why in errors and "warpsight compare" in errors
+
+
+@pytest.mark.parametrize("launcher", [open_mpi, srun, torchrun])
+@pytest.mark.parametrize(
+    ("options", "name"),
+    [([], "warpsight.1.{}.wsp"), (["-o", "run.%r.wsp"], "run.{}.wsp"), (["-o", "run.wsp"], "run.{}.wsp")],
+)
+def test_no_rank_overwrites_another(replay, launcher, options, name):
+    together = script("touch ready.$$", "until [ -e go ]; do sleep 0.02; done", "rm ready.$$", replay("stalls"))
+    command = [WARPSIGHT, "profile", *options, "--", *together]
+    ranks = [subprocess.Popen(started_with(launcher(rank, 3), command), stderr=subprocess.PIPE) for rank in range(3)]
+    wait_until(lambda: len(list(Path().glob("ready.*"))) == 3)
+    Path("go").touch()
+    said = [rank.communicate(timeout=60)[1].decode() for rank in ranks]
+    assert [(rank.returncode, "launches" in one) for rank, one in zip(ranks, said, strict=True)] == [
+        (0, True),
+        (0, False),
+        (0, False),
+    ]
+    assert files_here() == ["go", *map(name.format, range(3))]
+    assert [ranks_of(name.format(rank)) for rank in range(3)] == [[0], [1], [2]]
+    assert ranks_of(*files_here()[1:]) == [0, 1, 2]
+
+
+def test_a_name_is_kept_until_another_rank_of_the_job_is_given_it(replay):
+    for rank, step in ((1, 0), (2, 1), (0, 1)):
+        done = warpsight("profile", "-o", "run.wsp", "--", *replay("stalls"), env=srun(rank, 3, step=step))
+    assert {name: ranks_of(name) for name in files_here()} == {"run.wsp": [2], "run.0.wsp": [0]}
+    assert "wrote run.0.wsp, with its rank in the name" in done.stderr
+
+
+def test_a_larger_job_gets_one_number_and_report_takes_all_of_the_newest(replay):
+    for job, ranks in (("small", 1), ("large", 3)):
+        for rank in reversed(range(ranks)):
+            warpsight("profile", "--", *replay("stalls"), env=open_mpi(rank, ranks, job=job))
+    assert files_here() == ["warpsight.1.0.wsp", *(f"warpsight.2.{rank}.wsp" for rank in range(3))]
+    assert ranks_of() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("variables", [open_mpi(0, 8, local=1), srun(0, 8, nodes=2)])
+def test_ranks_on_other_machines_are_missed_aloud(replay, variables):
+    said = warpsight("profile", "--", *started_with(variables, replay("stalls"))).stderr
+    assert "only 1 of its 8 ranks" in said and "warpsight profile -o run.%r.wsp" in said
+    assert document("report")["status"] == "partial"
+    warpsight("profile", "--", *replay("stalls"), env=variables)
+    assert document("report")["status"] == "complete"
+
+
+def test_a_launcher_with_no_rank_on_this_machine_is_named():
+    Path("srun").symlink_to("/bin/true")
+    assert "ranks on other machines" in warpsight("profile", "--", "./srun", status=125).stderr
+
+
+@pytest.mark.parametrize("under_srun", [False, True])
+def test_a_torchrun_on_each_machine_gives_files_that_merge(replay, under_srun):
+    for node in range(2):
+        workers = script(*(started_with(torchrun(2 * node + one, 4, local=2), replay("stalls")) for one in range(2)))
+        env = srun(node, 2, nodes=2) | {"PMIX_RANK": node} if under_srun else {}
+        said = warpsight("profile", "-o", "run.%r.wsp", "--", *workers, env=env).stderr
+        assert ("only 2 of its 4 ranks" in said) != under_srun
+    report = document("report", *files_here())
+    assert (report["status"], ranks_of(*files_here())) == ("complete", [0, 1, 2, 3])
+    assert "other-nodes" not in codes(report)
+
+
+def test_a_script_gives_one_profile_by_process(replay):
+    said = warpsight("profile", "--", *script(replay("forbidden"), replay("stalls"))).stderr
+    report = document("report")
+    jsonschema.validate(report, json.loads((ROOT / "docs/schema.json").read_text()))
+    processes = report["run"]["processes"]
+    assert len(processes) == 2 and all(f"\n{one['process']} " in said for one in processes)
+    for kernel in report["kernels"]:
+        shares = [one for process in processes for one in process["kernels"] if one["id"] == kernel["id"]]
+        assert sum(one["launches"] for one in shares) == kernel["launches"]
