@@ -1,4 +1,4 @@
-# Third-party code is linked statically where an archive exists, so that a built tree runs on other machines.
+# By default, third-party code is linked statically where an archive exists, so that a built tree runs on other machines.
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(CLI11 REQUIRED)
@@ -6,7 +6,10 @@ find_package(nlohmann_json REQUIRED)
 
 function(import_library name header)
   find_path(${name}_INCLUDE_DIR ${header} REQUIRED)
-  find_library(${name}_LIBRARY NAMES lib${name}.a ${name} REQUIRED)
+  if(NOT WARPSIGHT_SHARED_LIBRARIES)
+    set(archive lib${name}.a)
+  endif()
+  find_library(${name}_LIBRARY NAMES ${archive} ${name} REQUIRED)
   add_library(third_party::${name} UNKNOWN IMPORTED)
   set_target_properties(third_party::${name} PROPERTIES
     IMPORTED_LOCATION "${${name}_LIBRARY}"

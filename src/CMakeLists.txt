@@ -94,5 +94,14 @@ target_link_libraries(warpsight PRIVATE
 set_target_properties(warpsight PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 add_dependencies(warpsight warpsight_cuda_agent gpu_check)
 
-install(TARGETS warpsight DESTINATION bin)
+# The program writes its own man page and completions.
+set(share "${PROJECT_BINARY_DIR}/share")
+file(MAKE_DIRECTORY "${share}")
+add_custom_command(TARGET warpsight POST_BUILD
+  COMMAND warpsight help --man -o warpsight.1
+  COMMAND warpsight completion bash -o warpsight.bash
+  COMMAND warpsight completion fish -o warpsight.fish
+  COMMAND warpsight completion zsh -o _warpsight
+  WORKING_DIRECTORY "${share}")
+
 install(TARGETS warpsight_cuda_agent gpu_check DESTINATION lib/warpsight)

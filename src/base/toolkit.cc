@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/python.h"
 #include "base/subprocess.h"
 #include "base/text.h"
 
@@ -39,43 +40,76 @@ std::vector<Path> toolkit_roots() {
   return roots;
 }
 
+std::vector<std::string>& command_to_run() {
+  static std::vector<std::string> command;
+  return command;
+}
+
+// The folders of a Python that are laid out more or less as a toolkit is. NVIDIA's own packages come first.
+std::vector<Path> roots_in_python(const Path& python) {
+  const PythonFolders& folders = folders_of_python(python);
+  std::vector<Path> roots;
+  for (const char* package : {"nvidia/cu13", "nvidia/cuda_cupti", "nvidia/cuda_nvcc", "torch", "triton/backends/nvidia",
+                              "triton/third_party/cuda"}) {
+    for (const Path& folder : folders.packages) roots.push_back(folder / package);
+  }
+  if (!folders.prefix.empty()) roots.push_back(folders.prefix);
+  return roots;
+}
+
+std::optional<Path> program_under(const std::vector<Path>& roots, const std::string& name) {
+  for (const Path& root : roots) {
+    if (Path path = root / "bin" / name; is_program(path)) return path;
+  }
+  return std::nullopt;
+}
+
+std::vector<Path> cupti_under(const std::vector<Path>& roots,
+                              std::initializer_list<const char*> folders = {"lib64", "extras/CUPTI/lib64", "lib",
+                                                                            "lib/x86_64-linux-gnu", "lib/cupti"}) {
+  std::vector<Path> libraries;
+  std::error_code missing;
+  for (const Path& root : roots) {
+    for (const char* folder : folders) {
+      for (const char* name : {"libcupti.so.13", "libcupti.so.12"}) {
+        const Path library = root / folder / name;
+        const auto is_same = [&](const Path& other) { return std::filesystem::equivalent(library, other, missing); };
+        if (std::filesystem::exists(library, missing) && std::ranges::none_of(libraries, is_same))
+          libraries.push_back(library);
+      }
+    }
+  }
+  return libraries;
+}
+
 }  // namespace
+
+void prefer_pythons_of(std::vector<std::string> command) { command_to_run() = std::move(command); }
 
 std::optional<Path> find_cuda_program(const std::string& name, const char* override_name) {
   if (const std::string chosen = environment_variable(override_name); !chosen.empty()) {
     if (!contains(chosen, "/")) return find_on_path(chosen);
     return is_program(chosen) ? std::optional<Path>(chosen) : std::nullopt;
   }
-  for (const Path& root : toolkit_roots()) {
-    if (Path path = root / "bin" / name; is_program(path)) return path;
+  if (std::optional<Path> path = program_under(toolkit_roots(), name)) return path;
+  if (std::optional<Path> path = find_on_path(name)) return path;
+  for (const Path& python : find_pythons(command_to_run())) {
+    if (std::optional<Path> path = program_under(roots_in_python(python), name)) return path;
   }
-  return find_on_path(name);
+  return std::nullopt;
 }
 
 std::vector<Path> find_cupti_libraries() {
-  const std::vector<std::string> names = {"libcupti.so.13", "libcupti.so.12"};
-  std::vector<Path> folders;
-  std::error_code missing;
   if (const Path chosen = environment_variable("WARPSIGHT_CUPTI"); !chosen.empty()) {
-    if (std::filesystem::is_regular_file(chosen, missing)) return {std::filesystem::absolute(chosen)};
-    folders.push_back(std::filesystem::absolute(chosen));
-  } else {
-    for (const Path& root : toolkit_roots()) {
-      for (const char* folder : {"lib64", "extras/CUPTI/lib64", "lib", "lib/x86_64-linux-gnu"}) {
-        folders.push_back(root / folder);
-      }
-    }
+    const Path path = std::filesystem::absolute(chosen);
+    std::error_code missing;
+    return std::filesystem::is_regular_file(path, missing) ? std::vector{path} : cupti_under({path}, {""});
   }
-  std::vector<Path> libraries;
-  for (const Path& folder : folders) {
-    for (const std::string& name : names) {
-      const Path library = folder / name;
-      const auto is_same = [&](const Path& other) { return std::filesystem::equivalent(library, other, missing); };
-      if (std::filesystem::exists(library, missing) && std::ranges::none_of(libraries, is_same))
-        libraries.push_back(library);
-    }
+  if (std::vector<Path> libraries = cupti_under(toolkit_roots()); !libraries.empty()) return libraries;
+  for (const Path& python : find_pythons(command_to_run())) {
+    if (std::vector<Path> libraries = cupti_under(roots_in_python(python)); !libraries.empty()) return libraries;
   }
-  return libraries;
+  return {};
 }
 
 Path own_library(const std::string& name) {

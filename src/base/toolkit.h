@@ -9,6 +9,9 @@
 
 namespace warpsight {
 
+// What no toolkit has is looked for in Python's packages. Those of the Pythons that `command` would run then come
+// first. To be called before any thread starts.
+void prefer_pythons_of(std::vector<std::string> command);
 // A toolkit program, such as nvdisasm. If the variable `override_name` is set, only its value is considered.
 std::optional<Path> find_cuda_program(const std::string& name, const char* override_name);
 // Every CUPTI library found, the preferred first. WARPSIGHT_CUPTI replaces the search.

@@ -202,7 +202,6 @@ Command add_bench(CLI::App& app) {
   command.add_flag("--times-only", options->times_only, "Do not profile the variants for the reason")
       ->excludes("--keep");
   add_comparison_options(command, *options);
-  command.footer("Example: warpsight bench -L STAGES 2,3,4 --setup 'make STAGES={STAGES} OUT={dir}' '{dir}/gemm'");
   return {&command, [options] { return Contest(*options).run(); }};
 }
 

@@ -26,5 +26,8 @@ std::vector<std::string> take_instcount_program(std::vector<std::string>& argume
 Command add_instcount(CLI::App& app, const std::vector<std::string>& program);
 Command add_doctor(CLI::App& app);
 Command add_gpuscout(CLI::App& app);
+Command add_completion(CLI::App& app);
+// Knows of the commands that were added before it.
+Command add_help(CLI::App& app);
 
 }  // namespace warpsight::cli

@@ -201,7 +201,6 @@ Command add_compare(CLI::App& app) {
   command.add_option("--build-options", options->build_options, "For compiling SPIR-V or OpenCL C, such as '-DN=4'")
       ->type_name("TEXT");
   command.add_flag("--resources", options->resources, "Only resources and occupancy: no disassembly");
-  command.footer("Example: warpsight compare baseline.json ./app --fail-on regression");
   return {&command, [options] { return run_compare(*options); }};
 }
 

@@ -178,7 +178,6 @@ Command add_gpuscout(CLI::App& app) {
   command.add_option("--sm_count", "Ignored: the GPU is asked")->type_name("N");
   command.add_flag("-p,--performance")->description("Ignored: all cores are always used");
   command.add_option("-r,--rga")->group("");  // so that a command for AMD gets as far as its refusal
-  command.footer("Example: warpsight gpuscout -e ./app -a '1024 8' -j");
   return {&command, [options] { return run_gpuscout(*options); }};
 }
 

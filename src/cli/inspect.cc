@@ -87,7 +87,6 @@ Command add_inspect(CLI::App& app) {
       ->type_name("FILE")
       ->excludes("--resources");
   add_kernel_options(command, options->kernels);
-  command.footer("Example: warpsight inspect ./app --kernel saxpy --instructions");
   return {&command, [options] { return run_inspect(*options); }};
 }
 

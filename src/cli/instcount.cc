@@ -94,18 +94,16 @@ Command add_instcount(CLI::App& app, const std::vector<std::string>& program) {
   const auto options = std::make_shared<InstcountOptions>();
   CLI::App& command =
       *app.add_subcommand("instcount", "Run a program, and print its counts to stderr as Intel's instcount does");
-  command.set_version_flag("--version", "warpsight " WARPSIGHT_VERSION);
+  command.set_version_flag("--version", "warpsight " WARPSIGHT_VERSION, "Show the version");
   command.add_flag("--disable-simd", options->without_lanes, "Leave out the lanes");
   command.add_flag("--json-output", options->json, "Print JSON, with each launch apart");
   command.add_flag("--per-tile-collection", options->per_tile, "One listing for each multiprocessor");
-  command.add_option("--kernel-run", options->runs, "Only this launch of each kernel, from 0; repeatable")
+  command.add_option("--kernel-run", options->runs, "Only this launch of each kernel, from 0")
       ->type_name("N")
       ->allow_extra_args(false)
       ->delimiter(',')
       ->check(CLI::Range(0U, record::Slicing::most_launches - 1).description(""));
   add_kernel_options(command, options->kernels);
-  command.footer(
-      "The program and its arguments follow the options. Example: warpsight instcount --json-output ./app 1024");
   return {&command, [options, &program] { return run_instcount(*options, program); }};
 }
 

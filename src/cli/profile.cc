@@ -254,6 +254,7 @@ Command add_profile(CLI::App& app, const std::vector<std::string>& program) {
       ->type_name("FILE");
   add_repeatable(command, "--collect", options->collect, "LIST",
                  "Of time, stalls, counts, memory, warps and counters; default: the first four")
+      ->check(suggesting({"time", "stalls", "counts", "memory", "warps", "counters"}))
       ->delimiter(',');
   add_repeatable(command, "--metric", options->metrics, "NAME", "One more hardware counter, by Nsight Compute's name")
       ->delimiter(',');
@@ -280,7 +281,6 @@ Command add_profile(CLI::App& app, const std::vector<std::string>& program) {
   command.add_option("--save-records", options->save_records, "Keep the agent's raw records too")
       ->type_name("FILE")
       ->group("For checking warpsight itself");
-  command.footer("Example: warpsight profile --kernel 'gemm*' -- ./app input.bin");
   return {&command, [options, &program] {
             if (program.empty() == options->command.empty())
               throw Error("profile takes a program to run, after --: warpsight profile -- ./app");

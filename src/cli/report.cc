@@ -81,7 +81,6 @@ Command add_report(CLI::App& app) {
   add_show_options(command, options->show);
   add_rule_options(command, options->rules);
   add_kernel_options(command, options->kernels);
-  command.footer("Example: warpsight report --kernel gemm --lines gemm.cu:40-60");
   return {&command, [options] { return run_report(*options); }};
 }
 

@@ -49,14 +49,14 @@ Check check_cupti() {
   const std::vector<Path> libraries = find_cupti_libraries();
   if (!libraries.empty()) return {"cupti", "ok", libraries.front()};
   return {"cupti", "failed", "libcupti was not found",
-          "profile needs it, unless the program brings its own. Set CUDA_HOME to a toolkit, or WARPSIGHT_CUPTI to the "
-          "library."};
+          "profile needs it, unless the program brings its own. Run 'pip install nvidia-cuda-cupti-cu12', or set "
+          "CUDA_HOME to a toolkit, or WARPSIGHT_CUPTI to the library."};
 }
 
 Check check_nvdisasm() {
   const char* remedy =
-      "Listings and counts need it; times and resources do not. Install the toolkit's, or conda-forge's "
-      "cuda-nvdisasm, and put it on PATH or in WARPSIGHT_NVDISASM.";
+      "Listings and counts need it; times and resources do not. Run 'pip install nvidia-cuda-nvdisasm', or put the "
+      "toolkit's or conda-forge's on PATH or in WARPSIGHT_NVDISASM.";
   const std::optional<sass::Disassembler> disassembler = sass::Disassembler::find();
   if (!disassembler) return {"nvdisasm", "failed", "it was not found", remedy};
   const sass::Word exit{0x794d, 0x000fea0003800000};
