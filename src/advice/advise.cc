@@ -20,12 +20,12 @@ profile::Prediction prediction_of(const Analysis& analysis, const Access& access
       static_cast<uint32_t>(access.predicted.actual), static_cast<uint32_t>(access.predicted.ideal)};
   uint32_t lowest = access.address();
   for (uint32_t lane = 0; lane < device::warp_size; ++lane) {
-    if ((access.lanes >> lane & 1) != 0 && static_cast<int32_t>(access.addresses[lane] - lowest) < 0)
+    if (is_on(access.lanes, lane) && static_cast<int32_t>(access.addresses[lane] - lowest) < 0)
       lowest = access.addresses[lane];
   }
   for (uint32_t lane = 0; lane < device::warp_size; ++lane) {
     const uint32_t address = access.addresses[lane] - lowest / line_bytes * line_bytes;
-    prediction.lane_addresses.push_back((access.lanes >> lane & 1) != 0 ? std::optional(address) : std::nullopt);
+    prediction.lane_addresses.push_back(is_on(access.lanes, lane) ? std::optional(address) : std::nullopt);
   }
   if ((access.origins & origin::thread_y) != 0) prediction.depends_on = assumed_block(analysis);
   if (access.hangs_on_arguments)

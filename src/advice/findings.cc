@@ -15,7 +15,6 @@ constexpr double least_gain_of_a_grid = 1.08;  // hardly any ends on a full wave
 constexpr double warning_share = 0.25;         // of one unit's work
 constexpr double prominent_share = 0.6;
 constexpr double least_share = 0.05;
-constexpr size_t fingerprint_length = 16;
 
 constexpr auto rule_list = std::to_array<Rule>({
     {"register-spill", "Spill traffic, by loop, with the peak of live registers", find_register_spills},
@@ -107,7 +106,7 @@ void fingerprint(const profile::Kernel& kernel, std::vector<Weighed>& all) {
   for (auto& [finding, value] : all) {
     std::string identity = fmt::format("{} {}{} {}", finding.rule, name.scope, name.base, finding.fingerprint);
     identity += fmt::format(" {}", turns[identity]++);
-    finding.fingerprint = content_hash(as_bytes(identity)).substr(0, fingerprint_length);
+    finding.fingerprint = short_hash(identity);
   }
 }
 

@@ -22,8 +22,6 @@ uint32_t scramble(uint32_t a, uint32_t b) {
   return bits >> 33;
 }
 
-bool is_on(LaneMask mask, uint32_t lane) { return (mask >> lane & 1) != 0; }
-
 }  // namespace
 
 Shape3 Scene::thread_index(uint32_t lane) const {

@@ -15,6 +15,8 @@ using LaneMask = uint32_t;
 using Shape3 = std::array<uint32_t, 3>;
 inline constexpr LaneMask all_lanes = ~0U;
 
+inline bool is_on(LaneMask mask, uint32_t lane) { return (mask >> lane & 1) != 0; }
+
 struct Scene {
   Shape3 block{};
   std::optional<Shape3> grid;

@@ -24,14 +24,9 @@ struct CompareOptions : ComparisonOptions {
 };
 
 std::vector<std::string> newest_two_profiles() {
-  std::set<std::pair<std::filesystem::file_time_type, std::string>> found;
-  for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(".")) {
-    std::error_code vanished;
-    if (entry.path().extension() == ".wsp" && entry.is_regular_file(vanished))
-      found.emplace(entry.last_write_time(vanished), entry.path().filename());
-  }
+  const std::vector<std::string> found = profiles_here();
   if (found.size() < 2) throw Error("there are not two profiles (*.wsp) in this folder; name the files to compare");
-  return {std::next(found.rbegin())->second, found.rbegin()->second};
+  return {found[1], found[0]};
 }
 
 class VariantLoader {
@@ -42,16 +37,9 @@ class VariantLoader {
                 profile::UserCode(options.kernels.library_paths)},
         filter_(options.kernels) {
     advice_.block = block_shape(options.block);
-    intel_.build_options = options.build_options;
-    for (const std::string& name : options.architectures) {
-      const std::optional<device::Arch> arch = device::Arch::parse(name);
-      if (!arch && xe::may_name_target(name)) {
-        intel_.targets.push_back(name);
-        continue;
-      }
-      if (!arch) throw Error("--arch takes a name such as sm_90 or sm_90a, not '{}'", name);
-      architectures_.push_back(*arch);
-    }
+    inspection_.user_code = advice_.user_code;
+    inspection_.intel.build_options = options.build_options;
+    inspection_.choose_architectures(options.architectures);
   }
 
   std::vector<compare::Variant> load(const std::vector<std::string>& files) {
@@ -59,7 +47,7 @@ class VariantLoader {
     inputs.reserve(files.size());
     for (const std::string& file : files) inputs.push_back(first_look(file));
     filter_.require_matches();
-    if (architectures_.empty() && options_.show.format == "text" && options_.show.fail_on.empty())
+    if (inspection_.architectures.empty() && options_.show.format == "text" && options_.show.fail_on.empty())
       choose_newest(inputs);
     std::vector<compare::Variant> variants;
     std::map<std::string, size_t> names;
@@ -69,7 +57,8 @@ class VariantLoader {
       variant.name = compare::unique_name(input.file, names);
     }
     if (std::ranges::all_of(variants, [](auto& variant) { return variant.kernels.empty(); }))
-      throw Error("there is no kernel to compare{}", architectures_.empty() ? "" : " for the architecture asked for");
+      throw Error("there is no kernel to compare{}",
+                  inspection_.architectures.empty() ? "" : " for the architecture asked for");
     return variants;
   }
 
@@ -93,6 +82,12 @@ class VariantLoader {
     return device::Arch::parse(kernel.arch).value_or(device::Arch());
   }
 
+  load::Inspection inspection_of(const std::string& file) const {
+    load::Inspection request = inspection_;
+    request.files = {file};
+    return request;
+  }
+
   Input first_look(const std::string& file) {
     Input input{file};
     const MappedFile content(file);
@@ -111,9 +106,7 @@ class VariantLoader {
       input.variant = compare::variant_of(input.profile.emplace(profile::read_profile(file)), advice_.user_code);
     } else {
       input.is_binary = true;
-      input.variant = compare::variant_of(
-          load::inspect({{file}, {}, advice_.user_code, architectures_, false, 0, {}, false, intel_}),
-          advice_.user_code);
+      input.variant = compare::variant_of(load::inspect(inspection_of(file)), advice_.user_code);
     }
     input.filter = filter_.apply(input.variant);
     return input;
@@ -126,10 +119,10 @@ class VariantLoader {
       for (const compare::KernelFacts& kernel : input.variant.kernels) having[arch_of(kernel).sm].insert(&input);
     }
     for (const auto& [sm, some] : having) {
-      if (some.size() == inputs.size() && having.size() > 1) architectures_ = {{sm}};
+      if (some.size() == inputs.size() && having.size() > 1) inspection_.architectures = {{sm}};
     }
     for (const auto& [sm, some] : having) {
-      if (!architectures_.empty() && sm != architectures_.front().sm)
+      if (!inspection_.architectures.empty() && sm != inspection_.architectures.front().sm)
         other_architectures.insert(device::Arch{sm}.name());
     }
   }
@@ -137,11 +130,12 @@ class VariantLoader {
   compare::Variant finish(Input& input) const {
     compare::Variant variant = std::move(input.variant);
     if (input.filter && input.is_binary && !options_.resources) {
-      load::Inspection request{{input.file}, *input.filter, advice_.user_code, architectures_, false, ~size_t{0}};
+      load::Inspection request = inspection_of(input.file);
+      request.filter = *input.filter;
+      request.listings = ~size_t{0};
       request.analyse = [&](profile::Kernel& kernel, const sass::Program& program) {
         advice::advise_kernel(kernel, program, advice_);
       };
-      request.intel = intel_;
       input.profile = load::inspect(request);
     }
     if (input.filter && input.profile && !options_.resources) {
@@ -154,11 +148,8 @@ class VariantLoader {
     std::erase_if(variant.rules, [&](const std::string& rule) {
       return options_.resources || std::ranges::count(advice_.rules, rule) == 0;
     });
-    std::erase_if(variant.kernels, [&](const compare::KernelFacts& kernel) {
-      return !architectures_.empty() && std::ranges::none_of(architectures_, [&](device::Arch wanted) {
-        return wanted.sm == arch_of(kernel).sm && (wanted.suffix == 0 || wanted.suffix == arch_of(kernel).suffix);
-      });
-    });
+    std::erase_if(variant.kernels,
+                  [&](const compare::KernelFacts& kernel) { return !inspection_.wants(arch_of(kernel)); });
     // That there is no source to show matters to a report, and not here.
     std::erase_if(variant.diagnostics, [](const profile::Diagnostic& one) { return one.code == "no-source-text"; });
     return variant;
@@ -167,8 +158,7 @@ class VariantLoader {
   const CompareOptions& options_;
   advice::Request advice_;
   SharedFilter filter_;
-  std::vector<device::Arch> architectures_;
-  xe::Request intel_;
+  load::Inspection inspection_;  // what all binaries are read with
 };
 
 int run_compare(const CompareOptions& options) {

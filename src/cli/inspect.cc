@@ -25,15 +25,7 @@ int run_inspect(const InspectOptions& options) {
   refuse_to_overwrite(show.output, options.files);
   load::Inspection request{
       {options.files.begin(), options.files.end()}, {kernels.kernels, kernels.excluded_kernels}, view.user_code};
-  for (const std::string& name : options.architectures) {
-    const std::optional<device::Arch> arch = device::Arch::parse(name);
-    if (!arch && xe::may_name_target(name)) {
-      request.intel.targets.push_back(name);
-      continue;
-    }
-    if (!arch) throw Error("--arch takes a name such as sm_90 or sm_90a, not '{}'", name);
-    request.architectures.push_back(*arch);
-  }
+  request.choose_architectures(options.architectures);
   for (const Path& file : request.files) {
     if (profile::is_profile(MappedFile(file).bytes()))
       throw Error("{} is a profile; 'warpsight report' shows it", file.string());

@@ -14,20 +14,6 @@ struct ReportOptions {
   RuleOptions rules;
 };
 
-// The newest first.
-std::vector<std::string> profiles_here() {
-  std::vector<std::pair<std::filesystem::file_time_type, std::string>> found;
-  for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(".")) {
-    std::error_code vanished;
-    if (entry.path().extension() == ".wsp" && entry.is_regular_file(vanished))
-      found.emplace_back(entry.last_write_time(vanished), entry.path().filename());
-  }
-  std::ranges::sort(found, std::greater());
-  std::vector<std::string> names(found.size());
-  std::ranges::transform(found, names.begin(), [](const auto& entry) { return entry.second; });
-  return names;
-}
-
 // The newest profile and, if it is one rank's, those of its job's other ranks, in the order of the ranks.
 std::vector<std::string> newest_job_here() {
   const std::vector<std::string> names = profiles_here();

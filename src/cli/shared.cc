@@ -45,6 +45,19 @@ record::TwinOptions twin_options(const ProbeOptions& probes) {
   return options;
 }
 
+std::vector<std::string> profiles_here() {
+  std::vector<std::pair<std::filesystem::file_time_type, std::string>> found;
+  for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(".")) {
+    std::error_code vanished;
+    if (entry.path().extension() == ".wsp" && entry.is_regular_file(vanished))
+      found.emplace_back(entry.last_write_time(vanished), entry.path().filename());
+  }
+  std::ranges::sort(found, std::greater());
+  std::vector<std::string> names(found.size());
+  std::ranges::transform(found, names.begin(), [](const auto& entry) { return entry.second; });
+  return names;
+}
+
 void refuse_to_overwrite(const std::string& output, const std::vector<std::string>& inputs) {
   for (const std::string& input : inputs) {
     if (std::error_code missing; std::filesystem::equivalent(output, input, missing)) {

@@ -15,6 +15,8 @@ report::View make_view(std::string kind, const KernelOptions& kernels, const Sho
 advice::Request advice_request(const RuleOptions& rules, const report::View& view, const ShowOptions& show);
 record::TwinOptions twin_options(const ProbeOptions& probes);
 
+// The *.wsp files of the current folder, the newest first.
+std::vector<std::string> profiles_here();
 void refuse_to_overwrite(const std::string& output, const std::vector<std::string>& inputs);
 // To the file, or to stdout if `output` is empty.
 void write_output(const std::string& output, std::string_view text);

@@ -58,12 +58,6 @@ class Inspector {
 
  private:
   // Asking for sm_90 includes sm_90a.
-  bool is_wanted(device::Arch arch) const {
-    return request_.architectures.empty() || std::ranges::any_of(request_.architectures, [&](device::Arch wanted) {
-             return wanted.sm == arch.sm && (wanted.suffix == 0 || wanted.suffix == arch.suffix);
-           });
-  }
-
   void add_file(const Path& path) {
     const MappedFile& file = files_.emplace_back(path);
     std::vector<Module> modules;
@@ -139,14 +133,14 @@ class Inspector {
         if (!unit.compile_for || unit.ptx->kernels.empty()) return;
         unit.compiled = binary::compile_ptx(as_text(text), *unit.compile_for);
         unit.ptx->compiled = true;
-      } else if (unit.module.kind != Module::Kind::cubin || (unit.module.arch && !is_wanted(*unit.module.arch))) {
+      } else if (unit.module.kind != Module::Kind::cubin || (unit.module.arch && !request_.wants(*unit.module.arch))) {
         return;
       }
       const binary::Cubin cubin = open(unit);
       const device::Arch arch = unit.compile_for.value_or(unit.module.arch.value_or(cubin.arch()));
       unit.module.arch = unit.compile_for ? unit.module.arch : arch;
       for (const binary::Function& function : cubin.functions()) {
-        if (!function.is_kernel || !is_wanted(arch)) continue;
+        if (!function.is_kernel || !request_.wants(arch)) continue;
         profile::Kernel& kernel = unit.kernels.emplace_back(describe_kernel(cubin, function, arch));
         kernel.origin = unit.origin;
         kernel.compiled_from_ptx = unit.compile_for.has_value();
@@ -172,7 +166,7 @@ class Inspector {
     if (!profile_.kernels.empty()) return;
     if (!profile_.diagnostics.empty()) throw Error("{}", profile_.diagnostics.front().message);
     const std::vector<std::string> names(request_.files.begin(), request_.files.end());
-    if (!present.empty() && std::ranges::none_of(present, [&](device::Arch arch) { return is_wanted(arch); })) {
+    if (!present.empty() && std::ranges::none_of(present, [&](device::Arch arch) { return request_.wants(arch); })) {
       throw Error("{}: no code for the architecture asked for; there is {}", fmt::join(names, ", "), listed(present));
     }
     throw Error("{}: {}", fmt::join(names, ", "),
@@ -267,6 +261,24 @@ class Inspector {
 };
 
 }  // namespace
+
+void Inspection::choose_architectures(const std::vector<std::string>& names) {
+  for (const std::string& name : names) {
+    if (const std::optional<device::Arch> arch = device::Arch::parse(name)) {
+      architectures.push_back(*arch);
+    } else if (xe::may_name_target(name)) {
+      intel.targets.push_back(name);
+    } else {
+      throw Error("--arch takes a name such as sm_90 or sm_90a, not '{}'", name);
+    }
+  }
+}
+
+bool Inspection::wants(device::Arch arch) const {
+  return architectures.empty() || std::ranges::any_of(architectures, [&](device::Arch wanted) {
+           return wanted.sm == arch.sm && (wanted.suffix == 0 || wanted.suffix == arch.suffix);
+         });
+}
 
 profile::Profile inspect(const Inspection& request) { return Inspector(request).run(); }
 

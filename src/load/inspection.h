@@ -23,6 +23,10 @@ struct Inspection {
   // Kernels past `listings` are disassembled too, for `analyse` alone, unless there are too many.
   bool analyse_all = false;
   xe::Request intel;
+
+  // Adds NVIDIA's to `architectures`, and Intel's to `intel`.
+  void choose_architectures(const std::vector<std::string>& names);
+  bool wants(device::Arch arch) const;
 };
 
 profile::Profile inspect(const Inspection& request);

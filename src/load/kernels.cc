@@ -12,7 +12,6 @@
 namespace warpsight::load {
 namespace {
 
-constexpr size_t id_length = 16;
 constexpr uintmax_t largest_source_bytes = 16 << 20;
 
 bool waits_for_something(const flow::Instruction& instruction) {
@@ -137,7 +136,7 @@ std::vector<std::vector<sass::Disassembly>> disassemble_all(const std::vector<bi
 
 }  // namespace
 
-std::string kernel_id(std::string_view identity) { return content_hash(as_bytes(identity)).substr(0, id_length); }
+std::string kernel_id(std::string_view identity) { return short_hash(identity); }
 
 profile::Kernel describe_kernel(const binary::Cubin& cubin, const binary::Function& function, device::Arch arch) {
   profile::Kernel kernel;

@@ -14,7 +14,6 @@ constexpr size_t longest_message = 10'000;
 constexpr size_t most_columns = 64;
 constexpr size_t most_totals = 10'000;
 constexpr size_t most_findings = 10'000;
-constexpr size_t fingerprint_digits = 16;
 
 std::string checked_text(const char* text, size_t longest, std::string_view what) {
   if (text == nullptr || *text == 0 || strnlen(text, longest + 1) > longest)
@@ -93,7 +92,7 @@ profile::ToolReport ToolOutput::finish(const std::string& evidence) {
   std::map<std::string, int> turns;
   for (profile::Finding& finding : report_.findings) {
     const std::string identity = fmt::format("{} {}{} {}", finding.rule, name.scope, name.base, turns[finding.rule]++);
-    finding.fingerprint = content_hash(as_bytes(identity)).substr(0, fingerprint_digits);
+    finding.fingerprint = short_hash(identity);
     finding.evidence = evidence;
   }
   return std::move(report_);

@@ -20,7 +20,6 @@ using Listing = std::vector<profile::Instruction>;
 
 constexpr int library_missing_status = 3;
 constexpr std::chrono::minutes decode_deadline(10);
-constexpr size_t id_length = 16;
 
 bool is_source(const Path& path, Bytes bytes) {
   return spirv::is_spirv(bytes) || path.extension() == ".cl" || path.extension() == ".CL";
@@ -109,7 +108,7 @@ profile::Kernel describe(const Zebin& zebin, const KernelInfo& info) {
   kernel.declared.required_block = info.required_group;
   const std::string identity = fmt::format("{} {} {} {} {}", info.name, kernel.arch, info.registers, info.local_bytes,
                                            content_hash(zebin.elf.section(info.section).bytes));
-  kernel.id = content_hash(as_bytes(identity)).substr(0, id_length);
+  kernel.id = short_hash(identity);
   return kernel;
 }
 

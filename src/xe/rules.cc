@@ -17,7 +17,6 @@ using Indices = std::vector<uint32_t>;
 
 constexpr double assumed_trips = 8;
 constexpr double least_share = 0.01;
-constexpr size_t fingerprint_length = 16;
 
 struct Claim {
   Indices instructions;
@@ -311,9 +310,8 @@ profile::Advice advise(const profile::Kernel& kernel, const std::vector<std::str
       const double share = code.share(claim.instructions);
       const bool warns = share >= claim.warns_from && share > 0;
       if (!warns && share < least_share) continue;
-      profile::Finding& finding = advice.findings.emplace_back(
-          profile::Finding{std::string(rule), warns ? "warning" : "note", code.is_counted ? "exact" : "static",
-                           content_hash(as_bytes(identity)).substr(0, fingerprint_length)});
+      profile::Finding& finding = advice.findings.emplace_back(profile::Finding{
+          std::string(rule), warns ? "warning" : "note", code.is_counted ? "exact" : "static", short_hash(identity)});
       place(code, claim, user_code, finding);
       claim.metrics["share"] = share;
       for (const auto& [metric, value] : claim.metrics) finding.metrics[metric] = std::round(1000 * value) / 1000;

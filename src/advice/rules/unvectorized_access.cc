@@ -11,7 +11,7 @@ constexpr uint32_t widest_access = 16;
 
 bool is_aligned(const Access& access, uint32_t width) {
   for (uint32_t lane = 0; lane < device::warp_size; ++lane) {
-    if ((access.lanes >> lane & 1) != 0 && access.addresses[lane] % width != 0) return false;
+    if (is_on(access.lanes, lane) && access.addresses[lane] % width != 0) return false;
   }
   return std::ranges::all_of(access.per_trip, [&](int32_t step) { return step % static_cast<int32_t>(width) == 0; });
 }
