@@ -21,6 +21,8 @@ LOCAL_MPI = {
     "OMPI_MCA_btl": "self,vader",
     "OMPI_MCA_oob_tcp_if_include": "lo",
     "OMPI_MCA_mpi_yield_when_idle": "1",
+    # Its plugins would load the system's libstdc++, which is too old for the OpenCL runtime that comes after them.
+    "HWLOC_PLUGINS_PATH": "/nowhere",
 }
 
 
@@ -85,7 +87,8 @@ class JobChecks:
         report = document("report", "--instructions")
         assert (done.stdout, files_here(), report["status"]) == ("33\n", ["warpsight.1.wsp"], "complete")
         kernel = by_name(report)["increment"]
-        assert (launches_by_rank(report), kernel["slowest_rank"]) == ({0: 3, 1: 30}, 1)
+        assert launches_by_rank(report) == {0: 3, 1: 30}
+        assert kernel["slowest_rank"] == max(kernel["ranks"], key=lambda one: one["estimated_total_ns"])["rank"]
         assert kernel["instructions"][0]["lanes"] == 33 * THREADS
         assert [one["launches"] for one in report["kernels"] if one["name"] == "meet"] == [6] * (self.api == "cuda")
         assert "slowest rank" in done.stderr

@@ -21,10 +21,8 @@ bool is_named_python(const Path& path) {
 
 // Links are not followed: a virtual environment's Python is a link to one that has other packages.
 std::optional<Path> program_called(const std::string& word) {
-  const std::optional<Path> path = contains(word, "/") ? Path(word) : find_on_path(word, "");
-  std::error_code missing;
-  if (!path || !std::filesystem::is_regular_file(*path, missing) || access(path->c_str(), X_OK) != 0)
-    return std::nullopt;
+  const std::optional<Path> path = contains(word, "/") ? Path(word) : find_on_path(word);
+  if (!path || !is_program(*path)) return std::nullopt;
   return std::filesystem::absolute(*path);
 }
 

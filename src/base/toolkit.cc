@@ -5,24 +5,12 @@
 #include <algorithm>
 
 #include "base/python.h"
+#include "base/search_path.h"
 #include "base/subprocess.h"
 #include "base/text.h"
 
 namespace warpsight {
 namespace {
-
-bool is_program(const Path& path) {
-  std::error_code missing;
-  return std::filesystem::is_regular_file(path, missing) && access(path.c_str(), X_OK) == 0;
-}
-
-std::optional<Path> find_on_path(const std::string& name) {
-  const std::string search_path = environment_variable("PATH");
-  for (const std::string_view folder : split(search_path, ':')) {
-    if (Path path = Path(folder) / name; !folder.empty() && is_program(path)) return path;
-  }
-  return std::nullopt;
-}
 
 // The user's toolkit first; then the parts that the set-up script fetched, which the build links beside the agent.
 std::vector<Path> toolkit_roots() {

@@ -290,7 +290,10 @@ class Reader {
       Kernel& kernel = kernel_of("slices");
       total += kernel.instructions.size();
       if (total > most_slice_counts_) throw Error("its slices come to more than {} counts", most_slice_counts_);
-      kernel.slices.emplace_back(slice).counts.resize(kernel.instructions.size());
+      kernel.slices.push_back(slice);
+    }
+    for (Kernel& kernel : profile_.kernels) {
+      for (Slice& one : kernel.slices) one.counts.resize(kernel.instructions.size());
     }
     size_t index = 0;
     uint32_t offset = 0;

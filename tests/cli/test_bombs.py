@@ -125,7 +125,8 @@ def test_the_same_bytes_many_times_over(cubin):
     struct.pack_into("<QQ", header, 0x20, 0, 64)
     struct.pack_into("<HHHH", header, 0x38, 0, 64, 50_000, 1)
     assert "cover it more than" in refusal(header + SECTION.pack(0, 1, 2, 0, 0, 64 * 50_000, 0, 0, 1, 0) * 50_000)
-    assert "start like GPU code" in refusal(b"?" + header * 20_000)
+    host = struct.pack("<4s3B9xHHI28x6H", b"\x7fELF", 2, 1, 1, 2, 62, 1, 64, 0, 0, 0, 0, 0)  # x86-64, with no sections
+    assert "start like GPU code" in refusal(host + header * 20_000)
 
 
 def test_ptx_on_one_line():

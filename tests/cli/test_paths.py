@@ -1,14 +1,13 @@
 """Names inside a binary or a profile are only text: no command writes anywhere but where it was told to."""
 
 import os
-import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from support import FIXTURES, PROGRAMS, cuda_program, run, warpsight
+from support import PROGRAMS, cuda_program, run, warpsight
 
 FORMATS = ["text", "json", "csv", "html", "markdown", "sarif", "baseline", "gpuscout"]
 # From any folder that a command uses, this stays inside the test's own, where all changes are seen.
@@ -41,8 +40,8 @@ def hostile_cubin(writes, tmp_path):
     """Its kernel, and its source files, are named by paths."""
     placeholder = "k" * len(UPWARD)
     Path("k.cu").write_text(
-        f'extern "C" __global__ void {placeholder}(float* out) {{\n#line 1 "{UPWARD}.cu"\nout[threadIdx.x] = 1;\n'
-        f'#line 1 "{tmp_path}/absolute.cu"\nout[threadIdx.x * 64] *= 0.1; }}\n'
+        f'extern "C" __global__ void {placeholder}(float* out) {{\n#line 10 "{UPWARD}.cu"\nout[threadIdx.x] = 1;\n'
+        f'#line 20 "{tmp_path}/absolute.cu"\nout[threadIdx.x * 64] *= 0.1; }}\n'
     )
     run(cuda_program("nvcc"), "-cubin", "-lineinfo", "-arch=sm_90", "-o", "k.cubin", "k.cu")
     Path("k.cubin").write_bytes(Path("k.cubin").read_bytes().replace(placeholder.encode(), UPWARD.encode()))
@@ -57,7 +56,8 @@ def test_names_in_a_binary(writes, hostile_cubin, tmp_path):
     Path("k.a").write_bytes(b"!<arch>\n" + b"".join(archive))
     for form in FORMATS:
         assert writes("inspect", "k.a", "--format", form, "-o", form) == {form}
-    assert "escaped" in Path("json").read_text() and "absolute.cu" in Path("json").read_text()
+    assert writes("inspect", "k.a", "--instructions") == set()
+    assert "escaped.cu" in writes.done.stdout and "absolute.cu" in writes.done.stdout
     assert writes("compare", "k.a", "k.cubin", "--format=html", "-o", "both") == {"both"}
     assert writes("instrument", "k.cubin", "-o", "twin", "--map", "map") == {"twin", "map"}
     assert writes("gpuscout", "-e", "k.a", "--dry_run", "-j") == {"tmp-gpuscout", "tmp-gpuscout/result-k.a.json"}
@@ -68,11 +68,12 @@ def test_names_in_a_binary(writes, hostile_cubin, tmp_path):
 
 
 @pytest.mark.parametrize("absolute", [False, True])
-def test_names_in_a_profile(writes, tmp_path, absolute):
+def test_names_in_a_profile(writes, replay, tmp_path, absolute):
     prefix = f"{tmp_path}/absolute" if absolute else UPWARD
     named = {"kernels": ["id", "name", "display_name"], "sources": ["file"], "locations": ["file", "function"]}
     named |= {"arguments": ["text"], "span_names": ["text"], "devices": ["name"]}
-    with closing(sqlite3.connect(shutil.copy(FIXTURES / "version2.wsp", "p.wsp"))) as database, database:
+    warpsight("profile", "-o", "p.wsp", "--", *replay("forbidden"))
+    with closing(sqlite3.connect("p.wsp")) as database, database:
         for table, columns in named.items():
             for column in columns:
                 database.execute(f"UPDATE {table} SET {column} = ? || {column}", [prefix])

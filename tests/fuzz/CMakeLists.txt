@@ -1,9 +1,15 @@
-# A program for each reader, in the build that scripts/fuzz makes and in no other.
+# A program for each reader, in the build that scripts/fuzz makes. Others only compile them, so that they stay sound.
+set(readers containers attributes disassembly spirv_modules instcount_reports records profiles)
 if(NOT CMAKE_BUILD_TYPE STREQUAL "Fuzz")
+  list(TRANSFORM readers APPEND .cc)
+  add_library(fuzzers OBJECT fuzz.cc ${readers})
+  target_include_directories(fuzzers PRIVATE ..)
+  target_compile_definitions(fuzzers PRIVATE READER=containers)
+  target_compile_options(fuzzers PRIVATE -O0)
+  target_link_libraries(fuzzers PRIVATE warpsight_record warpsight_gpuscout)
   return()
 endif()
 
-set(readers containers attributes disassembly spirv_modules instcount_reports records profiles)
 set(containers_needs warpsight_load)
 set(attributes_needs warpsight_load warpsight_tools)
 set(disassembly_needs warpsight_load)

@@ -18,7 +18,7 @@ SHARE = BUILD / "share"
 
 
 def options_of(*command):
-    headings = re.findall(r"^  (-\S+(?:, -\S+)*)", warpsight(*command, "--help").stdout, re.MULTILINE)
+    headings = re.findall(r"^  (-[-\w]+(?:, -[-\w]+)*)", warpsight(*command, "--help").stdout, re.MULTILINE)
     return {name for heading in headings for name in heading.split(", ")}
 
 

@@ -76,6 +76,7 @@ def test_the_active_environment_comes_before_path_and_a_toolkit_before_both(bare
 
 def test_a_prefix_such_as_condas_behind_a_shim_that_talks(bare):
     prefix, _ = make_environment()
+    (prefix / "lib64").unlink(missing_ok=True)
     expected = fill(prefix, ("bin/nvdisasm", "lib/libcupti.so.12"))
     shim = Path("shims/python3").absolute()
     shim.parent.mkdir()
