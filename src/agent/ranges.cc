@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -20,7 +21,7 @@ uint64_t this_thread() {
 }  // namespace
 
 uint32_t thread_id() {
-  static thread_local const uint32_t id = gettid();
+  static thread_local const uint32_t id = syscall(SYS_gettid);  // glibc 2.28 has no gettid()
   return id;
 }
 

@@ -20,7 +20,7 @@ void read_profile(Bytes file) {
   profile::Profile profile = profile::read_profile(as_file(file));
   const size_t choice = std::hash<std::string_view>()(as_text(file));
   if (choice % 7 == 0) {
-    profile::RankMerger merger;
+    profile::RankMerger merger(2);
     merger.add(profile, "one");
     for (profile::Kernel& kernel : profile.kernels) {
       for (profile::RankShare& share : kernel.ranks) ++share.rank;
