@@ -44,6 +44,13 @@ constexpr std::array profiler_calls = {CUPTI_DRIVER_TRACE_CBID_cuProfilerStart, 
 constexpr std::array resource_events = {CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
                                         CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING};
 
+// A kernel has failed, and its context is of no more use.
+constexpr std::array gpu_errors = {CUDA_ERROR_ECC_UNCORRECTABLE,    CUDA_ERROR_ILLEGAL_ADDRESS,
+                                   CUDA_ERROR_LAUNCH_TIMEOUT,       CUDA_ERROR_ASSERT,
+                                   CUDA_ERROR_HARDWARE_STACK_ERROR, CUDA_ERROR_ILLEGAL_INSTRUCTION,
+                                   CUDA_ERROR_MISALIGNED_ADDRESS,   CUDA_ERROR_INVALID_ADDRESS_SPACE,
+                                   CUDA_ERROR_INVALID_PC,           CUDA_ERROR_LAUNCH_FAILED};
+
 bool is_among(CUpti_CallbackId id, const auto& ids) { return std::ranges::find(ids, id) != ids.end(); }
 
 // After one of these, the GPU may well be idle.
@@ -79,7 +86,7 @@ Agent::Agent(Link& link, const wire::Settings& settings)
     : link_(link),
       cupti_(Cupti::load(settings.cupti_libraries, !settings.cupti_is_chosen)),
       modules_(link, cupti_, settings.stall_period_exponent != 0),
-      functions_(link, modules_, settings),
+      functions_(link, modules_, idle_, settings),
       launch_log_(link, cupti_, functions_, settings),
       window_(settings.window, Ranges::get()),
       sampler_(link, cupti_, launch_log_, gate_, settings.stall_period_exponent),
@@ -196,6 +203,7 @@ void Agent::on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& call) 
   const bool entering = call.callbackSite == CUPTI_API_ENTER;
   // The driver is still starting when the agent does, and cannot be asked then.
   if (!devices_described_ && !devices_described_.exchange(true)) describe_devices();
+  if (!entering && !succeeded(call)) note_gpu_error(*static_cast<const CUresult*>(call.functionReturnValue));
   if (const std::optional<LaunchCall> launch = read_launch(id, call.functionParams)) {
     entering ? enter_launch(*launch, call) : exit_launch(*launch, call);
   } else if (const auto graph_call = graph_calls_.names().find(id); graph_call != graph_calls_.names().end()) {
@@ -204,6 +212,7 @@ void Agent::on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& call) 
     return;
   } else if (waiting_calls_.contains(id)) {
     if (entering) return;
+    functions_.load_postponed_twins();
     sampler_.stop_if_sated();
     heartbeat_.on_program_waited();
   } else if (is_among(id, profiler_calls)) {
@@ -247,7 +256,7 @@ void Agent::enter_launch(const LaunchCall& launch, const CUpti_CallbackData& cal
   std::shared_ptr<Function> function =
       context != nullptr ? functions_.find(context, *launch.function, call.symbolName) : nullptr;
   if (!function) return;
-  Handling handling;
+  Handling handling{.context = context};
   handling.in_window = window_.admits_now(function->seen_by_window, function->known.chosen);
   CUfunction twin = nullptr;
   const bool is_of_interest = handling.in_window && function->known.chosen;
@@ -292,6 +301,11 @@ void Agent::exit_launch(const LaunchCall& launch, const CUpti_CallbackData& call
   gate_.leave();
   const Twin::Totals launched = succeeded(call) ? Twin::Totals{1, launch.shape.threads()} : Twin::Totals();
   functions_.end_probed_launch(*open->function, launched, launch.stream);
+}
+
+void Agent::note_gpu_error(CUresult result) {
+  if (!finished_ && is_among(result, gpu_errors) && !has_gpu_error_.exchange(true))
+    link_.send(wire::Trouble{"gpu-error", "the program got an error from the GPU: " + describe(result)});
 }
 
 void Agent::before_context_ends() {

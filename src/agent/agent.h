@@ -45,6 +45,7 @@ class Agent {
   void exit_launch(const LaunchCall& launch, const CUpti_CallbackData& call);
   void exit_loading_call(CUpti_CallbackId id, const void* arguments);
   CUfunction choose_twin(std::shared_ptr<Function>& function, const LaunchCall& launch);
+  void note_gpu_error(CUresult result);
   void before_context_ends();
   void describe_devices();
   bool ship();
@@ -58,12 +59,14 @@ class Agent {
   LaunchLog launch_log_;
   Window window_;
   LaunchGate gate_;
+  IdleContext idle_{launch_log_, gate_};
   StallSampler sampler_;
   Replayer replayer_;
   GraphCalls graph_calls_;
   std::map<CUpti_CallbackId, std::string> waiting_calls_;
   bool with_spans_;
   std::atomic<bool> devices_described_ = false;
+  std::atomic<bool> has_gpu_error_ = false;
 
   std::atomic<bool> finished_ = false;
   uint64_t window_closed_ns_ = 0;

@@ -87,23 +87,49 @@ void Functions::give_up(Function& function, const std::string& reason) {
   link_.send(wire::NotProbed{function.id, reason});
 }
 
-void Functions::load_twin(const std::shared_ptr<Function>& function, bool may_wait) {
+std::optional<wire::Twin> Functions::ask_for_twin(Function& function, bool may_wait) {
   const Clock::time_point start = Clock::now();
   const auto wait_ms =
       static_cast<uint32_t>(may_wait ? std::clamp<int64_t>(wait_left_ms_, 0, longest_wait_for_one_twin_ms) : 0);
-  if (wait_ms == 0 && start < function->next_request) return;
-  std::optional<wire::Twin> reply = link_.ask<wire::Twin>(wire::TwinRequest{function->id, wait_ms}, wait_ms);
+  if (wait_ms == 0 && start < function.next_request) return std::nullopt;
+  std::optional<wire::Twin> reply = link_.ask<wire::Twin>(wire::TwinRequest{function.id, wait_ms}, wait_ms);
   wait_left_ms_ -= std::chrono::duration_cast<milliseconds>(Clock::now() - start).count();
-  function->next_request = Clock::now() + between_requests;
-  function->known.wanted = reply && reply->state != wire::Twin::State::refused;
-  if (!reply || reply->state != wire::Twin::State::ready) return;
-  const ModuleWatch::OwnLoad ignored;
-  function->twin =
-      std::make_unique<Twin>(std::move(*reply), function->module, function->function, function->name, launches_apart_,
-                             function->is_for_timelines ? &timeline_bytes_left_ : nullptr);
-  own_stream(function->context);
+  function.next_request = Clock::now() + between_requests;
+  function.known.wanted = reply && reply->state != wire::Twin::State::refused;
+  if (!reply || reply->state != wire::Twin::State::ready) return std::nullopt;
+  return reply;
+}
+
+// The GPU is waited for only once for a function.
+void Functions::load_twin(const std::shared_ptr<Function>& function, bool may_wait) {
+  std::optional<wire::Twin>& description = function->unloaded_twin;
+  const bool is_first_try = !description;
+  if (is_first_try) description = ask_for_twin(*function, may_wait);
+  if (!description) return;
+  const bool is_loaded = idle_.run(function->context, is_first_try, [&] {
+    const ModuleWatch::OwnLoad ignored;
+    function->twin = std::make_unique<Twin>(*std::exchange(description, std::nullopt), function->module,
+                                            function->function, function->name, launches_apart_,
+                                            function->is_for_timelines ? &timeline_bytes_left_ : nullptr);
+    own_stream(function->context);
+  });
+  if (!is_loaded && is_first_try) {
+    link_.send(wire::NotProbed{
+        function->id,
+        "a launch was left untouched, since other kernels kept running, and a twin can be loaded only when none does"});
+  }
   const std::lock_guard hold(tables_);
-  with_twins_.insert(function);
+  (is_loaded ? with_twins_ : postponed_).insert(function);
+}
+
+void Functions::load_postponed_twins() {
+  forget_unloaded();
+  std::unique_lock hold(tables_);
+  const std::set<std::shared_ptr<Function>> postponed = std::exchange(postponed_, {});
+  hold.unlock();
+  for (const std::shared_ptr<Function>& function : postponed) {
+    if (!function->is_gone) twin_of(function, false);
+  }
 }
 
 bool Functions::is_due(Function& function, const LaunchShape& shape) {
@@ -240,7 +266,6 @@ void Functions::ship_counters(milliseconds patience) {
   }
 }
 
-// Unloading can wait for the GPU, so it is done only where a load is about to do the same.
 void Functions::release_retired_twins() {
   std::unique_lock hold(tables_);
   std::vector<std::shared_ptr<Function>> retired = std::exchange(retired_, {});
@@ -248,15 +273,14 @@ void Functions::release_retired_twins() {
   if (retired.empty()) return;
   const std::lock_guard one_at_a_time(shipping_);
   for (const std::shared_ptr<Function>& function : retired) {
-    const bool shipped = ship(*function);
-    if (shipped) {
+    const bool is_released = ship(*function) && idle_.run(function->context, false, [&] {
       const ContextScope scope(function->context);
       const ModuleWatch::OwnLoad ignored;
       function->twin->unload();
-    }
+    });
     const std::lock_guard tables(tables_);
-    if (shipped) with_twins_.erase(function);
-    if (!shipped) retired_.push_back(function);
+    if (is_released) with_twins_.erase(function);
+    if (!is_released) retired_.push_back(function);
   }
 }
 

@@ -6,6 +6,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "agent/idle_context.h"
 #include "agent/link.h"
 #include "agent/module_watch.h"
 #include "agent/schedule.h"
@@ -32,6 +33,7 @@ struct Function {
   std::mutex turn;   // held through each launch, if launches are kept apart
   std::mutex mutex;  // for all below; held across driver calls, so never taken under the driver's own locks
   Schedule schedule;
+  std::optional<wire::Twin> unloaded_twin;  // it came while the GPU stayed busy
   std::unique_ptr<Twin> twin;
   std::chrono::steady_clock::time_point next_request;
   uint64_t shipped_generation = 0;
@@ -39,9 +41,10 @@ struct Function {
 
 class Functions {
  public:
-  Functions(Link& link, ModuleWatch& modules, const wire::Settings& settings)
+  Functions(Link& link, ModuleWatch& modules, IdleContext& idle, const wire::Settings& settings)
       : link_(link),
         modules_(modules),
+        idle_(idle),
         probing_(settings.probing),
         launches_apart_(settings.launches_apart),
         counts_(settings.counts),
@@ -58,6 +61,8 @@ class Functions {
   bool is_due(Function& function, const LaunchShape& shape);
   // What to launch in the function's place, or null. One that is still being made is waited for if `may_wait`.
   CUfunction twin_of(const std::shared_ptr<Function>& function, bool may_wait);
+  // Loads the twins that could not be loaded at their launches, if the GPU is idle now.
+  void load_postponed_twins();
   // Around each launch of a twin. If the first fails, the twin must not be launched.
   bool begin_probed_launch(Function& function, const LaunchShape& shape, CUstream stream);
   void end_probed_launch(Function& function, Twin::Totals launched, CUstream stream);
@@ -73,6 +78,7 @@ class Functions {
 
   void announce(Function& function);
   void forget_unloaded();
+  std::optional<wire::Twin> ask_for_twin(Function& function, bool may_wait);
   void load_twin(const std::shared_ptr<Function>& function, bool may_wait);
   void ship_snapshots(Function& function);
   void give_up(Function& function, const std::string& reason);
@@ -83,6 +89,7 @@ class Functions {
 
   Link& link_;
   ModuleWatch& modules_;
+  IdleContext& idle_;
   wire::Probing probing_;
   uint32_t launches_apart_;
   bool counts_;
@@ -95,6 +102,7 @@ class Functions {
   std::unordered_map<Handle, std::shared_ptr<Function>, HashOfHandle> by_handle_;
   std::set<std::shared_ptr<Function>> with_twins_;
   std::vector<std::shared_ptr<Function>> retired_;  // their modules are unloaded, their twins not yet
+  std::set<std::shared_ptr<Function>> postponed_;
   std::map<CUcontext, CUstream> own_streams_;
 
   std::mutex shipping_;

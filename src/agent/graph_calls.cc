@@ -103,7 +103,8 @@ void GraphCalls::on_launch(const CUpti_CallbackData& call, bool per_thread, bool
   gate_.enter();
   replaying = graph.get();
   if (with_twins != nullptr) executable = with_twins;
-  launch_log_.announce_replay(call.correlationId, graph->kernels(), {with_twins != nullptr, in_window, sampled});
+  launch_log_.announce_replay(call.correlationId, graph->kernels(),
+                              {with_twins != nullptr, in_window, sampled, false, context});
 }
 
 }  // namespace warpsight::agent

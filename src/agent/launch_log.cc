@@ -92,14 +92,16 @@ size_t LaunchLog::outstanding() {
   return launches;
 }
 
-bool LaunchLog::wait_until_idle(std::chrono::milliseconds patience) {
+bool LaunchLog::wait_until_idle(std::chrono::milliseconds patience, CUcontext context) {
+  const auto matters = [&](const Announcement& one) { return context == nullptr || one.handling.context == context; };
   for (const auto deadline = std::chrono::steady_clock::now() + patience;;
        std::this_thread::sleep_for(std::chrono::microseconds(200))) {
     cupti_.flush_activity(0);
     const std::scoped_lock hold(taking_, mutex_);
     file_announcements();
-    if (announced_.empty() &&
-        std::ranges::all_of(replays_, [](auto& replay) { return replay.second.outstanding == 0; }))
+    if (std::ranges::none_of(announced_, [&](auto& launch) { return matters(launch.second); }) &&
+        std::ranges::none_of(
+            replays_, [&](auto& replay) { return replay.second.outstanding != 0 && matters(replay.second.common); }))
       return true;
     if (std::chrono::steady_clock::now() >= deadline) return false;
   }

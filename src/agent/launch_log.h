@@ -28,6 +28,7 @@ struct Handling {
   bool in_window = true;
   bool sampled = false;
   bool replayed = false;
+  CUcontext context = nullptr;
 };
 
 class LaunchLog {
@@ -42,8 +43,9 @@ class LaunchLog {
   void take_records(CUcontext context, uint32_t stream, uint8_t* buffer, size_t size);
   // Launches in the window whose records have not come.
   size_t outstanding();
-  // Whether every launch so far has ended, and has been sent, within `patience`. It never waits in the driver.
-  bool wait_until_idle(std::chrono::milliseconds patience);
+  // Whether every launch so far has ended, and has been sent, within `patience`; with a context, only its own. It
+  // never waits in the driver.
+  bool wait_until_idle(std::chrono::milliseconds patience, CUcontext context = nullptr);
 
   // A copy that the agent itself asked for.
   void ignore_copy(uint32_t correlation);

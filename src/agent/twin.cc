@@ -41,6 +41,7 @@ Twin::Twin(wire::Twin description, CUmodule original_module, CUfunction original
     : original_(original),
       image_(std::move(description.image)),
       count_bytes_(description.count_bytes),
+      communicates_(description.communicates),
       snapshots_left_(timeline_bytes_left == nullptr ? launches_apart : 0) {
   const Driver& driver = Driver::get();
   for (const wire::Patch& patch : description.patches) apply(patch, original_module, image_);
@@ -98,9 +99,13 @@ CUfunction Twin::function() {
 
 bool Twin::begin_launch(CUstream stream, const LaunchShape& shape) {
   const Driver& driver = Driver::get();
-  if (snapshots_left_ != 0 && running_.size() == snapshot_slots) driver.wait_for_event(running_.front().end);
   reclaim_events();
-  if (warp_log_) {
+  if (snapshots_left_ != 0 && running_.size() == snapshot_slots) {
+    if (communicates_) return false;
+    driver.wait_for_event(running_.front().end);
+    reclaim_events();
+  }
+  if (warp_log_ || (communicates_ && snapshot_ring_ != nullptr)) {
     unsigned long long id = 0;
     check(driver.stream_id(stream, &id), "tell its streams apart");
     if (open_launches_ != 0 || (!running_.empty() && id != last_stream_)) return false;

@@ -13,8 +13,7 @@ namespace warpsight::agent {
 class Twin {
  public:
   // Throws, and leaves nothing loaded, if the twin cannot stand in for the original. One that records times is given
-  // the
-  // budget for them.
+  // the budget for them.
   Twin(wire::Twin description, CUmodule original_module, CUfunction original, const std::string& name,
        uint32_t launches_apart, std::atomic<int64_t>* timeline_bytes_left);
   Twin(const Twin&) = delete;
@@ -28,8 +27,8 @@ class Twin {
   // With the attributes that the original has now.
   CUfunction function();
   bool has_constants() const { return !constants_.empty(); }
-  // Gives the twin the original's constants. `end_launch` must follow, unless this throws or returns false, which
-  // a twin that records times does while it runs on another stream.
+  // Gives the twin the original's constants. `end_launch` must follow, unless this throws or returns false. It does
+  // that where this launch would have to wait for another, and the twin records times or its kernel communicates.
   bool begin_launch(CUstream stream, const LaunchShape& shape);
   // A graph makes several launches at once, and a refused call none.
   void end_launch(CUstream stream, Totals launched);
@@ -78,6 +77,7 @@ class Twin {
   std::vector<CUevent> spare_events_;
 
   uint32_t count_bytes_;
+  bool communicates_;
   uint32_t snapshots_left_;
   void* snapshot_ring_ = nullptr;  // page-locked, so that a copy to it does not make the program wait
   std::vector<wire::Counters> snapshots_;

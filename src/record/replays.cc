@@ -30,11 +30,6 @@ bool is_hot(const FunctionRecord& record, const ProcessRecords& process) {
   return own_ns != 0 && (hotter < ReplayChooser::hottest_kernels || own_ns >= all_ns / 100);
 }
 
-bool is_of_a_communication_library(std::string_view name) {
-  constexpr std::array signs = {"ncclDevKernel", "ncclKernel", "ncclSym", "nvshmem", "mscclpp", "cross_device_reduce"};
-  return std::ranges::any_of(signs, [&](const char* sign) { return contains(name, sign); });
-}
-
 }  // namespace
 
 std::vector<std::string> usual_metrics() {
@@ -75,6 +70,11 @@ std::vector<std::string> usual_metrics() {
        "tex_throttle"},
       "_per_warp_active.pct");
   return metrics;
+}
+
+bool is_of_a_communication_library(std::string_view name) {
+  constexpr std::array signs = {"ncclDevKernel", "ncclKernel", "ncclSym", "nvshmem", "mscclpp", "cross_device_reduce"};
+  return std::ranges::any_of(signs, [&](const char* sign) { return contains(name, sign); });
 }
 
 // Before sm_80 a plain load is marked .SYS too, but not .STRONG.

@@ -12,6 +12,7 @@ inline constexpr const char* duration_metric = "gpu__time_duration.sum";
 // By Nsight Compute's names. A chip may lack some.
 std::vector<std::string> usual_metrics();
 
+bool is_of_a_communication_library(std::string_view name);
 // Whether it waits for the host or another GPU, which would not answer a replay.
 bool may_communicate(const sass::Program& program);
 

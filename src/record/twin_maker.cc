@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "load/kernels.h"
+#include "record/replays.h"
 #include "rewrite/twin_module.h"
 
 namespace warpsight::record {
@@ -142,6 +143,7 @@ MadeTwin TwinMaker::make_with(const binary::Cubin& cubin, const sass::Program& p
                  static_cast<uint32_t>(layout.counter_bytes())},
                 {0, {}, layout.columns, layout.tables, layout.samples_per_table}};
   std::ranges::transform(module.bindings, std::back_inserter(made.twin.patches), to_patch);
+  made.twin.communicates = is_of_a_communication_library(function.name) || may_communicate(program);
   if (layout.records_times) return made;
   for (uint32_t index = 0; index < probes.size(); ++index) {
     const auto& [instruction, kind, operand, after, test] = probes[index];

@@ -195,7 +195,10 @@ struct Twin {
   std::string counter_symbol;
   uint32_t count_bytes = 0;  // at the start of that variable; samples follow
   bool has_marks = false;
-  auto fields() { return std::tie(state, image, patches, constants, counter_symbol, count_bytes, has_marks); }
+  bool communicates = false;  // so one of its launches may be waiting for another
+  auto fields() {
+    return std::tie(state, image, patches, constants, counter_symbol, count_bytes, has_marks, communicates);
+  }
 };
 
 struct Mark {

@@ -36,11 +36,22 @@ def test_the_blocks_of_a_cooperative_launch_all_run_at_once(options):
 
 @pytest.mark.parametrize("options", WAYS_TO_MEASURE, ids=" ".join)
 def test_a_kernel_that_waits_for_a_later_one_meets_it(options):
-    assert warpsight("profile", *options, "--", *worker_on("cuda", "hand_over")).stdout == "True True\n"
-    assert {name: one["launches"] for name, one in by_name(document("report")).items()} == {
-        "await_number": 2,
-        "increment": 2,
-    }
+    assert warpsight("profile", *options, "--", *worker_on("cuda", "hand_over", "increment")).stdout == "True True\n"
+    kernels = by_name(document("report"))
+    assert {name: one["launches"] for name, one in kernels.items()} == {"await_number": 2, "increment": 2}
+    if "--collect" not in options:
+        counts = kernels["increment"]["collected"]["counts"]
+        assert (counts["status"], counts["launches"]) == ("exact", 1) and "kept running" in counts["reason"]
+
+
+def test_starting_to_sample_stalls_again_holds_no_kernel_back():
+    assert warpsight("profile", "--", *worker_on("cuda", "hand_over", "increment", "late")).stdout == "True True\n"
+
+
+def test_launches_that_wait_for_each_other_are_not_kept_apart():
+    done = warpsight("profile", "--per-launch", "--", *worker_on("cuda", "hand_over", "await_number"))
+    [kernel] = document("report")["kernels"]
+    assert (done.stdout, kernel["launches"], kernel["collected"]["counts"]["launches"]) == ("True True\n", 4, 2)
 
 
 @needs_torch

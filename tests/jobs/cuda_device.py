@@ -5,8 +5,9 @@ import ctypes as c
 driver = c.CDLL("libcuda.so.1")
 MULTIPROCESSORS = 16
 NON_BLOCKING = 1
-PATIENCE_NS = 5 * 10**9
+PATIENCE_NS = 25 * 10**9  # longer than warpsight waits for the GPU
 # In `meet`, each block counts itself in and waits for all the others, which works only if they run at the same time.
+# `await_number` counts itself in, and waits for any other thread to do so.
 PTX = b"""
 .version 7.0
 .target sm_75
@@ -45,16 +46,18 @@ done:
   .reg .b32 found;
   .reg .pred waits;
   ld.param.u64 at, [number];
+  red.global.add.u32 [at], 1;
   ld.param.u64 end, [patience];
   mov.u64 now, %globaltimer;
   add.u64 end, end, now;
 again:
   ld.volatile.global.u32 found, [at];
   mov.u64 now, %globaltimer;
-  setp.eq.u32 waits, found, 0;
+  setp.lt.u32 waits, found, 2;
   setp.lt.and.u64 waits, now, end, waits;
   @waits bra again;
-  st.global.u32 [at + 4], found;
+  setp.lt.u32 waits, found, 2;
+  @waits st.global.u32 [at + 4], 1;
   ret;
 }
 """
@@ -78,10 +81,11 @@ number, meeting = (result_of("cuMemAlloc_v2", c.c_size_t(8)) for _ in range(2))
 call("cuMemsetD32_v2", number, 0, c.c_size_t(2))
 
 
-def launch(how, name, blocks, address, *extra, stream=None):
+def launch(how, name, blocks, address, *extra, stream=None, threads=256):
     patience = c.c_uint64(PATIENCE_NS)
     arguments = (c.c_uint64 * 2)(c.addressof(address), c.addressof(patience))
-    call(how, result_of("cuModuleGetFunction", module, name), blocks, 1, 1, 256, 1, 1, 0, stream, arguments, *extra)
+    function = result_of("cuModuleGetFunction", module, name)
+    call(how, function, blocks, 1, 1, threads, 1, 1, 0, stream, arguments, *extra)
 
 
 def read(address):
@@ -105,18 +109,18 @@ def meet():
     assert read(meeting) == [blocks, 0], "its blocks did not all meet"
 
 
-def hand_over():
+def hand_over(second):
     """One kernel waits for another that is launched after it, as the halves of a collective do. Gives whether they met.
     Both are loaded first, as CUDA asks of such programs."""
-    for name in (b"await_number", b"increment"):
+    for name in (b"await_number", second):
         result_of("cuModuleGetFunction", module, name)
     streams = [result_of("cuStreamCreate", NON_BLOCKING) for _ in range(2)]
     call("cuMemsetD32_v2", meeting, 0, c.c_size_t(2))
     call("cuCtxSynchronize")
-    launch("cuLaunchKernel", b"await_number", 1, meeting, None, stream=streams[0])
-    launch("cuLaunchKernel", b"increment", 1, meeting, None, stream=streams[1])
+    launch("cuLaunchKernel", b"await_number", 1, meeting, None, stream=streams[0], threads=1)
+    launch("cuLaunchKernel", second, 1, meeting, None, stream=streams[1], threads=1)
     call("cuCtxSynchronize")
-    return read(meeting)[1] != 0
+    return read(meeting)[1] == 0
 
 
 def write_to_nowhere():

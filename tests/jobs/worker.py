@@ -76,8 +76,13 @@ def ending(how):
     end(how)
 
 
-def hand_over():
-    print(*(device().hand_over() for _ in range(2)))
+def hand_over(second, when="at once"):
+    if when == "late":
+        # Until stalls are no longer sampled, so that the second kernel starts that again.
+        for _ in range(40):
+            device().hand_over(b"await_number")
+            time.sleep(0.1)
+    print(*(device().hand_over(second.encode()) for _ in range(2)))
 
 
 def cooperative():
