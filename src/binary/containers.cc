@@ -20,6 +20,7 @@ constexpr std::string_view linked_section = ".nv_fatbin";
 constexpr std::string_view unlinked_section = "__nv_relfatbin";
 
 size_t find_signature(Bytes bytes, std::string_view signature, size_t from) {
+  if (from >= bytes.size()) return bytes.size();
   const void* found = memmem(bytes.data() + from, bytes.size() - from, signature.data(), signature.size());
   return found == nullptr ? bytes.size() : static_cast<const uint8_t*>(found) - bytes.data();
 }

@@ -38,6 +38,7 @@ void read_references(const Cubin& cubin, const CodePart& part, KernelCode& code)
   for (const Relocation& relocation : cubin.relocations(part.function.section)) {
     const Symbol& symbol = cubin.symbol(relocation.symbol);
     if (symbol.type() != STT_FUNC) continue;
+    if (relocation.offset >= cubin.code(part.function).size()) throw Error("it has a relocation outside its code");
     if (symbol.name == assert_function) code.failed_asserts.insert(part.base + relocation.offset);
     std::optional<uint32_t> offset = base_of(code, symbol.section);
     if (offset) *offset += symbol.entry.st_value + relocation.addend;

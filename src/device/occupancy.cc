@@ -14,7 +14,7 @@ constexpr uint32_t max_registers = 255;
 
 // A warp's registers all lie in one partition, so each partition's remainder is lost.
 uint32_t warps_by_registers(uint32_t registers) {
-  const uint32_t per_warp = round_up(std::max(registers, 1U), register_granule) * warp_size;
+  const uint64_t per_warp = round_up(std::max(registers, 1U), register_granule) * warp_size;
   return registers_per_partition / per_warp * partitions_per_sm;
 }
 

@@ -92,7 +92,7 @@ uint32_t ElfEditor::add_relocation_section(uint32_t target) {
 
 void ElfEditor::write_symbols(const std::vector<uint32_t>& new_index) {
   Section& table = sections[symbol_table_];
-  Section& names = sections.at(table.header.sh_link);
+  Section& names = item_at(sections, table.header.sh_link);
   // Prototypes are offsets into the string table. Without them, the names of all that was dropped can go.
   if (cubin_.elf().find_section(".nv.prototype") == nullptr) names.changed = Buffer(1);
   if (table.header.sh_info == cubin_.symbols().size()) table.header.sh_info = symbols.size();
@@ -130,8 +130,8 @@ Buffer ElfEditor::write() {
     if (section.changed) section.header.sh_size = section.changed->size();
     append(image, section.bytes());
     Elf64_Shdr& entry = table.emplace_back(section.header);
-    entry.sh_link = new_index.at(entry.sh_link);
-    if (section.info_is_section) entry.sh_info = new_index.at(entry.sh_info);
+    entry.sh_link = item_at(new_index, entry.sh_link);
+    if (section.info_is_section) entry.sh_info = item_at(new_index, entry.sh_info);
   }
   image.resize(round_up(image.size(), sizeof(uint64_t)));
   header.e_shoff = image.size();

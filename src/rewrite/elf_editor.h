@@ -7,6 +7,12 @@
 
 namespace warpsight::rewrite {
 
+// For an index that comes from the module.
+auto& item_at(auto& list, size_t index) {
+  if (index >= list.size()) throw Error("its module is corrupt: it refers to a section or symbol that it lacks");
+  return list[index];
+}
+
 // Sections keep their indices until the image is written. Symbols keep theirs for good, because attributes refer
 // to them in ways that are not all known: one whose section is dropped is only blanked.
 class ElfEditor {

@@ -31,6 +31,7 @@ RecordedTimes read_times(Bytes memory, uint32_t record_bytes, size_t time_probes
 }
 
 std::vector<uint64_t> ResultLayout::read_row(Bytes memory, uint32_t row) const {
+  if (columns > memory.size() / column_bytes) throw Error("its records do not match its probes");
   const Bytes bytes = slice(memory, uint64_t{row} * row_bytes(), row_bytes());
   std::vector<uint64_t> values(columns);
   for (size_t column = 0; column < columns; ++column) values[column] = read_at<uint64_t>(bytes, column * column_bytes);

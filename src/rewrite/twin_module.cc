@@ -85,7 +85,7 @@ class ModuleBuilder {
       const uint32_t target = elf_.sections[index].header.sh_info;
       std::vector<Relocation> left;
       // The constants are copied from the original, addresses and all.
-      if (elf_.sections.at(target).name != constants_section) left = read_relocations(view(index));
+      if (item_at(elf_.sections, target).name != constants_section) left = read_relocations(view(index));
       std::erase_if(left, [&](const Relocation& one) { return unlink(one, target); });
       elf_.set_relocations(index, left);
     }
@@ -216,7 +216,7 @@ class ModuleBuilder {
 
   // True if the relocation is now a binding.
   bool unlink(const Relocation& one, uint32_t target) {
-    const ElfEditor::Symbol& symbol = elf_.symbols.at(one.symbol);
+    const ElfEditor::Symbol& symbol = item_at(elf_.symbols, one.symbol);
     const ElfEditor::Section& home = elf_.sections[symbol.section];
     const bool is_whole = one.type == relocation::address_64 || one.type == relocation::generic_address_64;
     const bool is_half = one.type == relocation::immediate_low || one.type == relocation::immediate_high;

@@ -24,7 +24,7 @@ void add_spread(profile::WarpTimeline& launch) {
                 .timed_launches = std::move(lives.timed_launches)};
   builtin::WarpsTool tool;
   const Totals totals = fold_built_in(tool, {}, results, nullptr);
-  const auto whole = [&](const std::string& name) { return static_cast<uint64_t>(totals.at(name)); };
+  const auto whole = [&](const std::string& name) { return static_cast<uint64_t>(std::min(totals.at(name), 0x1p63)); };
   launch.multiprocessors = whole("multiprocessors");
   launch.spread = {totals.at("waves"), totals.at("tail"), totals.at("idle"), totals.at("imbalance"),
                    totals.at("achieved_occupancy")};
