@@ -116,6 +116,7 @@ void take_measurement(const profile::Instruction& instruction, const profile::Ac
   access.ideal = static_cast<double>(traffic->ideal) / static_cast<double>(instruction.counts->warps);
   if (seen.lane_stride) access.lane_stride = static_cast<int32_t>(*seen.lane_stride);
   access.lanes_per_address = seen.lanes_per_address.value_or(1);
+  if (seen.table_bytes) access.table_bytes = std::min<uint64_t>(*seen.table_bytes, UINT32_MAX);
   if (std::abs(access.excess() - expected_excess) < 0.3 * access.excess()) {
     access.lines *= access.actual / expected_sectors;
     return;
@@ -131,6 +132,7 @@ void take_measurement(const profile::Instruction& instruction, const profile::Ac
 uint32_t Access::address() const { return addresses.at(lanes == 0 ? 0 : std::countr_zero(lanes)); }
 
 uint32_t Access::span() const {
+  if (!known && table_bytes) return *table_bytes;
   int32_t lowest = 0;
   int32_t highest = 0;
   for_each_lane(lanes, [&](uint32_t lane) {

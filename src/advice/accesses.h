@@ -39,11 +39,12 @@ struct Access {
   double l2_sectors = 0;
   double dram_sectors = 0;
   double lanes_per_address = 1;
+  std::optional<uint32_t> table_bytes;  // all that an atomic was seen to use
   // The share of what it reads that no other warp of the block does.
   double own_to_warp = 1;
 
   uint32_t address() const;  // of its first lane
-  // From its lowest address to the end of its highest.
+  // From its lowest address to the end of its highest or, where data leads to them, its table if that was measured.
   uint32_t span() const;
   bool is_global() const { return space == sass::Space::global; }
   bool reads() const { return kind == Kind::load || kind == Kind::copy; }

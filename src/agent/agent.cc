@@ -89,7 +89,7 @@ Agent::Agent(Link& link, const wire::Settings& settings)
       functions_(link, modules_, idle_, settings),
       launch_log_(link, cupti_, functions_, settings),
       window_(settings.window, Ranges::get()),
-      sampler_(link, cupti_, launch_log_, gate_, settings.stall_period_exponent),
+      sampler_(link, cupti_, launch_log_, gate_, idle_, settings.stall_period_exponent),
       replayer_(link, cupti_, launch_log_, gate_, settings),
       graph_calls_(cupti_, functions_, launch_log_, window_, sampler_, gate_),
       waiting_calls_(cupti_.calls_named(waits_for_the_gpu)),

@@ -1,6 +1,7 @@
-// Loading or unloading a module waits for every kernel of its context. One of those may itself be waiting for the
-// launch that is being held up, as the parts of a collective do, and then neither would ever end. So the agent does its
-// own waiting, which it can give up, and goes to the driver only once nothing runs.
+// Loading or unloading a module waits for every kernel of its context, and so does starting to sample stalls. One of
+// those may itself be waiting for the launch that is being held up, as the parts of a collective do, and then neither
+// would ever end. So the agent does its own waiting, which it can give up, and goes to the driver only once nothing
+// runs.
 #pragma once
 
 #include <functional>

@@ -11,7 +11,6 @@ constexpr uint64_t between_tries_ns = 100'000'000;
 // While the program waits this long the GPU has work, so little is lost.
 constexpr std::chrono::milliseconds patience_in_a_lull{5};
 constexpr uint64_t between_shipments_ns = 1'000'000'000;
-constexpr std::chrono::milliseconds patience_at_the_gate{20};
 // In the host's memory. Setting it up takes half a millisecond a megabyte.
 constexpr size_t hardware_buffer_bytes = size_t{128} << 20;
 constexpr uint32_t decoder_sleep_ms = 10;
@@ -146,9 +145,14 @@ class StallSampler::Session {
   CUpti_PCSamplingData data_{sizeof(CUpti_PCSamplingData), most_instructions};
 };
 
-StallSampler::StallSampler(Link& link, const Cupti& cupti, LaunchLog& launch_log, LaunchGate& gate,
+StallSampler::StallSampler(Link& link, const Cupti& cupti, LaunchLog& launch_log, LaunchGate& gate, IdleContext& idle,
                            uint32_t period_exponent)
-    : link_(link), cupti_(cupti), launch_log_(launch_log), gate_(gate), period_exponent_(period_exponent) {}
+    : link_(link),
+      cupti_(cupti),
+      launch_log_(launch_log),
+      gate_(gate),
+      idle_(idle),
+      period_exponent_(period_exponent) {}
 
 StallSampler::~StallSampler() = default;
 
@@ -158,10 +162,9 @@ void StallSampler::check_hardware(CUcontext context) {
     available_counters(cupti_, context, "sample stalls");
 }
 
-void StallSampler::start(CUcontext context) {
-  const LaunchGate::Hold alone(gate_, patience_at_the_gate);
+void StallSampler::open_session(CUcontext context) {
   const std::lock_guard hold(mutex_);
-  if (!alone || period_exponent_ == 0) return;
+  if (period_exponent_ == 0) return;
   if (!sessions_.contains(context)) {
     const ContextScope scope(context);
     auto session = std::make_unique<Session>(link_, cupti_, context);
@@ -178,12 +181,25 @@ void StallSampler::start(CUcontext context) {
   is_on_ = has_sampled_ = true;
 }
 
+// False if the GPU stayed busy. Later tries then do not wait.
+bool StallSampler::start(CUcontext context) {
+  if (const std::lock_guard hold(mutex_); sessions_.contains(context)) {
+    newest_context_ = context;
+    return true;
+  }
+  const uint64_t put_off_ns = start_put_off_ns_;
+  if (put_off_ns != 0 && wire::monotonic_ns() < put_off_ns + between_tries_ns) return false;
+  const bool was_idle = idle_.run(context, put_off_ns == 0, [&] { open_session(context); });
+  start_put_off_ns_ = was_idle ? 0 : wire::monotonic_ns();
+  return was_idle;
+}
+
 bool StallSampler::before_launch(CUcontext context, std::atomic<uint32_t>* launches) {
   const bool is_needed = launches != nullptr && *launches < launches_to_sample && context != waiting_context_;
   if (!is_needed || overflowed_ns_ != 0) stop_if_sated();
   try {
     if (period_exponent_ != 0 && is_needed) {
-      if (context != newest_context_) start(context);
+      if (context != newest_context_ && !start(context)) return false;
       if (overflowed_ns_ == 0) ++*launches;
       needed_launch_may_run_ = true;
       last_need_ns_ = wire::monotonic_ns();

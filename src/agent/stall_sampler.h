@@ -1,8 +1,9 @@
 // Samples where warps are, and why they wait, with CUPTI's PC sampling in its continuous mode.
 //
 // That slows no kernel, but decoding keeps a core busy, and one period cannot suit both a launch and a week. So it is
-// on only while some kernel has had few launches under it. Turning it off waits for the GPU, so that is done only when
-// nothing runs there, and each time after twice as long a lull: a run of any length pays for a handful of switches.
+// on only while some kernel has had few launches under it. Turning it on or off waits for the GPU, so that is done
+// only when nothing runs there, and off after twice as long a lull each time: a run of any length pays for a handful of
+// switches.
 #pragma once
 
 #include "agent/launch_gate.h"
@@ -13,7 +14,8 @@ namespace warpsight::agent {
 class StallSampler {
  public:
   // A period of 0 turns it off.
-  StallSampler(Link& link, const Cupti& cupti, LaunchLog& launch_log, LaunchGate& gate, uint32_t period_exponent);
+  StallSampler(Link& link, const Cupti& cupti, LaunchLog& launch_log, LaunchGate& gate, IdleContext& idle,
+               uint32_t period_exponent);
   ~StallSampler();
 
   // Before the gate is entered; true if the launch will be sampled. `launches` is the kernel's or the graph's own
@@ -30,13 +32,15 @@ class StallSampler {
  private:
   class Session;
 
-  void start(CUcontext context);
+  bool start(CUcontext context);
+  void open_session(CUcontext context);
   void check_hardware(CUcontext context);
 
   Link& link_;
   const Cupti& cupti_;
   LaunchLog& launch_log_;
   LaunchGate& gate_;
+  IdleContext& idle_;
 
   std::atomic<uint32_t> period_exponent_;
   std::atomic<bool> is_on_ = false;
@@ -46,6 +50,7 @@ class StallSampler {
   std::atomic<bool> has_sampled_ = false;
   std::atomic<CUcontext> newest_context_ = nullptr;
   std::atomic<CUcontext> waiting_context_ = nullptr;  // for another on the same GPU
+  std::atomic<uint64_t> start_put_off_ns_ = 0;
   std::atomic<uint64_t> last_need_ns_ = 0;
   std::atomic<uint64_t> last_try_ns_ = 0;
   std::atomic<uint64_t> lull_ns_ = 500'000'000;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <set>
 
 #include "estimate.h"
 
@@ -10,6 +9,9 @@ namespace warpsight::builtin {
 namespace {
 
 constexpr double share_that_makes_a_stride = 0.75;
+constexpr uint32_t line_bytes = 128;
+// Once the lines have been met so often each, few can have been missed.
+constexpr uint64_t visits_that_show_a_table = 4;
 
 template <class Visit>
 void for_each_access(const tool::Kernel& kernel, const Visit& visit) {
@@ -80,6 +82,7 @@ void MemoryTool::Sums::add(const tool::Access& own, const WarpsightAddress& addr
       is_used |= request.lanes != 0;
       // Of a copy's two addresses, the global one is described.
       if (request.lanes != 0 && (request.form != WARPSIGHT_COPY || space == WARPSIGHT_GLOBAL)) add_pattern(request);
+      if (own.kind == WARPSIGHT_ATOMIC && space == WARPSIGHT_GLOBAL) add_lines(request);
     }
     if (!is_used) continue;
     const Traffic before = traffic[place].value_or(Traffic());
@@ -99,6 +102,15 @@ void MemoryTool::Sums::add_pattern(const WarpRequest& request) {
   atomic_addresses += distinct_addresses(request);
 }
 
+void MemoryTool::Sums::add_lines(const WarpRequest& request) {
+  std::set<uint32_t> lines;
+  for (uint32_t lane = 0; lane < WARPSIGHT_WARP_LANES; ++lane) {
+    if (request.has(lane)) lines.insert(request.addresses[lane] / line_bytes);
+  }
+  visits_to_lines += lines.size();
+  atomic_lines.merge(lines);
+}
+
 void MemoryTool::Sums::describe(uint32_t instruction, tool::Report& report) const {
   if (is_unsampled) return report.add_to_total("unsampled", 1);
   add_count(report, "samples", instruction, samples);
@@ -111,6 +123,8 @@ void MemoryTool::Sums::describe(uint32_t instruction, tool::Report& report) cons
     if (static_cast<double>(so_far_apart) >= share_that_makes_a_stride * static_cast<double>(pairs))
       report.add_to_column("lane_stride", instruction, static_cast<double>(stride));
   }
+  if (!atomic_lines.empty() && visits_to_lines >= visits_that_show_a_table * atomic_lines.size())
+    add_count(report, "table_bytes", instruction, atomic_lines.size() * line_bytes);
   if (atomic_addresses != 0) {
     report.add_to_column("lanes_per_address", instruction,
                          static_cast<double>(atomic_lanes) / static_cast<double>(atomic_addresses));

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 
 #include "counts.h"
@@ -22,7 +23,8 @@ inline constexpr std::array traffic_columns = {TrafficColumns{WARPSIGHT_GLOBAL, 
                                                TrafficColumns{WARPSIGHT_LOCAL, "local_sectors", "ideal_local_sectors"}};
 
 // Its other columns are samples; lane_stride, in bytes, if most neighbouring lanes are that far apart; and for an
-// atomic, lanes_per_address. An instruction that ran and gave no sample has none, and is in the total `unsampled`.
+// atomic, lanes_per_address and, if it keeps to a table in global memory, table_bytes. An instruction that ran and gave
+// no sample has none, and is in the total `unsampled`.
 class MemoryTool : public tool::Tool {
  public:
   void plan(const tool::Kernel& kernel, tool::Plan& plan) override;
@@ -38,10 +40,13 @@ class MemoryTool : public tool::Tool {
     uint64_t pairs = 0;
     uint64_t atomic_lanes = 0;
     uint64_t atomic_addresses = 0;
+    std::set<uint32_t> atomic_lines;
+    uint64_t visits_to_lines = 0;
 
     void add(const tool::Access& own, const WarpsightAddress& address, std::span<const tool::Sample> drawn,
              const Counts& counts);
     void add_pattern(const WarpRequest& request);
+    void add_lines(const WarpRequest& request);
     void describe(uint32_t instruction, tool::Report& report) const;
   };
 

@@ -45,7 +45,7 @@ class Listing {
   std::optional<uint32_t> target_of(uint32_t index) const;
   const std::string& label_at(uint32_t index) const { return labels_.at(index); }
   // Of an atomic, counted as the GUI does.
-  uint32_t ptx_line_of(uint32_t index) const { return atomics_in_ptx_.at(index); }
+  uint32_t ptx_line_of(uint32_t index) const { return atomics_in_ptx_.contains(index) ? atomics_in_ptx_.at(index) : 0; }
 
   const profile::Kernel& kernel;
   std::string sass;

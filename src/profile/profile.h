@@ -78,6 +78,7 @@ struct Access {
   Traffics traffic;
   std::optional<int64_t> lane_stride;       // in bytes, if most neighbouring lanes are this far apart
   std::optional<double> lanes_per_address;  // for an atomic
+  std::optional<uint64_t> table_bytes;      // for a global atomic whose samples keep meeting the same lines: their size
 
   friend bool operator==(const Access&, const Access&) = default;
 };
@@ -256,7 +257,7 @@ struct Kernel {
   // were counted and sub-groups were not.
   uint32_t simd_width = device::warp_size;
 
-  std::vector<RankShare> ranks;  // by rank; empty unless a launcher numbered the processes
+  std::vector<RankShare> ranks;                // by rank; empty unless a launcher numbered the processes
   std::map<uint32_t, ProcessShare> processes;  // by their numbers
 
   bool is_cuda() const { return arch.starts_with("sm_"); }

@@ -43,7 +43,8 @@ class Reader {
       read_tool_reports(database_, profile_);
     }
     if (version_ >= 3) read_ranks();
-    read_processes();
+    if (has_table("processes")) read_processes();
+    if (has_table("atomic_tables")) read_atomic_tables();
     return std::move(profile_);
   }
 
@@ -260,8 +261,23 @@ class Reader {
       kernel_of("ranks").ranks.push_back(share);
   }
 
+  bool has_table(std::string_view name) {
+    int found = 0;
+    return database_.prepare(fmt::format("SELECT 1 FROM sqlite_master WHERE name = '{}'", name)).next(found);
+  }
+
+  void read_atomic_tables() {
+    uint32_t offset = 0;
+    uint64_t bytes = 0;
+    for (Statement rows = select("kernel, \"offset\", bytes", "atomic_tables", "kernel");
+         rows.next(kernel_, offset, bytes);) {
+      std::map<uint32_t, Access>& accesses = kernel_of("atomic_tables").accesses;
+      require(accesses.contains(offset), "atomic_tables");
+      accesses[offset].table_bytes = bytes;
+    }
+  }
+
   void read_processes() {
-    if (int found = 0; !database_.prepare("SELECT 1 FROM sqlite_master WHERE name = 'processes'").next(found)) return;
     uint32_t process = 0;
     ProcessShare share;
     for (Statement rows = select("kernel, process, launches, total_ns", "processes", "kernel, process");

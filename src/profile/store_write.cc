@@ -40,6 +40,7 @@ CREATE TABLE work(kernel INTEGER, "offset" INTEGER, unit TEXT, kind TEXT, per_la
 CREATE TABLE accesses(kernel INTEGER, "offset" INTEGER, samples INTEGER, sectors INTEGER, ideal_sectors INTEGER,
                       wavefronts INTEGER, ideal_wavefronts INTEGER, local_sectors INTEGER, ideal_local_sectors INTEGER,
                       lane_stride INTEGER, lanes_per_address REAL, PRIMARY KEY(kernel, "offset")) WITHOUT ROWID;
+CREATE TABLE atomic_tables(kernel INTEGER, "offset" INTEGER, bytes INTEGER, PRIMARY KEY(kernel, "offset")) WITHOUT ROWID;
 CREATE TABLE ranges(kernel INTEGER, nest INTEGER, depth INTEGER, name TEXT, launches INTEGER, total_ns INTEGER,
                     PRIMARY KEY(kernel, nest, depth)) WITHOUT ROWID;
 CREATE TABLE slices(kernel INTEGER, slice INTEGER, launch INTEGER, sm INTEGER, PRIMARY KEY(kernel, slice));
@@ -174,12 +175,14 @@ void write_measurements(Database& database, size_t index, const Kernel& kernel) 
   Statement work = database.prepare_insert("work");
   for (const auto& [offset, each] : kernel.work) work.run(index, offset, each.unit, each.kind, each.per_lane);
   Statement accesses = database.prepare_insert("accesses");
+  Statement atomic_tables = database.prepare_insert("atomic_tables");
   for (const auto& [offset, access] : kernel.accesses) {
     const auto& [global, shared, local] = access.traffic;
     accesses.run(index, offset, access.samples, member_of(global, &Traffic::actual), member_of(global, &Traffic::ideal),
                  member_of(shared, &Traffic::actual), member_of(shared, &Traffic::ideal),
                  member_of(local, &Traffic::actual), member_of(local, &Traffic::ideal), access.lane_stride,
                  access.lanes_per_address);
+    if (access.table_bytes) atomic_tables.run(index, offset, *access.table_bytes);
   }
   Statement ranges = database.prepare_insert("ranges");
   for (size_t nest = 0; nest < kernel.ranges.size(); ++nest) {

@@ -57,6 +57,7 @@ void set_measurements(Json& object, const profile::Kernel& kernel, const profile
     set_traffic(object, access->traffic);
     set_if_known(object, "lane_stride", access->lane_stride);
     set_if_known(object, "lanes_per_address", access->lanes_per_address);
+    set_if_known(object, "table_bytes", access->table_bytes);
     object["address_samples"] = access->samples;
   }
 }

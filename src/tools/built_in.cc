@@ -16,6 +16,7 @@ void keep_access(profile::Access& access, std::string_view name, double value) {
   if (name == "samples") access.samples = static_cast<uint32_t>(value);
   if (name == "lane_stride") access.lane_stride = static_cast<int64_t>(value);
   if (name == "lanes_per_address") access.lanes_per_address = value;
+  if (name == "table_bytes") access.table_bytes = static_cast<uint64_t>(value);
   for (size_t kind = 0; const builtin::TrafficColumns& columns : builtin::traffic_columns) {
     std::optional<profile::Traffic>& traffic = access.traffic[kind++];
     if (name != columns.actual && name != columns.ideal) continue;

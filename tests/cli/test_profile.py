@@ -56,6 +56,8 @@ def test_recorded_traffic_is_near_nsight_computes(replay):
     [counting] = [one for one in kernels["histogram"]["instructions"] if "ATOMS" in one["text"]]
     lanes = 32 * 4 / 5
     assert counting["lanes_per_address"] == pytest.approx(lanes / (256 * (1 - (255 / 256) ** lanes)), rel=0.02)
+    [adding] = [one for one in kernels["histogram"]["instructions"] if "RED" in one["text"]]
+    assert adding["table_bytes"] == 256 * 4 and "table_bytes" not in counting
 
 
 def test_flops_and_bytes_follow_from_the_sizes(suite_profile):
