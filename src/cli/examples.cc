@@ -16,7 +16,7 @@ std::vector<Example> examples_of(const std::string& command) {
          "warpsight profile --kernel 'gemm*' --launch-skip 10 -- python3 train.py"},
         {"Kernels that are launched only once", "warpsight profile --rerun -- ./app"},
         {"One profile for each rank", "mpirun -n 4 warpsight profile -o run.%r.wsp -- ./app"},
-        {"Ten seconds of a server", "warpsight profile --delay 30 --duration 10 --kill -- ./server"}}},
+        {"Ten seconds of a server", "warpsight profile --delay 30 --duration 10 -- ./server"}}},
       {"report",
        {{"The newest profile in this folder", "warpsight report"},
         {"Some lines of a kernel, with their instructions", "warpsight report --kernel gemm --lines gemm.cu:40-60"},

@@ -102,14 +102,18 @@ def spirv_modules(out):
 
 
 def instcount_reports(out):
-    kernels = json.loads(warpsight("inspect", OPENCL_SOURCES[0], "--arch=pvc", "--instructions", "--format=json").stdout)
+    kernels = json.loads(
+        warpsight("inspect", OPENCL_SOURCES[0], "--arch=pvc", "--instructions", "--format=json").stdout
+    )
     for kernel in kernels["kernels"]:
         code = kernel["instructions"][:60]
         rows = "".join(f"[ 40| 320] {one['offset']:#08x} : {one['text']}\n" for one in code)
         (out / f"{kernel['id']}.txt").write_text(f"=== k (runs 2 times)\n--- Tile #0 of 1 collected\n{rows}")
         source = {"file": "C:\\k.cl", "line": 7, "function": "k"}
         listing = [{"offset": one["offset"], "asm": one["text"], "source": source} for one in code[:6]]
-        results = [{"instruction_counter": 5, "simd_active_lane_counter": 40, "offset": one["offset"]} for one in listing]
+        results = [
+            {"instruction_counter": 5, "simd_active_lane_counter": 40, "offset": one["offset"]} for one in listing
+        ]
         runs = [{"run_num": 0, "is_collected": 1, "tiles": [{"results": results}] * 2}]
         described = {"kernel_name": "k", "runs": 4, "asm": listing, "collected_runs": 2, "invocations": runs}
         (out / f"{kernel['id']}.json").write_text(json.dumps({"app_name": "app", "kernels": [described]}))

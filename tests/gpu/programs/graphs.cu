@@ -79,6 +79,7 @@ void built_and_changed() {
   check(cudaGraphExecMemsetNodeSetParams(executable, clears, &clearing));
   check(cudaGraphExecKernelNodeSetParams(executable, adds, &kernel));
   replay(1);
+  // On a GPU that other processes keep busy, driver 580 often fails the next replay, with or without warpsight.
   check(cudaGraphNodeSetEnabled(executable, clears, 0));
   replay(2);
 }
