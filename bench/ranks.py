@@ -72,7 +72,7 @@ def main() -> None:
             if [(row[2], row[-1]) for row in rows if row[:2] == ["all", "kernels"]] != [(str(count), str(count - 1))]:
                 raise SystemExit(f"the report on {count} files failed, or does not name the last rank as the slowest")
             print(
-                f"{count:4} files: {seconds:.1f} s, {of_cpu:.1f} s of CPU, {1000 * of_cpu / count:.0f} ms of it a file, "
+                f"{count:4} files: {seconds:.1f} s, {of_cpu:.1f} s of CPU, {1000 * of_cpu / count:.0f} ms a file, "
                 f"{usage.ru_maxrss / 1024:.0f} MB"
             )
 

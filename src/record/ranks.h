@@ -19,7 +19,7 @@ std::string hint_for_unseen_ranks(const std::vector<std::string>& command);
 // Says so if the job has ranks on other machines, where no agent can reach this warpsight.
 void note_unseen_ranks(std::span<const ProcessRecords> processes, profile::Profile& profile);
 
-// Adds the process's own shares too. `kernels` has the profile's kernel for each of the process's functions that has one.
+// Adds the process's own shares too. `kernels` has the profile's kernel for each of its functions that has one.
 void add_rank_shares(const ProcessRecords& process, const std::map<uint32_t, profile::Kernel*>& kernels);
 
 }  // namespace warpsight::record

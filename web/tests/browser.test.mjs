@@ -36,7 +36,8 @@ async function soon(check) {
 }
 
 /** Two frames: one in which the page takes its sizes, and one in which it has drawn with them. */
-const drawn = () => page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
+const drawn = () =>
+  page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
 
 /** Moves the pointer down the page until a tip has this text, and gives the height at which it does. */
 async function hoverDown(x, from, to, text) {
@@ -54,7 +55,7 @@ const press = (key) => page.keyboard.press(key);
 const visit = (fragment) => page.evaluate((hash) => (location.hash = hash), fragment);
 const column = (number) => page.locator(`tbody td:nth-child(${number})`).allInnerTexts();
 const seeSoMany = (selector, count) =>
- soon(async () => assert.equal(await page.locator(selector).count(), count, selector));
+  soon(async () => assert.equal(await page.locator(selector).count(), count, selector));
 const most = (items, worth) => items.reduce((best, one) => (worth(one) > worth(best) ? one : best));
 const hex = (offset) => offset.toString(16).padStart(4, "0");
 const baseName = (path) => path.split("/").at(-1);
