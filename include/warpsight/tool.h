@@ -26,6 +26,8 @@ using Sample = WarpsightSample;
 
 // The code. Its text lasts until the call of plan() or fold() returns.
 
+// Later members have initializers, so that code which lists only the earlier ones still compiles without a warning.
+// NOLINTBEGIN(readability-redundant-member-init)
 struct Instruction {
   uint32_t index = 0;
   uint32_t offset = 0;
@@ -137,6 +139,7 @@ struct Result {
   std::vector<WarpsightSeat> seats{};
   std::vector<WarpsightTimedLaunch> timed_launches{};
 };
+// NOLINTEND(readability-redundant-member-init)
 
 struct Share {
   double part = 0;

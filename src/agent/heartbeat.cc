@@ -66,7 +66,8 @@ void Heartbeat::stop() {
 }
 
 bool Heartbeat::may_hold_up_program() {
-  return ++waits_ <= waits_that_all_get_a_beat || std::has_single_bit(waits_) ||
+  ++waits_;
+  return waits_ <= waits_that_all_get_a_beat || std::has_single_bit(waits_) ||
          (is_forked_ && held_up_ < allowance_of_a_forked_process + (Clock::now() - started_) / parts_of_its_time);
 }
 

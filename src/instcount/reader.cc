@@ -131,7 +131,8 @@ void read_json(std::string_view text, profile::Profile& profile) {
       if (run.at("is_collected") == 0 || run["is_collected"] == false) continue;
       for (uint32_t tile = 0; const Json& results : run.at("tiles")) {
         // A run lists only the instructions that it counted, and a slice has them all.
-        if ((counts += kernel.instructions.size()) > spare_counts + text.size())
+        counts += kernel.instructions.size();
+        if (counts > spare_counts + text.size())
           throw Error("its runs come to more than {} counts", spare_counts + text.size());
         profile::Slice slice{run.at("run_num").get<uint64_t>() + 1, std::nullopt,
                              std::vector<Counts>(kernel.instructions.size())};
