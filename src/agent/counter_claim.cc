@@ -2,9 +2,23 @@
 
 #include <cupti_profiler_target.h>
 
+#include <array>
+#include <climits>
+
 #include "wire/socket.h"
 
 namespace warpsight::agent {
+namespace {
+
+// CUPTI asks for these by name alone, so it does not find them beside itself, where Python's packages have them.
+void load_libraries_beside(void* cupti) {
+  std::array<char, PATH_MAX> folder{};
+  if (dlinfo(cupti, RTLD_DI_ORIGIN, folder.data()) != 0) return;
+  for (const char* name : {"/libnvperf_host.so", "/libnvperf_target.so"})
+    dlopen((folder.data() + std::string(name)).c_str(), RTLD_NOW);
+}
+
+}  // namespace
 
 // The claim is a name in Linux's abstract space of sockets: it needs no folder that all users share, and goes with its
 // process. Nothing listens there.
@@ -22,6 +36,7 @@ CounterClaim::~CounterClaim() { close(socket_); }
 
 std::vector<uint8_t> available_counters(const Cupti& cupti, CUcontext context, const std::string& action) {
   void* library = cupti.library;
+  load_libraries_beside(library);
   const WARPSIGHT_IMPORT(initialize, cuptiProfilerInitialize);
   const WARPSIGHT_IMPORT(availability, cuptiProfilerGetCounterAvailability);
   CUpti_Profiler_Initialize_Params start{CUpti_Profiler_Initialize_Params_STRUCT_SIZE};
