@@ -64,7 +64,7 @@ def test_names_in_a_binary(writes, hostile_cubin, tmp_path):
     launches = f"{PROGRAMS / 'fake_program'} k.cubin {UPWARD}:100:9"
     kept = writes("bench", "--runs=2", "--keep", "kept", launches, launches + "0")
     assert any(name.endswith("code.sass") for name in kept)
-    assert all(name.startswith("kept") and "escaped" not in name for name in kept)
+    assert all(Path(name).parts[0] == "kept" for name in kept)
 
 
 @pytest.mark.parametrize("absolute", [False, True])
