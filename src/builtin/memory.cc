@@ -103,10 +103,7 @@ void MemoryTool::Sums::add_pattern(const WarpRequest& request) {
 }
 
 void MemoryTool::Sums::add_lines(const WarpRequest& request) {
-  std::set<uint32_t> lines;
-  for (uint32_t lane = 0; lane < WARPSIGHT_WARP_LANES; ++lane) {
-    if (request.has(lane)) lines.insert(request.addresses[lane] / line_bytes);
-  }
+  std::set<uint32_t> lines = pieces(request, line_bytes);
   visits_to_lines += lines.size();
   atomic_lines.merge(lines);
 }

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <set>
 
 namespace warpsight::builtin {
 namespace {
@@ -13,17 +12,6 @@ constexpr uint32_t bank_bytes = 4;
 constexpr uint32_t banks = 32;
 constexpr uint32_t widest_copy_bytes = 16;
 constexpr uint32_t wavefront_bytes = banks * bank_bytes;
-
-// The pieces of `size` bytes that these lanes touch.
-std::set<uint32_t> pieces(const WarpRequest& request, uint32_t size, uint32_t first = 0,
-                          uint32_t count = WARPSIGHT_WARP_LANES) {
-  std::set<uint32_t> touched;
-  for (uint32_t lane = first; lane < first + count; ++lane) {
-    for (uint32_t byte = 0; request.has(lane) && byte < request.bytes; byte += size)
-      touched.insert((request.addresses[lane] + byte) / size);
-  }
-  return touched;
-}
 
 uint64_t pieces_for(uint64_t bytes, uint32_t size) { return (bytes + size - 1) / size; }
 
@@ -92,6 +80,15 @@ Traffic shared_wavefronts(const WarpRequest& request) {
 }
 
 }  // namespace
+
+std::set<uint32_t> pieces(const WarpRequest& request, uint32_t size, uint32_t first, uint32_t count) {
+  std::set<uint32_t> touched;
+  for (uint32_t lane = first; lane < first + count; ++lane) {
+    for (uint32_t byte = 0; request.has(lane) && byte < request.bytes; byte += size)
+      touched.insert((request.addresses[lane] + byte) / size);
+  }
+  return touched;
+}
 
 uint32_t distinct_addresses(const WarpRequest& request) { return pieces(request, request.bytes).size(); }
 

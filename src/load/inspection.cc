@@ -57,7 +57,6 @@ class Inspector {
   }
 
  private:
-  // Asking for sm_90 includes sm_90a.
   void add_file(const Path& path) {
     const MappedFile& file = files_.emplace_back(path);
     std::vector<Module> modules;
@@ -274,6 +273,7 @@ void Inspection::choose_architectures(const std::vector<std::string>& names) {
   }
 }
 
+// Asking for sm_90 includes sm_90a.
 bool Inspection::wants(device::Arch arch) const {
   return architectures.empty() || std::ranges::any_of(architectures, [&](device::Arch wanted) {
            return wanted.sm == arch.sm && (wanted.suffix == 0 || wanted.suffix == arch.suffix);

@@ -40,7 +40,7 @@ class Reader {
       read_declarations();
       read_hardware_measurements();
       read_timelines(database_, profile_);
-      read_tool_reports(database_, profile_);
+      if (has_table("tool_figures")) read_tool_reports(database_, profile_);
     }
     if (version_ >= 3) read_ranks();
     if (has_table("processes")) read_processes();

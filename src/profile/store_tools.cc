@@ -85,7 +85,6 @@ void write_tool_reports(Database& database, const Profile& profile) {
 }
 
 void read_tool_reports(Database& database, Profile& profile) {
-  if (int found = 0; !database.prepare("SELECT 1 FROM sqlite_master WHERE name = 'tool_figures'").next(found)) return;
   read_tool_figures(database, profile);
   read_tool_findings(database, profile);
 }

@@ -7,7 +7,7 @@
 namespace warpsight::profile {
 
 void write_tool_reports(Database& database, const Profile& profile);
-// Into a profile that has its kernels and their instructions. The tables may be absent.
+// Into a profile that has its kernels and their instructions. The database must have the tables.
 void read_tool_reports(Database& database, Profile& profile);
 
 }  // namespace warpsight::profile
