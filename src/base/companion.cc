@@ -1,8 +1,6 @@
 #include "base/companion.h"
 
-#include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -20,20 +18,12 @@ Companion::Companion(const std::string& script, const std::string& argument, pid
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
   socket_ = ends[0];
   const Descriptor its_end(ends[1]);
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, its_end.number(), STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, its_end.number(), STDOUT_FILENO);
-  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-  posix_spawnattr_setpgroup(&attributes, group);
-  if (posix_spawn(&id_, "/bin/sh", &actions, &attributes, pointer_array({"sh", "-c", script, "sh", argument}).data(),
-                  pointer_array({}).data()) != 0)
-    id_ = 0;
-  posix_spawn_file_actions_destroy(&actions);
-  posix_spawnattr_destroy(&attributes);
+  const Child shell{.command = {"/bin/sh", "-c", script, "sh", argument},
+                    .input = its_end.number(),
+                    .output = its_end.number(),
+                    .errors = Child::null_device,
+                    .group = group};
+  if (spawn(shell, id_) != 0) id_ = 0;
 }
 
 // A batch system sends its signals to every process of a job, whatever its group.

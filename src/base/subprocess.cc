@@ -29,26 +29,19 @@ struct Pipe {
   Descriptor writing;
 };
 
-pid_t start(const std::vector<std::string>& command, const std::vector<std::string>& environment, const Pipe& output,
-            const Pipe& errors, pid_t group) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_adddup2(&actions, output.writing.number(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, errors.writing.number(), STDERR_FILENO);
-  // Not in our process group, so that a Ctrl-C meant for the profiled program does not stop it.
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-  posix_spawnattr_setpgroup(&attributes, group);
-  pid_t child = 0;
-  errno = posix_spawnp(&child, command[0].c_str(), &actions, &attributes, pointer_array(command).data(),
-                       pointer_array(environment_with(environment)).data());
-  const std::string failure = errno == 0 ? "" : system_error_text();
-  posix_spawn_file_actions_destroy(&actions);
-  posix_spawnattr_destroy(&attributes);
-  if (!failure.empty()) throw Error("cannot run {}: {}", command[0], failure);
-  return child;
+// The null-terminated array that exec takes. It points into `strings`.
+std::vector<char*> pointer_array(const std::vector<std::string>& strings) {
+  std::vector<char*> pointers(strings.size() + 1);
+  std::ranges::transform(strings, pointers.begin(), [](auto& text) { return const_cast<char*>(text.c_str()); });
+  return pointers;
+}
+
+void redirect(posix_spawn_file_actions_t& actions, int stream, int source) {
+  if (source == Child::null_device) {
+    posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
+  } else if (source != Child::inherited) {
+    posix_spawn_file_actions_adddup2(&actions, source, stream);
+  }
 }
 
 // False at the end of the stream.
@@ -61,6 +54,25 @@ bool read_some(int descriptor, std::string& text) {
 
 }  // namespace
 
+int spawn(const Child& child, pid_t& id) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  redirect(actions, STDIN_FILENO, child.input);
+  redirect(actions, STDOUT_FILENO, child.output);
+  redirect(actions, STDERR_FILENO, child.errors);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  if (child.group) {
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+    posix_spawnattr_setpgroup(&attributes, *child.group);
+  }
+  const int failure = posix_spawnp(&id, child.command[0].c_str(), &actions, &attributes,
+                                   pointer_array(child.command).data(), pointer_array(child.environment).data());
+  posix_spawn_file_actions_destroy(&actions);
+  posix_spawnattr_destroy(&attributes);
+  return failure;
+}
+
 Completed run_helper(const std::vector<std::string>& command, std::chrono::seconds deadline,
                      const std::vector<std::string>& environment, const std::stop_token& stop) {
   using Clock = std::chrono::steady_clock;
@@ -70,7 +82,16 @@ Completed run_helper(const std::vector<std::string>& command, std::chrono::secon
   const Companion leader = Companion::on_death("kill -s KILL 0");
   Pipe output;
   Pipe errors;
-  const pid_t child = start(command, environment, output, errors, leader.id());
+  pid_t child = 0;
+  // Not in our process group, so that a Ctrl-C meant for the profiled program does not stop it.
+  const int failure = spawn({.command = command,
+                             .environment = environment_with(environment),
+                             .input = Child::null_device,
+                             .output = output.writing.number(),
+                             .errors = errors.writing.number(),
+                             .group = leader.id()},
+                            child);
+  if (failure != 0) throw Error("cannot run {}: {}", command[0], std::generic_category().message(failure));
   output.writing = Descriptor();
   errors.writing = Descriptor();
 
@@ -110,12 +131,6 @@ std::vector<std::string> environment_with(const std::vector<std::string>& additi
     }
   }
   return environment;
-}
-
-std::vector<char*> pointer_array(const std::vector<std::string>& strings) {
-  std::vector<char*> pointers(strings.size() + 1);
-  std::ranges::transform(strings, pointers.begin(), [](auto& text) { return const_cast<char*>(text.c_str()); });
-  return pointers;
 }
 
 int shell_status(int wait_status) {

@@ -1,6 +1,5 @@
 #include "record/program_run.h"
 
-#include <spawn.h>
 #include <sys/wait.h>
 
 #include <thread>
@@ -18,24 +17,16 @@ constexpr std::chrono::seconds time_to_end_itself{5};
 RunningProgram::RunningProgram(const std::vector<std::string>& command, const std::vector<std::string>& environment,
                                int input)
     : forwarding_(std::in_place) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  if (input != STDIN_FILENO) posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  if (program_group() != getpgrp()) posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-  posix_spawnattr_setpgroup(&attributes, program_group());
-  const int failure = posix_spawnp(&id_, command[0].c_str(), &actions, &attributes, pointer_array(command).data(),
-                                   pointer_array(environment_with(environment)).data());
-  if (failure == 0) forwarding_->begin(id_);
-  posix_spawn_file_actions_destroy(&actions);
-  posix_spawnattr_destroy(&attributes);
-  if (failure != 0) {
+  Child program{.command = command, .environment = environment_with(environment)};
+  if (input != STDIN_FILENO) program.input = input;
+  if (program_group() != getpgrp()) program.group = program_group();
+  if (const int failure = spawn(program, id_); failure != 0) {
     const bool is_here =
         failure == ENOENT && command[0].find('/') == std::string::npos && access(command[0].c_str(), X_OK) == 0;
     throw Error("cannot run {}: {}{}", command[0], std::generic_category().message(failure),
                 is_here ? fmt::format("; did you mean ./{}?", command[0]) : "");
   }
+  forwarding_->begin(id_);
 }
 
 bool RunningProgram::runs_until(const std::function<bool()>& is_due) const {
