@@ -48,16 +48,21 @@ Database::Database(const Path& path, Access access) : database_(nullptr, sqlite3
   sqlite3_db_config(opened, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
 }
 
-void Database::require_plain_tables() {
+void Database::require_plain_columns() {
   sqlite3_drop_modules(database_.get(), nullptr);
   std::string found;
   if (prepare(R"(SELECT t.name FROM sqlite_master t, pragma_table_xinfo(t.name) c
                  WHERE t.type = 'table' AND t.rootpage != 0 AND (c.hidden OR length(c.dflt_value) > 100))")
           .next(found))
     throw Error("its table '{}' has a column that is computed", found);
+}
+
+void Database::require_plain_tables() {
+  require_plain_columns();
   // Pages that are linked in twice would be read twice, at each level of a tree.
   execute("PRAGMA ignore_check_constraints = ON");
-  if (prepare("PRAGMA quick_check(1)").next(found) && found != "ok") throw Error("{}", split(found, '\n').back());
+  if (std::string found; prepare("PRAGMA quick_check(1)").next(found) && found != "ok")
+    throw Error("{}", split(found, '\n').back());
 }
 
 void Database::execute(const std::string& sql) {

@@ -76,6 +76,8 @@ class Database {
 
   // Before reading a file that anyone may have made: its tables hold no more than its pages do.
   void require_plain_tables();
+  // The half of that which reads only the schema. The caller must limit the rows that it takes.
+  void require_plain_columns();
   void execute(const std::string& sql);
   Statement prepare(const std::string& sql) { return {database_.get(), sql}; }
   Statement prepare_insert(std::string_view table);

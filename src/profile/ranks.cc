@@ -133,12 +133,16 @@ Membership Membership::of(const Profile& profile) {
 }
 
 Membership Membership::of(const Path& file) try {
-  if (std::error_code missing; !std::filesystem::is_regular_file(file, missing)) return {};
+  std::error_code no_regular_file;
+  const uintmax_t bytes = std::filesystem::file_size(file, no_regular_file);
+  if (no_regular_file) return {};
   Database database(file, Database::Access::read);
+  database.require_plain_columns();
   Membership membership;
   database.prepare("SELECT job FROM run").next(membership.job);
-  uint32_t rank = 0;
-  for (Statement rows = database.prepare("SELECT rank FROM ranks"); rows.next(rank);) membership.ranks.insert(rank);
+  // Only a file with pages that are linked in twice has more rows than bytes.
+  Statement rows = database.prepare(fmt::format("SELECT rank FROM ranks LIMIT {}", bytes));
+  for (uint32_t rank = 0; rows.next(rank);) membership.ranks.insert(rank);
   return membership;
 } catch (const Error&) {
   return {};

@@ -1,6 +1,8 @@
 """Jobs of several ranks, played back from records. Launchers are stood in for by their variables."""
 
+import contextlib
 import json
+import sqlite3
 import subprocess
 from pathlib import Path
 
@@ -112,6 +114,17 @@ def test_a_larger_job_gets_one_number_and_report_takes_all_of_the_newest(replay)
             warpsight("profile", "--", *replay("stalls"), env=open_mpi(rank, ranks, job=job))
     assert files_here() == ["warpsight.1.0.wsp", *(f"warpsight.2.{rank}.wsp" for rank in range(3))]
     assert ranks_of() == [0, 1, 2]
+
+
+def test_a_neighbour_whose_columns_are_computed_is_not_queried(replay):
+    warpsight("profile", "--", *replay("stalls"), env=open_mpi(1, 2, job="other"))
+    with contextlib.closing(sqlite3.connect("warpsight.1.1.wsp")) as database:
+        database.executescript(
+            "DROP TABLE ranks; CREATE TABLE ranks(kernel, rank AS (kernel + 1)); INSERT INTO ranks VALUES (0);"
+        )
+    warpsight("profile", "--", *replay("stalls"), env=open_mpi(0, 2))
+    # Had its ranks been read, number 1 would be the other job's.
+    assert files_here() == ["warpsight.1.0.wsp", "warpsight.1.1.wsp"]
 
 
 @pytest.mark.parametrize("variables", [open_mpi(0, 8, local=1), srun(0, 8, nodes=2)])
