@@ -1,31 +1,87 @@
 #include "device/speeds.h"
 
-namespace warpsight::device {
+#include <algorithm>
+#include <array>
 
-double Speeds::peak_flops(std::string_view precision) const {
-  if (precision == "fp64") return 2 * fp64;
-  if (precision == "tensor_fp64") return fp64 > 2 ? 4 * fp64 : 2 * fp64;
-  if (precision == "tensor_tf32") return tensor_fp16_flops / 2;
-  if (precision == "tensor_fp16" || precision == "tensor_bf16") return tensor_fp16_flops;
-  if (precision.starts_with("tensor")) return 2 * tensor_fp16_flops;
-  if (precision.ends_with("16")) return fp64 > 2 ? 512 : 256;
-  return 2 * fp32;
+#include "base/text.h"
+
+namespace warpsight::device {
+namespace {
+
+struct Board {
+  uint32_t sm;
+  Stated figures;
+};
+
+// By architecture, and the one that stands in for it last. They also serve profiles that hold only the GPU's name.
+constexpr double mebibyte = 1 << 20;
+constexpr auto boards = std::to_array<Board>({
+    {75, {"Tesla T4", 40, 1.59e9, 320e9, 4 * mebibyte}},
+    {80, {"NVIDIA A100-SXM4-40GB", 108, 1.41e9, 1555e9, 40 * mebibyte}},
+    {86, {"NVIDIA A40", 84, 1.74e9, 696e9, 6 * mebibyte}},
+    {89, {"NVIDIA L40S", 142, 2.52e9, 864e9, 96 * mebibyte}},
+    {90, {"NVIDIA H200", 132, 1.98e9, 4814e9, 60 * mebibyte}},
+    {90, {"NVIDIA H100 80GB HBM3", 132, 1.98e9, 3352e9, 50 * mebibyte}},
+    {100, {"NVIDIA B200", 148, 1.965e9, 7672e9, 126 * mebibyte}},
+    {103, {"NVIDIA B300", 148, 1.965e9, 7672e9, 126 * mebibyte}},
+    {120, {"NVIDIA GeForce RTX 5090", 170, 2.407e9, 1792e9, 96 * mebibyte}},
+});
+
+const Board& board_for(Arch arch, std::string_view name) {
+  const Board* nearest = &boards.front();
+  for (const Board& board : boards) {
+    if (board.sm == arch.sm && board.figures.name == name) return board;
+    if (board.sm <= arch.sm) nearest = &board;
+  }
+  return *nearest;
 }
 
-Speeds speeds_of(Arch arch) {
-  constexpr double mega = 1 << 20;
-  switch (arch.sm) {
-    case 75: return {64, 2, 2, 1024, 40, 1.59e9, 320e9, 4 * mega};       // T4
-    case 80: return {64, 32, 16, 2048, 108, 1.41e9, 1555e9, 40 * mega};  // A100
-    case 86:
-    case 87:
-    case 88: return {128, 2, 2, 1024, 84, 1.74e9, 696e9, 6 * mega};         // A40
-    case 89: return {128, 2, 2, 1024, 142, 2.52e9, 864e9, 96 * mega};       // L40S
-    case 90: return {128, 64, 16, 4096, 132, 1.98e9, 3352e9, 50 * mega};    // H100 SXM
-    case 100: return {128, 64, 16, 8192, 148, 1.96e9, 7672e9, 126 * mega};  // B200
-    case 103: return {128, 2, 2, 8192, 148, 1.96e9, 7672e9, 126 * mega};    // B300
-    default: return {128, 2, 2, 1024, 170, 2.41e9, 1792e9, 96 * mega};      // RTX 5090
+}  // namespace
+
+double Speeds::peak_flops(Pace pace) const {
+  const double dense = (knows(pace) ? own : stand_in).operations_per_cycle(pace.precision);
+  return (dense > 0 ? dense : stand_in.tensor.fp16) * (pace.sparse ? 2 : 1);
+}
+
+double Speeds::peak_flops(std::string_view precision) const {
+  using enum Precision;
+  constexpr auto names = std::to_array<std::pair<std::string_view, Precision>>({{"fp64", Precision::fp64},
+                                                                                {"fp16", fp16},
+                                                                                {"bf16", bf16},
+                                                                                {"tensor_fp16", tensor_fp16},
+                                                                                {"tensor_bf16", tensor_bf16},
+                                                                                {"tensor_tf32", tensor_tf32},
+                                                                                {"tensor_fp8", tensor_fp8},
+                                                                                {"tensor_fp4", tensor_fp4},
+                                                                                {"tensor_integer", tensor_int8},
+                                                                                {"tensor_fp64", tensor_fp64}});
+  const auto found = std::ranges::find(names, precision, &std::pair<std::string_view, Precision>::first);
+  return peak_flops(Pace{found == names.end() ? Precision::fp32 : found->second});
+}
+
+Speeds speeds_of(Arch arch, const std::optional<Stated>& gpu) {
+  const Board& board = board_for(arch, gpu ? gpu->name : "");
+  const Stated stated = gpu.value_or(board.figures);
+  const auto either = [&](auto Stated::* figure) {
+    return stated.*figure != 0 ? stated.*figure : board.figures.*figure;
+  };
+  Speeds speeds{.multiprocessors = either(&Stated::multiprocessors),
+                .cycles_per_second = either(&Stated::cycles_per_second),
+                .dram_bytes_per_second = either(&Stated::dram_bytes_per_second),
+                .l2_bytes = either(&Stated::l2_bytes),
+                .own = detail::chip_of(static_cast<int>(arch.sm), stated.name),
+                .stand_in = detail::chip_of(static_cast<int>(board.sm), board.figures.name)};
+  speeds.fp32 = speeds.peak_flops(Pace{Precision::fp32}) / 2;
+  speeds.fp64 = speeds.peak_flops(Pace{Precision::fp64}) / 2;
+  speeds.fp64_conversions = std::min(speeds.fp64, Speeds::special);
+  const bool is_stated = stated.multiprocessors != 0 && stated.cycles_per_second != 0 &&
+                         stated.dram_bytes_per_second != 0 && stated.l2_bytes != 0;
+  if (!speeds.knows({})) {
+    speeds.why_undescribed = fmt::format("warpsight has no description of {} ({})", stated.name, arch.name());
+  } else if (!is_stated && stated.name != board.figures.name) {
+    speeds.why_undescribed = fmt::format("the profile lacks the clock or the memory's speed of {}", stated.name);
   }
+  return speeds;
 }
 
 }  // namespace warpsight::device

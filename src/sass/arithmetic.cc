@@ -8,29 +8,40 @@
 namespace warpsight::sass {
 namespace {
 
-std::string_view matrix_precision(const Syntax& syntax) {
+std::pair<std::string_view, Precision> matrix_precision(const Syntax& syntax) {
+  using enum Precision;
   switch (syntax.opcode.front()) {
-    case 'D': return "fp64";
-    case 'I': return "integer";
-    case 'Q': return "fp8";
-    default: return syntax.has("TF32") ? "tf32" : syntax.has("BF16") ? "bf16" : "fp16";
+    case 'D': return {"tensor_fp64", tensor_fp64};
+    case 'I': return {"tensor_integer", syntax.has("S4") || syntax.has("U4") ? tensor_int4 : tensor_int8};
+    case 'O': return {"tensor_fp4", tensor_fp4};
+    // No slower rate is published for products with scale factors.
+    case 'Q': return {"tensor_fp8", syntax.has("F32") && !syntax.has("SF") ? tensor_fp8_into_fp32 : tensor_fp8};
+    default:
+      if (syntax.has("TF32")) return {"tensor_tf32", tensor_tf32};
+      if (syntax.has("BF16")) return {"tensor_bf16", tensor_bf16};
+      return {"tensor_fp16", syntax.has("F32") ? tensor_fp16_into_fp32 : tensor_fp16};
   }
 }
 
-std::optional<Arithmetic> matrix_product(const Syntax& syntax, Shape shape) {
+// A product into RZ only marks the end of a group of products.
+bool is_product(const Syntax& syntax) {
+  return syntax.opcode.ends_with("MMA") && !syntax.operands.empty() && syntax.operands.front().text != "RZ";
+}
+
+std::optional<Arithmetic> matrix_product(const Syntax& syntax) {
   const auto [m, n, k] = matrix_shape(syntax);
-  // A product into RZ only marks the end of a group of products.
-  if (m == 0 || syntax.opcode.starts_with('B') || syntax.operands.empty() || syntax.operands.front().text == "RZ")
-    return std::nullopt;
-  const uint64_t lanes = shape == Shape::warpgroup_matrix ? 128 : 32;
-  return Arithmetic{fmt::format("tensor_{}", matrix_precision(syntax)), static_cast<uint32_t>(2 * m * n * k / lanes)};
+  if (m == 0 || syntax.opcode.starts_with('B')) return std::nullopt;
+  const uint64_t lanes = look_up_opcode(syntax.opcode).shape == Shape::warpgroup_matrix ? 128 : 32;
+  const auto [name, precision] = matrix_precision(syntax);
+  return Arithmetic{std::string(name), static_cast<uint32_t>(2 * m * n * k / lanes), {precision, syntax.has("SP")}};
 }
 
 }  // namespace
 
+bool is_uncounted_product(const Syntax& syntax) { return is_product(syntax) && !matrix_product(syntax); }
+
 std::optional<Arithmetic> arithmetic_of(const Syntax& syntax) {
-  const Shape shape = look_up_opcode(syntax.opcode).shape;
-  if (shape == Shape::matrix || shape == Shape::warpgroup_matrix) return matrix_product(syntax, shape);
+  if (is_product(syntax)) return matrix_product(syntax);
   static const std::map<std::string_view, Arithmetic> known = {
       {"FADD", {"fp32", 1}},    {"FMUL", {"fp32", 1}},      {"FFMA", {"fp32", 2}},      {"FADD32I", {"fp32", 1}},
       {"FMUL32I", {"fp32", 1}}, {"FFMA32I", {"fp32", 2}},   {"FADD2", {"fp32", 2}},     {"FMUL2", {"fp32", 2}},
@@ -40,12 +51,14 @@ std::optional<Arithmetic> arithmetic_of(const Syntax& syntax) {
   const auto found = known.find(syntax.opcode);
   if (found == known.end()) return std::nullopt;
   Arithmetic arithmetic = found->second;
+  if (arithmetic.precision == "fp64") arithmetic.pace.precision = Precision::fp64;
   if (arithmetic.precision != "fp16") return arithmetic;
   // ptxas also uses these to set a register to a constant, and to widen a half.
   const bool sets_constant =
       syntax.operands.size() > 2 && syntax.operands[1].text == "-RZ" && syntax.operands[2].text == "RZ";
   if (sets_constant || (syntax.opcode == "HADD2" && syntax.has("F32"))) return std::nullopt;
   if (syntax.has("BF16_V2")) arithmetic.precision = "bf16";
+  arithmetic.pace.precision = syntax.has("BF16_V2") ? Precision::bf16 : Precision::fp16;
   return arithmetic;
 }
 

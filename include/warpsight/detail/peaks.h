@@ -4,50 +4,10 @@
 #include <cstdint>
 #include <string>
 
+#include "chips.h"
 #include "output.h"
 
 namespace warpsight {
-
-// The units whose peak a count of operations is held against.
-enum class Precision { fp32, fp64, tensor_fp16 };
-
-namespace detail {
-
-// Fused multiply-adds that one SM finishes in a cycle; 0 where that is not known. The tensor figure is for dense
-// matrices.
-struct FmaPerCycle {
-  int fp32 = 0;
-  int tensor_fp16 = 0;
-};
-
-inline FmaPerCycle fma_per_cycle(int sm) {
-  switch (sm) {
-    case 60: return {64, 0};
-    case 70:
-    case 72:
-    case 75: return {64, 512};
-    case 80: return {64, 1024};
-    case 86:
-    case 89:
-    case 120:
-    case 121: return {128, 512};
-    case 87: return {128, 1024};
-    case 90: return {128, 2048};
-    case 100:
-    case 103: return {128, 4096};
-    case 50:
-    case 52:
-    case 53:
-    case 61:
-    case 62:
-    case 88:
-    case 101:
-    case 110: return {128, 0};
-    default: return {};
-  }
-}
-
-}  // namespace detail
 
 // A peak is 0 where it is not known.
 struct DeviceSummary {
@@ -58,16 +18,16 @@ struct DeviceSummary {
   double clock_hz = 0;   // the highest that the driver states
   double memory_clock_hz = 0;
   int memory_bus_bits = 0;
-  int fp32_per_fp64 = 0;  // from the driver, since products of one architecture differ
+  int fp32_per_fp64 = 0;  // from the driver, for a product that the table of chips lacks
   uint64_t memory_bytes = 0;
   uint64_t l2_bytes = 0;
 
   double peak_flops_per_second(Precision precision = Precision::fp32) const {
-    const detail::FmaPerCycle units = detail::fma_per_cycle(sm);
-    const double per_fma = 2 * clock_hz * sm_count;
-    if (precision == Precision::tensor_fp16) return per_fma * units.tensor_fp16;
-    if (precision == Precision::fp64) return fp32_per_fp64 > 0 ? per_fma * units.fp32 / fp32_per_fp64 : 0;
-    return per_fma * units.fp32;
+    const detail::Chip chip = detail::chip_of(sm, name);
+    double per_cycle = chip.operations_per_cycle(precision);
+    if (per_cycle == 0 && precision == Precision::fp64 && fp32_per_fp64 > 0)
+      per_cycle = chip.plain.fp32 / fp32_per_fp64;
+    return per_cycle * clock_hz * sm_count;
   }
 
   // The driver states the clock of a bus that moves data on both edges.
