@@ -12,6 +12,10 @@ add_cuda_program(shapes_of_code_separate ${shapes} -rdc=true -arch=sm_90 -Xnvlin
 foreach(arch sm_75 sm_80 sm_90 sm_120)
   add_cuda_program(shapes_of_code.${arch}.cubin ${shapes} -cubin -lineinfo -arch=${arch})
 endforeach()
+add_cuda_program(late_results SOURCES gpu/programs/late_results.cu FLAGS ${any_gpu})
+foreach(arch sm_75 sm_90 sm_120)
+  add_cuda_program(late_results.${arch}.cubin SOURCES gpu/programs/late_results.cu FLAGS -cubin -arch=${arch})
+endforeach()
 
 add_executable(replay_agent cli/replay_agent.cc)
 target_link_libraries(replay_agent PRIVATE warpsight_base warpsight_wire)

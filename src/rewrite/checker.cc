@@ -47,6 +47,10 @@ class ProbeTrace {
       own_reads_[scoreboard].reset();
       own_writes_[scoreboard].reset();
     }
+    still_to_await_ &= ~word.get(field::wait_mask);
+    const RegisterSet late = hazards_.unguarded_writes | (hazards_.any_pending() & sass::predicates.all());
+    require(still_to_await_ == 0 || (added.reads & next_reads_ & late).none(),
+            "a probe reads a result before the kernel would", at);
     require((added.writes & ~writable_).none(), "a probe writes a register that is not its to use", at);
     require((added.writes & (hazards_.any_pending() | any_of(own_reads_) | any_of(own_writes_) | unguarded_)).none(),
             "a probe writes a register that is still in flight", at);
@@ -67,6 +71,12 @@ class ProbeTrace {
 
   // For a result that the probe, and not the kernel, has to wait for.
   void await(uint64_t scoreboard, const RegisterSet& results) { own_writes_[scoreboard] |= results; }
+
+  // The kernel's instruction after the probe. What it reads may have come only once it has waited.
+  void stand_before(const flow::Instruction& next, sass::Word word) {
+    next_reads_ = next.reads;
+    still_to_await_ = word.get(field::wait_mask);
+  }
 
   void require_no_trace(size_t at) const {
     require((any_of(own_reads_) | any_of(own_writes_) | unguarded_).none(), "a probe leaves work in flight", at);
@@ -112,6 +122,8 @@ class ProbeTrace {
   RegisterSet writable_;
   sass::Hazards hazards_;
   uint32_t stack_bytes_;
+  RegisterSet next_reads_;
+  uint64_t still_to_await_ = 0;
   PerScoreboard own_reads_;
   PerScoreboard own_writes_;
   RegisterSet unguarded_;
@@ -232,6 +244,7 @@ class PartChecker {
     ProbeTrace trace(is_fresh ? RegisterSet() : analysis_.live_before(first_ + index), analysis_.named(), hazards,
                      kernel_);
     const bool is_after = start < start_of(index);
+    if (!is_after) trace.stand_before(next, original_.details[first_ + index].word);
     if (is_after) {
       const flow::Instruction& previous = original_.instructions[first_ + index - 1];
       const uint64_t scoreboard = part_.words[start - 1].get(field::write_scoreboard);

@@ -10,6 +10,7 @@ using sass::P;
 // With fewer, even one lane flushes them cheaply.
 constexpr uint32_t fewest_counters_to_flush_before_a_tail = 9;
 constexpr size_t most_early_flushes = 8;  // each is a copy of the flush
+constexpr unsigned every_scoreboard = (1U << sass::scoreboard_count) - 1;
 
 class Placer {
  public:
@@ -42,6 +43,10 @@ class Placer {
     return program_.nest.loop_of[block] || program_.graph.blocks[block].in_callee;
   }
 
+  unsigned wait_mask_to_read(const RegisterPool::Place& place, const flow::RegisterSet& reads) const {
+    return place.hazards.wait_mask_to_read(reads, program_.details[place.instruction].word.get(sass::field::wait_mask));
+  }
+
   FlushRegisters use(const FlushRegisters& registers) {
     placement_.registers = std::max(placement_.registers, registers.registers_needed);
     return registers;
@@ -57,7 +62,8 @@ class Placer {
       flow::RegisterSet reads;
       for (const Sampling& sampling : site.samplings) reads |= sampling.address.reads();
       writer.sample(site.samplings, placement_.borrow(pool_, place, Scratch::Need::pair_and_index, reads),
-                    place.hazards.wait_mask_for(reads), runs_often(program_.graph.block_of[place.instruction]));
+                    wait_mask_to_read(place, reads) | place.hazards.wait_mask_for(reads),
+                    runs_often(program_.graph.block_of[place.instruction]));
     }
     write_counts(writer, place, site);
     if (site.early_flush) {
@@ -123,8 +129,8 @@ class Placer {
     // Otherwise the kernel has made sure of the predicates, but for the scoreboards that its next instruction awaits.
     const bool may_be_early = site.is_ahead || (reads & sass::general.all()).any();
     if (may_be_early) writer.code().not_before(drain_cycles);
-    const uint64_t awaited = may_be_early ? ~0U : program_.details[place.instruction].word.get(sass::field::wait_mask);
-    writer.code().after_waiting(place.hazards.wait_mask_for(reads) & awaited);
+    writer.code().after_waiting(site.is_ahead ? place.hazards.wait_mask_to_read(reads, every_scoreboard)
+                                              : wait_mask_to_read(place, reads));
     writer.count_in_registers(simple);
     if (with_two_predicates.empty() && site.in_memory.empty()) return;
     const Scratch scratch =

@@ -189,7 +189,8 @@ class TimePlacer {
       snippet_.branch_to_flush = code_.size();
       return code_.branch();
     }
-    code_.after_waiting(place.hazards.wait_mask_for(leaving->reads()));
+    code_.after_waiting(place.hazards.wait_mask_to_read(
+        leaving->reads(), program_.details[place.instruction].word.get(sass::field::wait_mask)));
     const Scratch scratch = borrow(place, Scratch::Need::predicate, leaving->reads());
     if (leaving->second != P()) code_.both(scratch.predicate, leaving->first, leaving->second);
     code_.vote(scratch.predicate, sass::Vote::all, leaving->second != P() ? scratch.predicate : leaving->first);

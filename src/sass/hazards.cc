@@ -9,6 +9,10 @@ namespace warpsight::sass {
 
 namespace {
 
+consteval uint8_t queue_of(std::string_view opcode) {
+  return std::ranges::find(queued_opcodes, opcode) - queued_opcodes.begin();
+}
+
 // From the fence on, the registers of the products after it are the tensor cores', even those that hold nothing yet.
 flow::RegisterSet fenced_registers(const Program& program, uint32_t fence) {
   flow::RegisterSet registers;
@@ -40,6 +44,13 @@ unsigned Hazards::wait_mask_for(const flow::RegisterSet& registers) const {
     if ((pending[scoreboard] & registers).any()) mask |= 1U << scoreboard;
   }
   return mask;
+}
+
+// A result can be announced by a scoreboard that is not its own. Of a run of loads or shuffles only the last has one,
+// and an atomic's predicate comes with the scoreboard for its operands. So only the reader's own waits are known to do.
+unsigned Hazards::wait_mask_to_read(const flow::RegisterSet& registers, unsigned awaited) const {
+  const bool is_in_doubt = (registers & (unguarded_writes | (any_pending() & predicates.all()))).any();
+  return wait_mask_for(registers & general.all()) | (is_in_doubt ? awaited : 0);
 }
 
 bool Hazards::merge(const Hazards& other) {
@@ -136,6 +147,9 @@ void RegisterAnalysis::step(uint32_t instruction, Hazards& hazards) const {
     hazards.pending[guard] |= sources;
     if (detail.queue && detail.word.get(field::guard) == always)
       hazards.pending[guard] |= std::exchange(hazards.queued_reads[*detail.queue], {});
+    // Shared memory serves a warp in order, so a load's result shows that the stores before it are over.
+    if (detail.queue == queue_of("LDS") && detail.word.get(field::guard) == always && on_write < scoreboard_count)
+      hazards.pending[on_write] |= std::exchange(hazards.queued_reads[queue_of("STS")], {});
   } else if (detail.queue) {
     hazards.queued_reads[*detail.queue] |= sources & ~effects.writes;
   } else if (!detail.fixed_latency) {

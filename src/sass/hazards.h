@@ -24,6 +24,8 @@ struct Hazards {
   flow::RegisterSet any_pending() const;
   // The scoreboards to wait for before writing `registers`.
   unsigned wait_mask_for(const flow::RegisterSet& registers) const;
+  // Those for reading `registers` just before an instruction that reads them, and that itself waits for `awaited`.
+  unsigned wait_mask_to_read(const flow::RegisterSet& registers, unsigned awaited) const;
   // What holds where two paths meet. True if that is more than held before.
   bool merge(const Hazards& other);
 };

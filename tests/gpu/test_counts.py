@@ -71,3 +71,13 @@ def test_measuring_every_block_gives_what_was_derived(profile, means):
     assert second.stdout == first.stdout
     for name, kernel in by_name(derived).items():
         assert counts_of(by_name(measured)[name]) == counts_of(kernel), name
+
+
+def test_results_without_a_scoreboard_of_their_own_are_counted(profile, tmp_path):
+    command = [PROGRAMS / "late_results"]
+    done, report = profile(command, "--every-launch")
+    assert done.stdout == run("timeout", 200, *command).stdout
+    assert len(report["kernels"]) == 2
+    lanes = {one["text"].split()[0]: one["lanes"] for one in by_name(report)["adds_pairs_of_halves"]["instructions"]}
+    assert lanes["ATOM.E.ADD.F16x2.RN.STRONG.GPU"] == 64 * 256
+    assert_equal_to_ncu(report["kernels"], command, tmp_path)

@@ -232,6 +232,44 @@ TEST(Placement, KeepsAPredicateUntilItIsCounted) {
   }
 }
 
+const binary::Cubin& late_results(const std::string& arch) {
+  static std::map<std::string, binary::Cubin> cubins;
+  return cubins.try_emplace(arch, read_file(fmt::format("{}/late_results.{}.cubin", PROGRAMS_FOLDER, arch)))
+      .first->second;
+}
+
+// The atomic tells in a predicate whether the address was global, and only its scoreboard for operands is waited for.
+TEST(Placement, WaitsForAnAtomicsPredicateAsTheKernelDoes) {
+  const Subject subject(late_results("sm_90"), "adds_pairs_of_halves");
+  const auto atomic = std::ranges::find_if(subject.program.instructions,
+                                           [](auto& one) { return contains(one.text, "ATOM.E.ADD.F16x2"); });
+  ASSERT_NE(atomic, subject.program.instructions.end());
+  const flow::RegisterSet predicate = atomic->writes & sass::predicates.all();
+  const uint32_t index = atomic - subject.program.instructions.begin();
+  const uint64_t raised = 1U << subject.program.details[index].word.get(sass::field::read_scoreboard);
+  for (const Means means : {Means::uniform_registers, Means::dead_registers, Means::stack}) {
+    RewrittenKernel kernel = subject.counting_twin(means);
+    RewrittenPart& part = kernel.parts.front();
+    uint64_t awaited = 0;
+    uint32_t at = part.position[index];
+    do {
+      ASSERT_TRUE(is_added(part, ++at));
+      awaited |= part.words[at].get(sass::field::wait_mask);
+      part.words[at].set(sass::field::wait_mask, part.words[at].get(sass::field::wait_mask) & ~raised);
+    } while ((decode_added_word(part.words[at], {90})->reads & predicate).none());
+    EXPECT_EQ(awaited & raised, raised);
+    EXPECT_THROW(subject.check(kernel), Error);
+  }
+}
+
+// Its guarded stores to shared memory raise no scoreboard, and in time have read every register that it has.
+TEST(Rewrite, FindsRegistersInAnUnrolledSortingNetwork) {
+  constexpr unsigned comparisons = 9 * 10 / 2;
+  for (const char* arch : {"sm_75", "sm_90", "sm_120"})
+    EXPECT_GE(Subject(late_results(arch), "sorts_in_shared_memory").counting_twin().probes_in_registers, comparisons)
+        << arch;
+}
+
 TEST(TwinModule, SharesTheOriginalsVariablesAndHasOnlyCountersOfItsOwn) {
   const Subject subject(test::shapes_of_code("sm_90"), "adds_to_a_variable");
   const RewrittenKernel kernel = subject.counting_twin();
