@@ -8,6 +8,7 @@
 #include <functional>
 
 #include "binary/names.h"
+#include "compare/renumbering.h"
 #include "profile/selection.h"
 
 namespace warpsight::compare {
@@ -80,6 +81,27 @@ class Matchmaker {
     return true;
   }
 
+  // Across architectures no code is the same, so the numbers are all there is to go by.
+  void pair_renumbered() {
+    std::map<const KernelFacts*, SerialName> names;
+    for (const auto* side : {&old_, &new_}) {
+      for (const Unpaired& one : *side)
+        names[one.kernel] = serial_name_of(one.without_parameters() + one.parts.parameters);
+    }
+    const auto family_of = [&](const Unpaired& one) {
+      return one.arch.empty() || names.at(one.kernel).numbers.empty() ? "" : names.at(one.kernel).family;
+    };
+    const auto order = [&](const KernelFacts* kernel) { return std::tie(names.at(kernel).numbers, kernel->arch); };
+    for (auto& [family, group] : groups_by(family_of)) {
+      auto& [olds, news] = group;
+      if (olds.empty() || news.empty()) continue;
+      std::ranges::stable_sort(olds, {}, order);
+      std::ranges::stable_sort(news, {}, order);
+      for (KernelPair& pair : pair_family(olds, news)) take(std::move(pair));
+    }
+    drop_taken();
+  }
+
   void pair_by(const Key& key) {
     for (const auto& [name, group] : groups_by(key)) {
       if (group.first.size() == 1 && group.second.size() == 1) take({group.first.front(), group.second.front()});
@@ -145,6 +167,7 @@ Pairing pair_kernels(const Variant& old_variant, const Variant& new_variant, std
     if (matchmaker.pair_named(pair)) pairing.named_pairs_used.push_back(&pair);
   }
 
+  matchmaker.pair_renumbered();
   // Not the mangled name, which holds a hash of the file for a kernel in an anonymous namespace.
   const Key signature = [](const Unpaired& one) { return one.without_parameters() + one.parts.parameters; };
   matchmaker.pair_by([](const Unpaired& one) { return one.kernel->name + " " + one.kernel->arch; });
