@@ -172,7 +172,9 @@ record::Recording make_recording(const ProfileOptions& options, const KernelOpti
 void remove_source(profile::Profile& profile) {
   profile.sources.clear();
   for (profile::Kernel& kernel : profile.kernels) kernel.ptx.reset();
-  std::erase_if(profile.diagnostics, [](const profile::Diagnostic& one) { return one.code == "no-source-text"; });
+  std::erase_if(profile.diagnostics, [](const profile::Diagnostic& one) {
+    return one.code == "no-source-text" || one.code == "source-changed";
+  });
 }
 
 void say(std::string_view text) { std::fputs(report::printable(text).append("\n").c_str(), stderr); }
@@ -198,8 +200,7 @@ void save_and_show(profile::Profile& profile, const ProfileOptions& options, Pro
     if (rank != 0 && !profile.complete) say(fmt::format("rank {}: {}", rank, diagnostic.message));
   }
   say(fmt::format("wrote {}{}{}; 'warpsight report' shows more", name.string(),
-                  profile.complete ? "" : ", which is partial",
-                  file.was_renamed() ? ", with its rank in the name since other ranks were given the same" : ""));
+                  profile.complete ? "" : ", which is partial", file.why_renamed()));
 }
 
 int record_and_save(const ProfileOptions& options, pid_t process, std::optional<record::RunningProgram>& program) {
@@ -209,6 +210,7 @@ int record_and_save(const ProfileOptions& options, pid_t process, std::optional<
   ProfileFile file(options.output, process);
   profile::Profile profile = record::record(recording, &program);
   if (options.no_source) remove_source(profile);
+  file.sign(profile);
   save_and_show(profile, options, file);
   if (recording.journal != nullptr) write_file(options.save_records, compress_zstd(journal));
   for (const auto& tool : recording.twins.tools) {

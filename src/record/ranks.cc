@@ -32,6 +32,9 @@ std::string job_in(const wire::Environment& environment) {
   if (!identity.empty()) identity += environment("OMPI_MCA_orte_precondition_transports");
   if (identity.empty() && !environment("SLURM_STEP_ID").empty())
     identity = environment("SLURM_JOB_ID") + "." + environment("SLURM_STEP_ID");
+  for (const char* name : {"FLUX_JOB_ID", "PALS_APID", "ALPS_APP_ID"}) {
+    if (identity.empty()) identity = environment(name);
+  }
   return identity.empty() ? "" : content_hash(as_bytes(identity));
 }
 

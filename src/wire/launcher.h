@@ -36,12 +36,17 @@ inline std::optional<Place> place_in(const Environment& environment = own_variab
   };
   // Launchers start one another, and their variables are inherited, so the innermost is first. A batch script has a
   // SLURM_PROCID too, but is no rank of a step.
-  constexpr std::array<Launcher, 6> launchers = {
+  constexpr std::array<Launcher, 11> launchers = {
       {{"TORCHELASTIC_RUN_ID", "RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"},
        {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"},
        {"PMIX_RANK", "PMIX_RANK", "SLURM_STEP_NUM_TASKS", ""},
        {"PMI_RANK", "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS"},
        {"RANK", "RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"},
+       {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_LOCAL_SIZE"},
+       {"JSM_NAMESPACE_RANK", "JSM_NAMESPACE_RANK", "JSM_NAMESPACE_SIZE", "JSM_NAMESPACE_LOCAL_SIZE"},
+       {"FLUX_TASK_RANK", "FLUX_TASK_RANK", "FLUX_JOB_SIZE", ""},
+       {"PALS_RANKID", "PALS_RANKID", "", ""},
+       {"ALPS_APP_PE", "ALPS_APP_PE", "", ""},
        {"SLURM_STEP_ID", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", ""}}};
   const auto number = [&](const char* name) -> std::optional<uint32_t> {
     const std::string text = environment(name);

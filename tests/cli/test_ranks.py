@@ -162,3 +162,60 @@ def test_a_script_gives_one_profile_by_process(replay):
     for kernel in report["kernels"]:
         shares = [one for process in processes for one in process["kernels"] if one["id"] == kernel["id"]]
         assert sum(one["launches"] for one in shares) == kernel["launches"]
+
+
+def labels():
+    """Of each profile here, the last word of its command."""
+    return {name: document("report", name)["run"]["command"][-1] for name in files_here() if name.endswith(".wsp")}
+
+
+def labelled(label, *commands):
+    return [*script(*commands), label]
+
+
+@pytest.mark.parametrize(
+    ("name", "variables"), [("run.%r.wsp", {}), ("run.wsp", {}), ("run.%r.wsp", {"RANK": 0, "WORLD_SIZE": 1})]
+)
+@pytest.mark.parametrize("has_older", [False, True])
+def test_runs_at_the_same_time_keep_every_profile(replay, name, variables, has_older):
+    steps = ("touch ready.$$", "until [ -e go ]; do sleep 0.02; done", "rm ready.$$", replay("stalls"))
+    command = [WARPSIGHT, "profile", "--collect=time", "-o", name, "--"]
+    if has_older:
+        warpsight(*command[1:], *labelled("older", replay("stalls")), env=variables)
+    runs = [subprocess.Popen(started_with(variables, [*command, *labelled(label, *steps)])) for label in "abcd"]
+    wait_until(lambda: len(list(Path().glob("ready.*"))) == 4)
+    Path("go").touch()
+    assert [one.wait(timeout=60) for one in runs] == [0] * 4
+    assert sorted(set(labels().values()) - {"older"}) == list("abcd")
+    assert not list(Path().glob(".warpsight*"))
+
+
+@pytest.mark.parametrize(
+    ("name", "variable", "files"),
+    [
+        ("run.%r.wsp", "WHO", ["run.0-2.wsp", "run.0.wsp"]),
+        ("run.wsp", "MY_LAUNCHERS_RANK", ["run-2.wsp", "run.wsp"]),
+        ("run.wsp", "SLURM_ARRAY_TASK_ID", ["run-2.wsp", "run.wsp"]),
+        ("run.%r.wsp", "FLUX_TASK_RANK", ["run.0.wsp", "run.1.wsp"]),
+        ("run.wsp", "BLOCK_SIZE", ["run.wsp"]),
+    ],
+)
+def test_one_after_another_only_a_rerun_replaces(replay, name, variable, files):
+    def profile(number):
+        return warpsight("profile", "--collect=time", "-o", name, "--", *replay("stalls"), env={variable: number})
+
+    profile(0)
+    [first] = files_here()
+    inode = Path(first).stat().st_ino
+    profile(0)
+    assert files_here() == [first] and Path(first).stat().st_ino != inode
+    said = profile(1).stderr
+    assert files_here() == files and ("is another run's" in said) == ("-2" in files[0])
+
+
+def test_a_rerun_of_a_job_replaces_each_ranks_profile(replay):
+    for step in range(2):
+        for rank in range(2):
+            command = labelled(f"step {step}", replay("stalls"))
+            warpsight("profile", "--collect=time", "-o", "run.wsp", "--", *command, env=srun(rank, 2, step=step))
+    assert labels() == {"run.wsp": "step 1", "run.1.wsp": "step 1"}
