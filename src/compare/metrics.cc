@@ -6,6 +6,8 @@
 #include <array>
 #include <cmath>
 
+#include "base/figures.h"
+
 namespace warpsight::compare {
 namespace {
 
@@ -76,7 +78,7 @@ std::string label_of(std::string_view name) {
 }
 
 std::string format_value(double value, Unit unit) {
-  if (unit == Unit::fraction) return fmt::format("{:.3g}%", 100 * value);
+  if (unit == Unit::fraction) return significant(100 * value, 3) + "%";
   if (unit == Unit::ns) {
     const int step = value < 999.5e3 ? 0 : value < 999.5e6 ? 1 : 2;
     const double scaled = value / std::pow(1000, step + 1);

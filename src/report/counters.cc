@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "base/figures.h"
 #include "report/terminal.h"
 
 namespace warpsight::report {
@@ -25,8 +26,8 @@ class CounterText {
     bool has_others = false;
     for (const auto& [name, value] : counters_) {
       if (shown_.contains(name)) continue;
-      others.add_row({name, value == std::round(value) && value >= 0 && value < 1e18 ? whole(value)
-                                                                                     : fmt::format("{:.6g}", value)});
+      others.add_row(
+          {name, value == std::round(value) && value >= 0 && value < 1e18 ? whole(value) : significant(value, 6)});
       has_others = true;
     }
     return text + (has_others ? "\n" + others.render(4) : "");
@@ -50,7 +51,7 @@ class CounterText {
     if (!count) return "";
     double bytes = *count * unit;
     for (const char* name : {"B", "kB", "MB", "GB"}) {
-      if (bytes < 999.5) return fmt::format("{:.3g} {}", bytes, name);
+      if (bytes < 999.5) return fmt::format("{} {}", significant(bytes, 3), name);
       bytes /= 1000;
     }
     return fmt::format("{:.1f} TB", bytes);

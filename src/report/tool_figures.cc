@@ -1,5 +1,6 @@
 #include "report/tool_figures.h"
 
+#include "base/figures.h"
 #include "report/csv_cell.h"
 
 namespace warpsight::report {
@@ -14,8 +15,7 @@ constexpr size_t tool_rows_in_markdown = 20;
 bool is_whole_number(double number) { return number == std::floor(number) && std::abs(number) < 0x1p63; }
 
 std::string tool_number(double number) {
-  return is_whole_number(number) && number >= 0 ? grouped(static_cast<uint64_t>(number))
-                                                : fmt::format("{:.6g}", number);
+  return is_whole_number(number) && number >= 0 ? grouped(static_cast<uint64_t>(number)) : significant(number, 6);
 }
 
 std::string figure_text(const Figure& figure) {
