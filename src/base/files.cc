@@ -8,6 +8,7 @@
 #include <random>
 #include <system_error>
 
+#include "base/pipes.h"
 #include "base/subprocess.h"
 
 namespace warpsight {
@@ -32,7 +33,7 @@ void write_in_place(const Path& path, Bytes bytes) {
 // Gives its size too.
 std::pair<Descriptor, size_t> open_to_read(const Path& path) {
   // O_NONBLOCK, so that a named pipe is refused below and not waited for.
-  Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  Descriptor file(open(path_to_read(path).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat status{};
   if (file.number() < 0 || fstat(file.number(), &status) != 0) {
     throw Error("cannot read {}: {}", path.string(), system_error_text());

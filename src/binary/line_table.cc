@@ -73,12 +73,13 @@ InlineChain chain_of(Dwarf* dwarf, const Callers& callers, Dwarf_Line* row) {
     if (depth == max_inline_depth) throw Error("its calls are inlined more than {} deep", max_inline_depth);
     int line = 0;
     dwarf_lineno(row, &line);
-    const char* file = dwarf_linesrc(row, nullptr, nullptr);
+    FileStamp stamp;
+    const char* file = dwarf_linesrc(row, &stamp.modified, &stamp.bytes);
     Dwarf_Line* caller = callers.of(row);
     const char* function = caller == nullptr ? nullptr : dwarf_linefunctionname(dwarf, row);
     if (file != nullptr && line > 0) {
       chain.push_back({std::filesystem::path(unescaped_path(file)).lexically_normal(), static_cast<uint32_t>(line),
-                       function == nullptr ? "" : function});
+                       function == nullptr ? "" : function, stamp});
     }
     row = caller;
   }

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "advice/advise.h"
+#include "base/pipes.h"
 #include "base/text.h"
 #include "cli/compare_shared.h"
 #include "compare/sweep.h"
@@ -56,6 +57,8 @@ class VariantLoader {
       variant.command = input.file;
       variant.name = compare::unique_name(input.file, names);
     }
+    // That the source has changed since the old build is why there is a new one.
+    std::erase_if(variants.front().diagnostics, [](auto& one) { return one.code == "source-changed"; });
     if (std::ranges::all_of(variants, [](auto& variant) { return variant.kernels.empty(); }))
       throw Error("there is no kernel to compare{}",
                   inspection_.architectures.empty() ? "" : " for the architecture asked for");
@@ -167,6 +170,7 @@ int run_compare(const CompareOptions& options) {
   if (options.files.size() == 1) throw Error("compare takes the old file and at least one new one");
   const std::vector<std::string> files = options.files.empty() ? newest_two_profiles() : options.files;
   refuse_to_overwrite(options.show.output, files);
+  std::ranges::for_each(files, keep_if_piped);
   VariantLoader loader(options);
   request.block_threads = loader.block_threads();
   compare::Result result = compare::compare_variants(loader.load(files), request);

@@ -1,6 +1,7 @@
 // GPUscout's command line. docs/migrating.md says what each of its flags comes to here.
 #include <sstream>
 
+#include "base/pipes.h"
 #include "base/text.h"
 #include "cli/profile_file.h"
 #include "cli/shared.h"
@@ -113,7 +114,12 @@ profile::Profile measure_for_gpuscout(const GpuscoutOptions& options) {
 
 int run_gpuscout(const GpuscoutOptions& options) {
   if (options.type == "amd") throw Error("-t amd is not supported: warpsight does not work with AMD GPUs");
-  if (!std::filesystem::is_regular_file(options.executable))
+  const bool runs = !options.dry_run || options.hotspots != 0;
+  if (!runs) keep_if_piped(options.executable);
+  keep_if_piped(options.cubin);
+  if (std::error_code missing; std::filesystem::is_fifo(path_to_read(options.executable), missing))
+    throw Error("-e {}: a pipe cannot be run; name a file", options.executable);
+  if (!std::filesystem::is_regular_file(path_to_read(options.executable)))
     throw Error("-e {}: there is no such file", options.executable);
   advice::Request request{
       advice::choose_rules(gpuscout::rules_of_analyses(gpuscout_list("--analysis", options.analyses)), {})};
@@ -121,7 +127,6 @@ int run_gpuscout(const GpuscoutOptions& options) {
   if (options.json) std::filesystem::create_directories(gpuscout_folder);
   std::optional<ProfileFile> file;
   if (!options.dry_run) file.emplace("");
-  const bool runs = !options.dry_run || options.hotspots != 0;
   profile::Profile profile = runs ? measure_for_gpuscout(options) : inspect_for_gpuscout(options, ~size_t{0});
   std::string written =
       file ? fmt::format("wrote {}; 'warpsight report' shows it again\n", file->save(profile).string()) : "";

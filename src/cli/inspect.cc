@@ -1,3 +1,4 @@
+#include "base/pipes.h"
 #include "cli/compare_shared.h"
 #include "instcount/reader.h"
 #include "load/inspection.h"
@@ -26,7 +27,9 @@ int run_inspect(const InspectOptions& options) {
   load::Inspection request{
       {options.files.begin(), options.files.end()}, {kernels.kernels, kernels.excluded_kernels}, view.user_code};
   request.choose_architectures(options.architectures);
+  keep_if_piped(options.counts);
   for (const Path& file : request.files) {
+    keep_if_piped(file);
     if (profile::is_profile(MappedFile(file).bytes()))
       throw Error("{} is a profile; 'warpsight report' shows it", file.string());
   }
@@ -46,6 +49,15 @@ int run_inspect(const InspectOptions& options) {
   };
   request.analyse_all = !show.top;
   request.intel.build_options = options.build_options;
+  // The table of kernels needs no disassembly, so it need not wait for that.
+  std::string shown;
+  if (show.format == "text" && show.output.empty() && !view.lines && options.counts.empty()) {
+    request.before_long_work = [&](const profile::Profile& resources) {
+      shown = report::text_report(resources, view);
+      shown.resize(shown.find("\n\n") + 1);
+      write_output("", shown);
+    };
+  }
   profile::Profile profile = load::inspect(request);
   if (!options.counts.empty()) {
     refuse_to_overwrite(show.output, {options.counts});
@@ -53,7 +65,12 @@ int run_inspect(const InspectOptions& options) {
   }
   if (request.listings != 0) advice::advise(profile, wanted);
   const std::string failures = gate_failures(show.fail_on, profile, view.user_code, wanted.block);
-  show_profile(std::move(profile), view, show);
+  if (shown.empty()) {
+    show_profile(std::move(profile), view, show);
+  } else {
+    const std::string whole = report::text_report(profile, view);
+    write_output("", std::string_view(whole).substr(whole.starts_with(shown) ? shown.size() : 0));
+  }
   return gate_status(failures);
 }
 

@@ -1,4 +1,5 @@
 #include "base/parallel.h"
+#include "base/pipes.h"
 #include "base/text.h"
 #include "cli/shared.h"
 #include "load/kernels.h"
@@ -24,6 +25,7 @@ struct Outcome {
 };
 
 binary::Cubin open_cubin(const std::string& path) {
+  keep_if_piped(path);
   Buffer image = read_file(path);
   if (!binary::is_cubin(image))
     throw Error("{} is not a cubin; nvcc -cubin makes one, and cuobjdump -xelf takes one out of a program", path);

@@ -1,3 +1,4 @@
+#include "base/pipes.h"
 #include "cli/compare_shared.h"
 #include "instcount/reader.h"
 #include "profile/ranks.h"
@@ -50,6 +51,7 @@ int run_report(const ReportOptions& options) {
   const profile::KernelFilter filter(kernels.kernels, kernels.excluded_kernels);
   const std::vector<std::string> paths = profiles.empty() ? newest_job_here() : profiles;
   refuse_to_overwrite(show.output, paths);
+  std::ranges::for_each(paths, keep_if_piped);
   profile::Profile profile = paths.size() == 1 ? read_one(paths.front()) : read_ranks(paths);
   filter.apply(profile.kernels);
   advice::advise(profile, advice_request(rules, view, show));

@@ -97,9 +97,14 @@ void show_profile(profile::Profile profile, const report::View& view, const Show
   if (show.format == "html") return write_output(show.output, report::html_report(profile, view));
   if (show.format == "gpuscout") return write_output(show.output, gpuscout::result_json(profile, view));
   if (show.format == "markdown") return write_output(show.output, report::markdown_report(profile, view));
-  if (show.format == "sarif")
-    return write_output(show.output, report::sarif_report(report::group_findings(view.kernels_of(profile)),
-                                                          profile.diagnostics, view.kernels_of(profile), view));
+  if (show.format == "sarif") {
+    std::vector<report::FindingGroup> groups = report::group_findings(view.kernels_of(profile));
+    const std::string program = report::program_file(profile.run.value_or(profile::Run()).command);
+    for (report::FindingGroup& group : groups) {
+      if (group.origin.empty()) group.origin = program;
+    }
+    return write_output(show.output, report::sarif_report(groups, profile.diagnostics, view.kernels_of(profile), view));
+  }
   write_output(show.output, report::csv_report(profile, view));
   // CSV has no place for these.
   for (const profile::Diagnostic& diagnostic : profile.diagnostics)

@@ -90,6 +90,10 @@ void compare_findings(Comparison& comparison) {
     cancel_alike(removed, added, [](const Finding& one) { return one.rule + one.severity; });
     cancel_alike(removed, added, [](const Finding& one) { return one.rule; });
   }
+  // The same code has mended nothing. The old side's comments are not read once its source has changed.
+  if (new_kernel->launched.empty() && !old_kernel->id.empty() && old_kernel->id == new_kernel->id &&
+      old_kernel->launched.empty())
+    removed.clear();
   if (old_kernel->launched.empty()) std::erase_if(added, [](auto& one) { return one.evidence != "static"; });
   if (new_kernel->launched.empty()) std::erase_if(removed, [](auto& one) { return one.evidence != "static"; });
 }

@@ -8,6 +8,7 @@
 
 #include "binary/names.h"
 #include "compare/variant.h"
+#include "profile/rollup.h"
 
 namespace warpsight::compare {
 namespace {
@@ -118,7 +119,9 @@ KernelFacts read_kernel(const Saved& saved, bool ran_rules) {
     for (const Saved& finding : saved.at("findings")) kernel.findings->push_back(read_finding(finding));
   }
   // With --lines, only a part is listed.
-  if (saved.contains("instructions") && saved.at("instructions").size() == saved.value("instruction_count", size_t{0}))
+  const auto is_counted = [](const Saved& one) { return member(one, "class") != profile::padding_class; };
+  const Saved& listed = member(saved, "instructions");
+  if (!listed.empty() && std::count_if(listed.begin(), listed.end(), is_counted) == saved.value("instruction_count", 0))
     kernel.code = read_code(saved);
   return kernel;
 }

@@ -1,5 +1,5 @@
 // Two passes keep memory small. The first reads every module for its resources and lets it go; the second reads
-// again only the modules whose kernels are to be listed.
+// again only the modules whose kernels are to be listed. Between them, PTX is compiled where its kernels are wanted.
 #include "load/inspection.h"
 
 #include <fmt/ranges.h>
@@ -26,12 +26,17 @@ constexpr size_t most_reading_threads = 8;
 constexpr uint64_t batch_instructions_per_core = 200'000;
 constexpr uint64_t most_batch_instructions = 1'500'000;
 constexpr uint64_t most_listed_instructions = 30'000'000;
+constexpr uint64_t instructions_of_long_work = 100'000;
+// Each is about a minute of ptxas.
+constexpr size_t most_compiled_modules = 1000;
+constexpr uint64_t most_compiled_megabytes = 64;
 
 struct Unit {
   const MappedFile* file;
   std::string origin;
   Module module;
   std::optional<device::Arch> compile_for;  // for PTX that stands in for missing machine code
+  uint64_t ptx_bytes = 0;
   Buffer compiled;
   std::vector<profile::Kernel> kernels;
   std::optional<profile::PtxModule> ptx;
@@ -46,11 +51,11 @@ class Inspector {
     for (const Path& path : request_.files) add_file(path);
     parallel_for(
         units_.size(), [&](size_t index) { read(units_[index]); }, std::min(usable_cores(), most_reading_threads));
+    const bool keeps_newest = request_.architectures.empty() && request_.newest_only;
+    compile(ptx_within_limits(ptx_to_compile(keeps_newest && profile_.kernels.empty())));
     gather();
     request_.filter.apply(profile_.kernels);
-    if (request_.architectures.empty() && request_.newest_only &&
-        std::ranges::all_of(profile_.kernels, &profile::Kernel::is_cuda))
-      keep_newest();
+    if (keeps_newest && std::ranges::all_of(profile_.kernels, &profile::Kernel::is_cuda)) keep_newest();
     profile::arrange_kernels(profile_.kernels);
     if (request_.listings != 0) list_kernels();
     return std::move(profile_);
@@ -122,31 +127,104 @@ class Inspector {
     return cubin;
   }
 
+  void add_kernels(Unit& unit) const {
+    const binary::Cubin cubin = open(unit);
+    const device::Arch arch = unit.compile_for.value_or(unit.module.arch.value_or(cubin.arch()));
+    unit.module.arch = unit.compile_for ? unit.module.arch : arch;
+    for (const binary::Function& function : cubin.functions()) {
+      if (!function.is_kernel || !request_.wants(arch)) continue;
+      profile::Kernel& kernel = unit.kernels.emplace_back(describe_kernel(cubin, function, arch));
+      kernel.origin = unit.origin;
+      kernel.compiled_from_ptx = unit.compile_for.has_value();
+    }
+  }
+
   void read(Unit& unit) const {
     try {
       if (unit.module.kind == Module::Kind::ptx) {
         const Buffer text = unit.module.unpack();
         unit.file->release(unit.module.stored);
+        unit.ptx_bytes = text.size();
         unit.ptx = {unit.origin, "compute_" + unit.module.arch.value_or(device::Arch()).name().substr(3),
                     binary::ptx_kernel_names(as_text(text))};
-        if (!unit.compile_for || unit.ptx->kernels.empty()) return;
-        unit.compiled = binary::compile_ptx(as_text(text), *unit.compile_for);
-        unit.ptx->compiled = true;
-      } else if (unit.module.kind != Module::Kind::cubin || (unit.module.arch && !request_.wants(*unit.module.arch))) {
-        return;
-      }
-      const binary::Cubin cubin = open(unit);
-      const device::Arch arch = unit.compile_for.value_or(unit.module.arch.value_or(cubin.arch()));
-      unit.module.arch = unit.compile_for ? unit.module.arch : arch;
-      for (const binary::Function& function : cubin.functions()) {
-        if (!function.is_kernel || !request_.wants(arch)) continue;
-        profile::Kernel& kernel = unit.kernels.emplace_back(describe_kernel(cubin, function, arch));
-        kernel.origin = unit.origin;
-        kernel.compiled_from_ptx = unit.compile_for.has_value();
+      } else if (unit.module.kind == Module::Kind::cubin && (!unit.module.arch || request_.wants(*unit.module.arch))) {
+        add_kernels(unit);
       }
     } catch (const Error& error) {
       unit.failure = fmt::format("{}: {}", unit.origin, error.what());
     }
+  }
+
+  // 0 if no machine code has a kernel that was asked for.
+  uint32_t newest_machine_code() const {
+    const auto is_wanted = [&](const profile::Kernel& one) { return request_.filter.may_accept(one.name, one.id); };
+    uint32_t newest = 0;
+    for (const Unit& unit : units_) {
+      const uint32_t sm = unit.module.arch.value_or(device::Arch()).sm;
+      if (sm > newest && std::ranges::any_of(unit.kernels, is_wanted)) newest = sm;
+    }
+    return newest;
+  }
+
+  // Kernels that keep_newest() will drop need only their names.
+  std::vector<Unit*> ptx_to_compile(bool keeps_newest) {
+    const uint32_t oldest_kept = keeps_newest ? newest_machine_code() : 0;
+    std::vector<Unit*> wanted;
+    for (Unit& unit : units_) {
+      if (!unit.compile_for || !unit.ptx || unit.ptx->kernels.empty()) continue;
+      if (unit.compile_for->sm >= oldest_kept) {
+        wanted.push_back(&unit);
+        continue;
+      }
+      const std::string arch = unit.compile_for->name();
+      for (const std::string& name : unit.ptx->kernels)
+        unit.kernels.push_back({.id = kernel_id(name + arch), .name = name, .arch = arch});
+    }
+    return wanted;
+  }
+
+  // Empty if there is none. One module cannot be narrowed, so it is never too much.
+  static std::string excess_of_ptx(const std::vector<Unit*>& units) {
+    uint64_t bytes = 0;
+    for (const Unit* unit : units) bytes += unit->ptx_bytes;
+    const uint64_t megabytes = bytes / 1'000'000;
+    if (units.size() < 2 || (units.size() <= most_compiled_modules && megabytes <= most_compiled_megabytes)) return "";
+    return fmt::format(
+        "{} modules, of {} MB, have only PTX, and the limit for one run is {} or {} MB; choose among them with "
+        "--kernel",
+        units.size(), megabytes, most_compiled_modules, most_compiled_megabytes);
+  }
+
+  std::vector<Unit*> ptx_within_limits(std::vector<Unit*> units) {
+    const std::string excess_of_all = excess_of_ptx(units);
+    if (excess_of_all.empty()) return units;
+    std::erase_if(units, [&](const Unit* unit) {
+      return std::ranges::none_of(unit->ptx->kernels, [&](auto& name) { return request_.filter.may_accept(name, ""); });
+    });
+    const std::string excess = excess_of_ptx(units);
+    const bool has_machine_code = newest_machine_code() != 0;
+    if (units.empty() && !has_machine_code) throw Error("no kernel has such a name; {}", excess_of_all);
+    if (excess.empty()) return units;
+    if (!has_machine_code) throw Error("{}", excess);
+    profile_.note_gap("ptx-not-compiled", "some kernels are left out: " + excess);
+    return {};
+  }
+
+  void compile(const std::vector<Unit*>& units) const {
+    if (units.empty()) return;
+    Progress progress(counted(units.size(), "PTX module"), units.size());
+    const auto compile_one = [&](size_t index) {
+      Unit& unit = *units[index];
+      try {
+        unit.compiled = binary::compile_ptx(as_text(unit.module.unpack()), *unit.compile_for);
+        unit.ptx->compiled = true;
+        add_kernels(unit);
+      } catch (const Error& error) {
+        unit.failure = fmt::format("{}: {}", unit.origin, error.what());
+      }
+      progress.advance(1);
+    };
+    parallel_for(units.size(), compile_one, std::min(usable_cores(), most_reading_threads));
   }
 
   void gather() {
@@ -226,6 +304,8 @@ class Inspector {
     for (profile::Kernel& kernel : wanted) {
       if (kernel.is_cuda()) by_unit[unit_of_.at(kernel.id)].push_back(&kernel);
     }
+    if (request_.before_long_work && instructions_in(wanted) > instructions_of_long_work)
+      request_.before_long_work(profile_);
     Progress progress(counted(wanted.size(), "kernel"), instructions_in(wanted));
     const uint64_t batch = std::min(batch_instructions_per_core * usable_cores(), most_batch_instructions);
     for (auto next = by_unit.begin(); next != by_unit.end();) {

@@ -23,6 +23,8 @@ struct Inspection {
   // Kernels past `listings` are disassembled too, for `analyse` alone, unless there are too many.
   bool analyse_all = false;
   xe::Request intel;
+  // Called with the kernels and their resources, if disassembling them will take seconds.
+  std::function<void(const profile::Profile&)> before_long_work;
 
   // Adds NVIDIA's to `architectures`, and Intel's to `intel`.
   void choose_architectures(const std::vector<std::string>& names);

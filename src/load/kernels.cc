@@ -8,6 +8,8 @@
 #include "base/text.h"
 #include "binary/names.h"
 #include "load/ptx_listing.h"
+#include "load/source_match.h"
+#include "profile/rollup.h"
 
 namespace warpsight::load {
 namespace {
@@ -93,6 +95,16 @@ void add_listing(const sass::Program& program, const binary::LineTable& lines, p
       frame.function = readable_function(frame.function.empty() ? outermost : frame.function);
     }
   }
+  profile::mark_padding(kernel);
+}
+
+// NOPs fill the last cache lines of each function.
+size_t instructions_before_padding(Bytes code) {
+  constexpr uint16_t opcode_bits = 0xfff;
+  constexpr uint16_t nop = 0x918;
+  size_t count = code.size() / binary::instruction_bytes;
+  while (count != 0 && (read_at<uint16_t>(code, (count - 1) * binary::instruction_bytes) & opcode_bits) == nop) --count;
+  return count;
 }
 
 template <class Table>
@@ -145,13 +157,13 @@ profile::Kernel describe_kernel(const binary::Cubin& cubin, const binary::Functi
   kernel.resources = cubin.resources(function);
   std::string identity = fmt::format("{} {} {} {} {}", kernel.name, kernel.arch, kernel.resources.registers,
                                      kernel.resources.static_shared_bytes, kernel.resources.stack_bytes.value_or(0));
-  size_t bytes = 0;
+  size_t instructions = 0;
   for (const binary::Function& part : binary::reachable_functions(cubin, function)) {
     identity += content_hash(cubin.code(part));
-    bytes += cubin.code(part).size();
+    instructions += instructions_before_padding(cubin.code(part));
   }
   kernel.id = kernel_id(identity);
-  kernel.instruction_count = bytes / binary::instruction_bytes;
+  kernel.instruction_count = instructions;
   return kernel;
 }
 
@@ -191,7 +203,7 @@ void add_listing(const sass::Program& program, const binary::Cubin& cubin, profi
 }
 
 void add_sources(profile::Profile& profile, const profile::UserCode& user_code) {
-  std::set<std::string> files;
+  std::map<std::string, SourceUse> files;
   size_t without_lines = 0;
   for (const profile::Kernel& kernel : profile.kernels) {
     const bool has_no_lines = (kernel.advice || !kernel.instructions.empty()) && kernel.locations.empty();
@@ -199,7 +211,16 @@ void add_sources(profile::Profile& profile, const profile::UserCode& user_code) 
     if (has_no_lines && !kernel.is_cuda())
       profile.note("no-line-info", "no source lines for some OpenCL or SYCL kernels; compiling them with -g adds them");
     for (const binary::InlineChain& chain : kernel.locations) {
-      for (const binary::SourceFrame& frame : chain) files.insert(frame.file);
+      for (const binary::SourceFrame& frame : chain) {
+        SourceUse& use = files[frame.file];
+        use.lines.insert(frame.line);
+        // PTX that was compiled just now is stamped with the file as it is now.
+        if (frame.stamp.bytes == 0 || kernel.compiled_from_ptx) {
+          use.has_unstamped_code = true;
+        } else {
+          use.stamps.insert(frame.stamp);
+        }
+      }
     }
   }
   if (without_lines != 0) {
@@ -207,12 +228,18 @@ void add_sources(profile::Profile& profile, const profile::UserCode& user_code) 
                                              "inline chain of each instruction, and does not change the code",
                                              counted(without_lines, "kernel")));
   }
-  for (const std::string& file : files) {
+  for (const auto& [file, use] : files) {
     if (profile.sources.contains(file)) continue;
     try {
       const MappedFile source(file);
       if (source.bytes().size() > largest_source_bytes) throw Error("{} is larger than 16 MiB", file);
-      profile.sources[file] = as_text(source.bytes());
+      if (matches_the_build(file, as_text(source.bytes()), use)) {
+        profile.sources[file] = as_text(source.bytes());
+      } else if (user_code.contains(file)) {
+        profile.note("source-changed", fmt::format("{} has changed since it was compiled, so its lines are not quoted "
+                                                   "and its 'warpsight: ignore' comments are not read; build again",
+                                                   file));
+      }
     } catch (const Error& error) {
       if (user_code.contains(file)) profile.note("no-source-text", fmt::format("no source text: {}", error.what()));
     }

@@ -1,5 +1,6 @@
 #include "profile/database.h"
 
+#include "base/pipes.h"
 #include "base/text.h"
 
 namespace warpsight::profile {
@@ -40,7 +41,7 @@ Database::Database(const Path& path, Access access) : database_(nullptr, sqlite3
   // lack. An absolute path is never taken for a URI or for ":memory:".
   sqlite3* opened = nullptr;
   const int status =
-      sqlite3_open_v2(std::filesystem::absolute(path).c_str(), &opened,
+      sqlite3_open_v2(std::filesystem::absolute(path_to_read(path)).c_str(), &opened,
                       access == Access::read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE, "unix-none");
   database_.reset(opened);
   if (status != SQLITE_OK) throw Error("{}", sqlite3_errmsg(opened));

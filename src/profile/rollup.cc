@@ -1,15 +1,31 @@
 #include "profile/rollup.h"
 
+#include <ranges>
+
 namespace warpsight::profile {
 
 void Sum::add(const Instruction& instruction, const Access* access) {
   const auto add_known = [](auto& sum, const auto& more) {
     if (more) (sum ? *sum : sum.emplace()) += *more;
   };
-  ++instructions;
+  instructions += instruction.opcode_class == padding_class ? 0 : 1;
   add_known(counts, instruction.counts);
   for (size_t kind = 0; access != nullptr && kind < traffic.size(); ++kind)
     add_known(traffic[kind], access->traffic[kind]);
+}
+
+void mark_padding(Kernel& kernel) {
+  if (!kernel.is_cuda() || kernel.instructions.empty()) return;
+  kernel.instruction_count = kernel.instructions.size();
+  bool is_at_end = true;
+  for (Instruction& one : std::views::reverse(kernel.instructions)) {
+    is_at_end = is_at_end && one.text == "NOP";
+    if (is_at_end) {
+      one.opcode_class = padding_class;
+      --*kernel.instruction_count;
+    }
+    is_at_end = is_at_end || kernel.routines.contains(one.offset);
+  }
 }
 
 void add_work(const Kernel& kernel, uint32_t offset, const Counts& counts, WorkDone& done) {

@@ -60,6 +60,11 @@ struct Rollup {
   }
 };
 
+// The class of the NOPs after a function's end, which are listed but never run, and count as no instructions.
+inline constexpr std::string_view padding_class = "padding";
+// Gives them that class, and leaves them out of `instruction_count`.
+void mark_padding(Kernel& kernel);
+
 void add_work(const Kernel& kernel, uint32_t offset, const Counts& counts, WorkDone& done);
 Counts total_of(const Slice& slice);
 Rollup roll_up(const Kernel& kernel, const UserCode& user_code);

@@ -1,8 +1,20 @@
 // What a comparison has for code scanning, as findings.
+#include "base/text.h"
 #include "report/comparison.h"
 #include "report/findings.h"
 
 namespace warpsight::report {
+namespace {
+
+std::string file_of_variant(const compare::Result& result, const std::string& name) {
+  const auto variant = std::ranges::find(result.variants, name, &compare::Variant::name);
+  const std::string& command = variant == result.variants.end() ? name : variant->command;
+  if (result.kind == "compare") return command;
+  const std::vector<std::string_view> words = split(command, ' ');
+  return program_file(std::vector<std::string>(words.begin(), words.end()));
+}
+
+}  // namespace
 
 std::string sarif_comparison(const compare::Result& result) {
   std::vector<FindingGroup> groups;
@@ -13,7 +25,7 @@ std::string sarif_comparison(const compare::Result& result) {
     const std::string name = kernel != nullptr ? kernel->display_name : "all kernels";
     const auto [entry, is_new] = index_of.try_emplace(
         {finding.rule, finding.file, finding.line, finding.file.empty() ? variant + name : ""}, groups.size());
-    if (is_new) groups.push_back({finding, {}, result.kind == "compare" ? variant : ""});
+    if (is_new) groups.push_back({finding, {}, file_of_variant(result, variant)});
     groups[entry->second].kernels.push_back(name);
   };
   for (const compare::Failure& failure : result.gate.failures) {

@@ -3,6 +3,8 @@
 
 #include <string>
 
+#include "report/terminal.h"
+
 namespace warpsight::report {
 
 inline std::string csv_cell(std::string_view text) {
@@ -10,7 +12,7 @@ inline std::string csv_cell(std::string_view text) {
   const std::string_view guard = text.find_first_of("=+-@\t\r") == 0 ? "'" : "";
   const std::string_view quote = text.find_first_of(",\"\r\n") == std::string_view::npos ? "" : "\"";
   std::string cell = std::string(quote).append(guard);
-  for (const char character : text) cell.append(character == '"' ? 2 : 1, character);
+  for (const char character : valid_utf8(text)) cell.append(character == '"' ? 2 : 1, character);
   return cell.append(quote);
 }
 

@@ -27,7 +27,9 @@ std::string others_of(const FindingGroup& group);
 // With `brief`, only the best few warnings.
 std::string text_findings(const profile::Profile& profile, const View& view, const SourceLines& sources, bool brief);
 std::string markdown_report(const profile::Profile& profile, const View& view);
-// A finding's rule need not be one of advice::all_rules().
+// The word of a command that stands for the user's program: "train.py" in "python train.py".
+std::string program_file(std::span<const std::string> command);
+// A finding's rule need not be one of advice::all_rules(). A group without a line must have an origin.
 std::string sarif_report(std::span<const FindingGroup> groups, std::span<const profile::Diagnostic> diagnostics = {},
                          std::span<const profile::Kernel> kernels = {}, const View& view = {});
 

@@ -24,17 +24,15 @@ Json artifact_of(const std::string& file) {
   return {{"uri", uri}};
 }
 
+// Code scanning drops a result without a file and a line, so that of a binary is put on its first.
 Json physical_location(const std::string& file, uint32_t line) {
-  Json location = {{"artifactLocation", artifact_of(file)}};
-  if (line != 0) location["region"] = {{"startLine", line}};
-  return location;
+  return {{"artifactLocation", artifact_of(file)}, {"region", {{"startLine", std::max(line, 1U)}}}};
 }
 
 Json result_of(const FindingGroup& group, size_t rule_index) {
   const profile::Finding& finding = group.finding;
   Json location = {{"logicalLocations", Json::array()}};
-  if (const std::string& file = finding.file.empty() ? group.origin : finding.file; !file.empty())
-    location["physicalLocation"] = physical_location(file, finding.line);
+  location["physicalLocation"] = physical_location(finding.file.empty() ? group.origin : finding.file, finding.line);
   for (const std::string& kernel : std::set(group.kernels.begin(), group.kernels.end()))
     location["logicalLocations"].push_back({{"name", kernel}, {"kind", "function"}});
   std::string text = finding.message;
@@ -63,6 +61,18 @@ Json result_of(const FindingGroup& group, size_t rule_index) {
 }
 
 }  // namespace
+
+std::string program_file(std::span<const std::string> command) {
+  const auto is_program = [](const std::string& word) {
+    std::error_code missing;
+    return word.ends_with(".py") || word.starts_with("./") ||
+           (!word.starts_with('/') && std::filesystem::is_regular_file(word, missing));
+  };
+  auto found = std::ranges::find_if(command, is_program);
+  if (found == command.end())
+    found = std::ranges::find_if(command, [](auto& word) { return !word.empty() && word.find('=') == word.npos; });
+  return found == command.end() ? "program" : *found;
+}
 
 std::string sarif_report(std::span<const FindingGroup> groups, std::span<const profile::Diagnostic> diagnostics,
                          std::span<const profile::Kernel> kernels, const View& view) {

@@ -1,6 +1,7 @@
 #include "report/terminal.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "base/text.h"
 
@@ -16,8 +17,13 @@ size_t characters_in(std::string_view text) {
 
 }  // namespace
 
+std::string valid_utf8(std::string_view text) {
+  if (std::ranges::none_of(text, [](char byte) { return (byte & 0x80) != 0; })) return std::string(text);
+  return nlohmann::json::parse(nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+}
+
 std::string printable(std::string_view text) {
-  std::string result(text);
+  std::string result = valid_utf8(text);
   for (char& character : result) {
     if (character == '\t') character = ' ';
     if (static_cast<unsigned char>(character) < ' ' || character == '\x7f') character = '?';

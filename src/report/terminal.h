@@ -10,6 +10,8 @@
 
 namespace warpsight::report {
 
+// With U+FFFD for bytes that are not UTF-8, as in a source file or a path in Latin-1.
+std::string valid_utf8(std::string_view text);
 // With control characters replaced, so that a name or a source line cannot drive the terminal.
 std::string printable(std::string_view text);
 

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include "base/pipes.h"
 #include "base/text.h"
 #include "rewrite/readings.h"
 #include "tools/requests.h"
@@ -79,7 +80,8 @@ class ToolCall {
 
 // It is never unloaded, since it may have left threads or exit handlers behind.
 const WarpsightTool* open_tool(const Path& library) {
-  void* handle = dlopen(std::filesystem::absolute(library).c_str(), RTLD_NOW | RTLD_LOCAL);
+  keep_if_piped(library);
+  void* handle = dlopen(std::filesystem::absolute(path_to_read(library)).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) throw Error("it cannot be loaded: {}", dlerror());
   const auto entry = reinterpret_cast<decltype(&warpsight_tool)>(dlsym(handle, "warpsight_tool"));
   if (entry == nullptr)

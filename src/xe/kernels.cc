@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "base/hash.h"
+#include "base/pipes.h"
 #include "base/subprocess.h"
 #include "base/text.h"
 #include "base/toolkit.h"
@@ -22,6 +23,9 @@ constexpr int library_missing_status = 3;
 constexpr std::chrono::minutes decode_deadline(10);
 
 bool is_source(const Path& path, Bytes bytes) {
+  // A pipe has no name to tell by.
+  const std::string_view piped = path_to_read(path) != path ? as_text(bytes) : "";
+  if (piped.find('\0') == piped.npos && contains(piped, "kernel void")) return true;
   return spirv::is_spirv(bytes) || path.extension() == ".cl" || path.extension() == ".CL";
 }
 

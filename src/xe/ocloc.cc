@@ -1,6 +1,7 @@
 #include "xe/ocloc.h"
 
 #include "base/parallel.h"
+#include "base/pipes.h"
 #include "base/search_path.h"
 #include "spirv/module.h"
 #include "xe/zebin.h"
@@ -27,7 +28,7 @@ Buffer run_ocloc(const Path& file, const std::string& target, const std::string&
         "if it is not on PATH");
   }
   const TemporaryFolder folder;
-  const Path input = std::filesystem::absolute(file).lexically_normal();
+  const Path input = std::filesystem::absolute(path_to_read(file)).lexically_normal();
   std::vector<std::string> command = {
       *ocloc,     "compile",     "-file",   input,    "-device",           target,    "--format", "zebin",
       "-out_dir", folder.path(), "-output", "result", "-output_no_suffix", "-options"};
