@@ -9,6 +9,19 @@ fail() {
   exit 1
 }
 
+# Runs a command that uses apt, again and again while another program holds one of apt's locks, as automatic updates do
+# on a new machine. apt's own option for this covers only one of its three.
+when_apt_is_free() {
+  local output deadline=$((SECONDS + 600)) waiting=
+  until output=$(LC_ALL=C "$@" 2>&1); do
+    [[ $output == *"Could not get lock"* || $output == *"locked by another process"* ]] || fail "$output"
+    ((SECONDS < deadline)) || fail "$output"
+    [[ -n $waiting ]] || echo "Waiting up to 10 minutes for another program to finish with apt" >&2
+    waiting=yes
+    sleep 1
+  done
+}
+
 install_packages() {
   local package missing=() as_root=()
   command -v dpkg-query >/dev/null || fail "This is not Debian or Ubuntu: see docs/building.md for what to install."
@@ -18,8 +31,9 @@ install_packages() {
   ((${#missing[@]})) || return 0
   echo "Installing ${missing[*]}" >&2
   ((EUID == 0)) || as_root=(sudo)
-  "${as_root[@]}" apt-get update -qq >&2
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+  local apt=("${as_root[@]}" env LC_ALL=C DEBIAN_FRONTEND=noninteractive apt-get -qq)
+  when_apt_is_free "${apt[@]}" update
+  when_apt_is_free "${apt[@]}" install -y --no-install-recommends "${missing[@]}"
 }
 
 # install_from_conda_forge PREFIX PACKAGE...
@@ -105,7 +119,8 @@ install_browser() {
     install_packages chromium
     CHROMIUM=/usr/bin/chromium
   elif ! CHROMIUM=$(command -v google-chrome); then
-    [[ -d $browsers ]] || PLAYWRIGHT_BROWSERS_PATH=$browsers "$playwright" install --with-deps --only-shell chromium >&2
+    [[ -d $browsers ]] ||
+      when_apt_is_free env PLAYWRIGHT_BROWSERS_PATH="$browsers" "$playwright" install --with-deps --only-shell chromium
     CHROMIUM=$(find "$browsers" -type f -name '*headless?shell' -print -quit)
   fi
   export CHROMIUM

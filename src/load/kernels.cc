@@ -233,8 +233,10 @@ void add_sources(profile::Profile& profile, const profile::UserCode& user_code) 
     try {
       const MappedFile source(file);
       if (source.bytes().size() > largest_source_bytes) throw Error("{} is larger than 16 MiB", file);
-      if (matches_the_build(file, as_text(source.bytes()), use)) {
-        profile.sources[file] = as_text(source.bytes());
+      std::string text(as_text(source.bytes()));
+      if (!contains(text, "\n")) std::ranges::replace(text, '\r', '\n');  // nvcc takes those for line ends too
+      if (matches_the_build(file, text, use)) {
+        profile.sources[file] = std::move(text);
       } else if (user_code.contains(file)) {
         profile.note("source-changed", fmt::format("{} has changed since it was compiled, so its lines are not quoted "
                                                    "and its 'warpsight: ignore' comments are not read; build again",

@@ -1,6 +1,7 @@
 // The parts of a kernel's text that come from its advice: the verdict, the stalls and the remarks in the listing.
 #include <fmt/ranges.h>
 
+#include "base/figures.h"
 #include "base/text.h"
 #include "report/stall_words.h"
 #include "report/text_kernel.h"
@@ -11,8 +12,8 @@ namespace {
 constexpr size_t stall_rows = 5;
 
 std::string rate(double per_second, std::string_view unit) {
-  return per_second >= 1e12 ? fmt::format("{:.3g} T{}", per_second / 1e12, unit)
-                            : fmt::format("{:.3g} G{}", per_second / 1e9, unit);
+  const int step = per_second < 999.5e9 ? 0 : per_second < 999.5e12 ? 1 : 2;
+  return fmt::format("{} {}{}", significant(per_second / 1e9 / std::pow(1000, step), 3), "GTP"[step], unit);
 }
 
 template <class Key>

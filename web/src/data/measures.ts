@@ -39,7 +39,8 @@ export function sumOver(figures: Map<number, Figure>, instructions: Iterable<num
   return [sum(found.map(([value]) => value)), found[0][1] === null ? null : sum(found.map(([, outOf]) => outOf ?? 0))];
 }
 
-const toolNumber = (value: number) => (Number.isInteger(value) ? whole(value) : String(Number(value.toPrecision(6))));
+const sixDigits = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 6 });
+const toolNumber = (value: number) => (Number.isInteger(value) ? whole(value) : sixDigits.format(value));
 
 export function figureText(figure: Figure | undefined) {
   if (!figure) return "";
