@@ -195,7 +195,7 @@ Scratch Placement::borrow(const RegisterPool& pool, const RegisterPool::Place& p
                           const flow::RegisterSet& reads) {
   const std::optional<Scratch> scratch = pool.borrow(place, need, reads);
   if (!scratch)
-    throw Error("no register is free for a probe at offset {:#x}", place.instruction * binary::instruction_bytes);
+    throw NoRegister("no register is free for a probe at offset {:#x}", place.instruction * binary::instruction_bytes);
   registers = std::max(registers, scratch->registers_needed);
   uses_stack |= !scratch->stacked.empty();
   return *scratch;

@@ -22,6 +22,11 @@ struct NoFlush : Error {
   using Error::Error;
 };
 
+// Too many registers may be in use by accesses that nothing waits for.
+struct NoRegister : Error {
+  using Error::Error;
+};
+
 Placement place_probes(const Request& request);
 
 }  // namespace warpsight::rewrite

@@ -168,17 +168,26 @@ RewrittenKernel rewrite_by(Means means, const sass::Program& program, const sass
   return kernel;
 }
 
+RewrittenKernel rewrite_by_best_means(Means means, const sass::Program& program, uint32_t registers,
+                                      std::span<const Probe> probes) {
+  const sass::RegisterAnalysis analysis(program);
+  try {
+    return rewrite_by(means, program, analysis, registers, probes);
+  } catch (const NoFlush&) {
+    return rewrite_by(Means::dead_registers, program, analysis, registers, probes);
+  }
+}
+
 }  // namespace
 
 RewrittenKernel rewrite_kernel(const sass::Program& program, uint32_t registers, std::span<const Probe> probes,
                                Means means) {
   if (!program.obstacle.empty()) throw Error("it has {}", program.obstacle);
   refuse_function_pointers(program);
-  const sass::RegisterAnalysis analysis(program);
   try {
-    return rewrite_by(means, program, analysis, registers, probes);
-  } catch (const NoFlush&) {
-    return rewrite_by(Means::dead_registers, program, analysis, registers, probes);
+    return rewrite_by_best_means(means, program, registers, probes);
+  } catch (const NoRegister&) {
+    return rewrite_by_best_means(means, sass::with_every_access_guarded(program), registers, probes);
   }
 }
 

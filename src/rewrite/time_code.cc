@@ -88,7 +88,7 @@ class TimePlacer {
 
   DeadRegisters take(const sass::Hazards& hazards, std::span<const unsigned> widths) {
     const std::optional<DeadRegisters> taken = pool_.take_dead(hazards, widths);
-    if (!taken) throw Error("too few registers are free at its entry or its exits");
+    if (!taken) throw NoRegister("too few registers are free at its entry or its exits");
     placement_.registers = std::max(placement_.registers, taken->registers_needed);
     code_.after_waiting(taken->wait_mask);
     return *taken;

@@ -1,5 +1,6 @@
 #include "sass/hazards.h"
 
+#include <bit>
 #include <set>
 #include <utility>
 
@@ -156,6 +157,25 @@ void RegisterAnalysis::step(uint32_t instruction, Hazards& hazards) const {
     // An accumulator has been read by the time that it is written.
     hazards.unguarded_reads |= sources & ~effects.writes;
   }
+}
+
+Program with_every_access_guarded(Program program) {
+  constexpr uint64_t cycles_to_raise = 2;
+  const unsigned scoreboard = std::countr_one(program.counted_scoreboards);
+  for (size_t index = 0; index < program.instructions.size() && scoreboard < scoreboard_count; ++index) {
+    const flow::Instruction& instruction = program.instructions[index];
+    const std::string_view kind = instruction.opcode_class;
+    Word& word = program.details[index].word;
+    // The first instruction loads the stack pointer.
+    if (index == 0 || program.details[index].fixed_latency ||
+        !(kind.ends_with("_memory") || kind == "atomic" || kind == "texture"))
+      continue;
+    const bool has_result = (instruction.writes & general.all()).any();
+    const Field missing = has_result ? field::write_scoreboard : field::read_scoreboard;
+    if (word.get(missing) != no_scoreboard || word.get(field::write_scoreboard) != no_scoreboard) continue;
+    word.set(missing, scoreboard).set(field::stall, std::max(word.get(field::stall), cycles_to_raise));
+  }
+  return program;
 }
 
 }  // namespace warpsight::sass

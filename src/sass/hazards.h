@@ -50,4 +50,8 @@ class RegisterAnalysis {
   flow::RegisterSet named_;
 };
 
+// The same code, in which each access of memory raises a scoreboard for its operands and its result. It does the same,
+// since the kernel's waits can only get longer, and it leaves no register beyond a probe's reach.
+Program with_every_access_guarded(Program program);
+
 }  // namespace warpsight::sass

@@ -3,6 +3,7 @@
 #include "sass/operands.h"
 
 #include <array>
+#include <bit>
 
 #include "base/text.h"
 
@@ -67,6 +68,15 @@ unsigned plain_width(const Syntax& syntax, const NamedRegister& named, bool is_r
   constexpr std::array<std::string_view, 8> always_pairs = {"DSETP", "LEPC", "RET", "CALL",
                                                             "BRX",   "BRXU", "JMX", "JMXU"};
   return is_64_bit(syntax) || std::ranges::count(always_pairs, opcode) != 0 ? 2 : 1;
+}
+
+// A fetch gives the components of its last operand, or else all four: two in its second operand, the rest in its first.
+unsigned most_texture_results(const Syntax& syntax, size_t position) {
+  constexpr std::array<std::string_view, 4> fetches = {"TEX", "TLD", "TLD4", "TXD"};
+  if (std::ranges::count(fetches, syntax.opcode) == 0) return widest_texture_operand;
+  const std::string_view last = syntax.operands.back().text;
+  const int components = std::popcount(last.starts_with("0x") ? leading_number(last.substr(2), 16).value_or(15) : 15);
+  return position > 1 ? 0 : std::clamp(components - (position == 0 ? 2 : 0), 0, 2);
 }
 
 // `position` counts the operands that are not predicates. 0 means that the width is not known.
@@ -156,7 +166,8 @@ Access register_access(const Syntax& syntax, const Opcode& opcode, device::Arch 
     if (operand.text == "PR" || operand.text == "UPR") add_selected_predicates(syntax, operand, is_result, access);
     for (const NamedRegister& named : operand.registers) {
       unsigned width = 1;
-      if (operand.in_brackets && opcode.shape != Shape::unknown) {
+      // A surface's coordinates are in brackets too.
+      if (operand.in_brackets && roles_known) {
         width = address_width(syntax, named, position, arch);
       } else if (!named.is_predicate()) {
         width = operand_width(syntax, opcode.shape, named, position, is_result);
@@ -165,7 +176,11 @@ Access register_access(const Syntax& syntax, const Opcode& opcode, device::Arch 
       const flow::RegisterSet registers = named.file->range(named.number, width == 0 ? widest : width);
       const bool certain = roles_known && width != 0;
       if (!is_result || !certain) access.reads |= registers;
-      if (!operand.in_brackets && (is_result || !certain)) access.writes |= registers;
+      if (opcode.shape == Shape::texture && !named.is_predicate()) {
+        access.writes |= named.file->range(named.number, results == 0 ? 0 : most_texture_results(syntax, position));
+      } else if (!operand.in_brackets && (is_result || !certain)) {
+        access.writes |= registers;
+      }
       if (is_result && certain) access.overwrites |= registers;
     }
     position += operand.is_predicate() ? 0 : 1;

@@ -77,7 +77,10 @@ def test_results_without_a_scoreboard_of_their_own_are_counted(profile, tmp_path
     command = [PROGRAMS / "late_results"]
     done, report = profile(command, "--every-launch")
     assert done.stdout == run("timeout", 200, *command).stdout
-    assert len(report["kernels"]) == 2
+    assert [kernel["collected"]["counts"]["status"] for kernel in report["kernels"]] == ["exact"] * 5
     lanes = {one["text"].split()[0]: one["lanes"] for one in by_name(report)["adds_pairs_of_halves"]["instructions"]}
     assert lanes["ATOM.E.ADD.F16x2.RN.STRONG.GPU"] == 64 * 256
     assert_equal_to_ncu(report["kernels"], command, tmp_path)
+    timed, report = profile(command, "--collect", "warps")
+    assert timed.stdout == done.stdout
+    assert [kernel["collected"]["warps"]["launches"] for kernel in report["kernels"]] == [1] * 5

@@ -9,11 +9,18 @@
 
 namespace warpsight::test {
 
-const binary::Cubin& shapes_of_code(const std::string& arch) {
-  static std::map<std::string, binary::Cubin> cubins;
-  return cubins.try_emplace(arch, read_file(fmt::format("{}/shapes_of_code.{}.cubin", PROGRAMS_FOLDER, arch)))
-      .first->second;
+namespace {
+
+const binary::Cubin& built_cubin(std::string_view program, std::string_view arch) {
+  static std::map<Path, binary::Cubin> cubins;
+  const Path path = fmt::format("{}/{}.{}.cubin", PROGRAMS_FOLDER, program, arch);
+  return cubins.try_emplace(path, read_file(path)).first->second;
 }
+
+}  // namespace
+
+const binary::Cubin& shapes_of_code(const std::string& arch) { return built_cubin("shapes_of_code", arch); }
+const binary::Cubin& late_results(const std::string& arch) { return built_cubin("late_results", arch); }
 
 const sass::Disassembler& disassembler() {
   static const sass::Disassembler found(NVDISASM_PROGRAM, Cache(CACHE_FOLDER));

@@ -232,15 +232,9 @@ TEST(Placement, KeepsAPredicateUntilItIsCounted) {
   }
 }
 
-const binary::Cubin& late_results(const std::string& arch) {
-  static std::map<std::string, binary::Cubin> cubins;
-  return cubins.try_emplace(arch, read_file(fmt::format("{}/late_results.{}.cubin", PROGRAMS_FOLDER, arch)))
-      .first->second;
-}
-
 // The atomic tells in a predicate whether the address was global, and only its scoreboard for operands is waited for.
 TEST(Placement, WaitsForAnAtomicsPredicateAsTheKernelDoes) {
-  const Subject subject(late_results("sm_90"), "adds_pairs_of_halves");
+  const Subject subject(test::late_results("sm_90"), "adds_pairs_of_halves");
   const auto atomic = std::ranges::find_if(subject.program.instructions,
                                            [](auto& one) { return contains(one.text, "ATOM.E.ADD.F16x2"); });
   ASSERT_NE(atomic, subject.program.instructions.end());
@@ -266,8 +260,38 @@ TEST(Placement, WaitsForAnAtomicsPredicateAsTheKernelDoes) {
 TEST(Rewrite, FindsRegistersInAnUnrolledSortingNetwork) {
   constexpr unsigned comparisons = 9 * 10 / 2;
   for (const char* arch : {"sm_75", "sm_90", "sm_120"})
-    EXPECT_GE(Subject(late_results(arch), "sorts_in_shared_memory").counting_twin().probes_in_registers, comparisons)
+    EXPECT_GE(Subject(test::late_results(arch), "sorts_in_shared_memory").counting_twin().probes_in_registers,
+              comparisons)
         << arch;
+}
+
+// Each fetch seems to have four registers, among which may be the stack pointer.
+TEST(Rewrite, FindsRegistersAmongFetchesOfTextures) {
+  EXPECT_NO_THROW(Subject(test::late_results("sm_90"), "filters_a_texture").counting_twin());
+}
+
+TEST(Rewrite, GuardsAccessesWhereThatIsTheOnlyWayToARegister) {
+  const Subject subject(test::late_results("sm_90"), "ends_with_stores");
+  const Probe lifetime{0, Probe::Kind::lifetime};
+  const RewrittenPart part = rewrite_kernel(subject.program, subject.registers, {&lifetime, 1}).parts.front();
+  size_t changed = 0;
+  for (uint32_t index = 0; index < part.position.size(); ++index) {
+    const sass::Detail& own = subject.program.details[index];
+    sass::Word copy = part.words[part.position[index]];
+    const bool stores = contains(subject.program.instructions[index].text, "STG");
+    EXPECT_TRUE(!stores || copy.get(sass::field::read_scoreboard) != sass::no_scoreboard) << index;
+    for (const sass::Field scoreboard : {sass::field::read_scoreboard, sass::field::write_scoreboard}) {
+      if (copy.get(scoreboard) == own.word.get(scoreboard)) continue;
+      ++changed;
+      EXPECT_EQ(own.word.get(scoreboard), sass::no_scoreboard);
+      EXPECT_EQ(subject.program.counted_scoreboards >> copy.get(scoreboard) & 1, 0U);
+      EXPECT_GE(copy.get(sass::field::stall), std::max<uint64_t>(own.word.get(sass::field::stall), 2));
+      copy.set(scoreboard, sass::no_scoreboard).set(sass::field::stall, own.word.get(sass::field::stall));
+    }
+    if (own.pointee) continue;
+    EXPECT_TRUE(copy.set(sass::field::reuse, own.word.get(sass::field::reuse)) == own.word) << index;
+  }
+  EXPECT_GT(changed, 0U);
 }
 
 TEST(TwinModule, SharesTheOriginalsVariablesAndHasOnlyCountersOfItsOwn) {

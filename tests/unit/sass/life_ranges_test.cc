@@ -129,6 +129,13 @@ TEST(LifeRanges, AgreeWithNvdisasmOnTheTestKernels) {
   }
 }
 
+TEST(LifeRanges, AgreeWithNvdisasmOnTexturesAndSurfaces) {
+  for (const char* arch : {"sm_75", "sm_90", "sm_120"}) {
+    const Bytes image = late_results(arch).elf().image();
+    EXPECT_EQ(compare_with_nvdisasm({image.begin(), image.end()}), Faults()) << arch;
+  }
+}
+
 TEST(LifeRanges, AgreeWithNvdisasmOnCudasLibraries) {
   const std::vector<Buffer> sample = library_sample();
   if (sample.empty()) GTEST_SKIP() << "cuBLAS, cuSPARSE and cuDNN are not installed";
