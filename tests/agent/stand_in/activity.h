@@ -1,0 +1,21 @@
+// What the driver tells CUPTI of.
+#pragma once
+
+#include "kernels.h"
+
+namespace stand_in {
+
+void record_launch(const Launch& launch, const Stream& stream, const std::shared_ptr<Work>& work);
+void record_copy(CUpti_ActivityMemcpyKind kind, size_t size, const Stream& stream, const std::shared_ptr<Work>& work);
+void sample_launch(const Launch& launch, const std::shared_ptr<Work>& work);
+
+// The body of a function of CUPTI. `body` runs under the lock, and gives the result.
+#define STAND_IN_CUPTI_CALL return stand_in::CuptiCall{__func__} << [&]() -> CUptiResult
+
+struct CuptiCall {
+  const char* name;
+
+  CUptiResult operator<<(const std::function<CUptiResult()>& body) const;
+};
+
+}  // namespace stand_in
