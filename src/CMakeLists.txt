@@ -4,11 +4,11 @@ target_include_directories(warpsight_wire INTERFACE "${CMAKE_CURRENT_SOURCE_DIR}
 
 # The program finds these at ../lib/warpsight, in the build tree as in an installed one.
 set(own_libraries "${PROJECT_BINARY_DIR}/lib/warpsight")
-add_library(warpsight_window STATIC agent/link.cc agent/ranges.cc agent/window.cc)
+add_library(warpsight_window STATIC agent/link.cc agent/ranges.cc agent/schedule.cc agent/window.cc)
 set_target_properties(warpsight_window PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(warpsight_window PUBLIC warpsight_wire)
 file(GLOB agent_sources CONFIGURE_DEPENDS agent/*.cc)
-list(FILTER agent_sources EXCLUDE REGEX "/(link|ranges|window|gpu_check)\\.cc$")
+list(FILTER agent_sources EXCLUDE REGEX "/(link|ranges|schedule|window|gpu_check)\\.cc$")
 add_library(warpsight_cuda_agent MODULE ${agent_sources})
 target_link_libraries(warpsight_cuda_agent PRIVATE warpsight_window)
 add_executable(gpu_check agent/gpu_check.cc agent/counter_claim.cc agent/cuda_api.cc agent/metrics.cc)

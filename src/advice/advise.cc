@@ -9,10 +9,13 @@
 #include "advice/verdict.h"
 #include "base/parallel.h"
 #include "load/program_of.h"
+#include "profile/classes.h"
 #include "xe/rules.h"
 
 namespace warpsight::advice {
 namespace {
+
+constexpr size_t most_judged_classes = 8;
 
 profile::Prediction prediction_of(const Analysis& analysis, const Access& access) {
   profile::Prediction prediction{
@@ -59,6 +62,25 @@ const profile::Device* device_of(const profile::Profile& profile, const profile:
   return found == profile.run->devices.end() ? &profile.run->devices.front() : &*found;
 }
 
+void judge_other_classes(profile::Kernel& kernel, const sass::Program& program, const Setting& setting) {
+  for (size_t index = 1; index < std::min(kernel.classes.size(), most_judged_classes); ++index) {
+    profile::LaunchClass& launches = kernel.classes[index];
+    if (launches.measured.launches == 0) continue;
+    const profile::Kernel alone = profile::as_launched_in(kernel, launches);
+    profile::Advice verdict;
+    judge(Analysis(alone, program, setting), verdict);
+    launches.advice = std::move(verdict);
+  }
+}
+
+// The kernel with only its first class, where it has figures of other launches too.
+std::optional<profile::Kernel> without_other_classes(const profile::Kernel& kernel) {
+  if (kernel.classes.empty()) return std::nullopt;
+  const profile::LaunchClass& first = kernel.classes.front();
+  const bool is_pure = profile::has_counts_of_first_class(kernel) && profile::has_most_stalls(kernel, first);
+  return is_pure || first.measured.launches == 0 ? std::nullopt : std::optional(profile::as_launched_in(kernel, first));
+}
+
 }  // namespace
 
 std::vector<RuleSummary> all_rules() {
@@ -84,9 +106,13 @@ std::vector<std::string> choose_rules(const std::vector<std::string>& only, cons
 
 void advise_kernel(profile::Kernel& kernel, const sass::Program& program, const Request& request,
                    const profile::Device* device) {
-  const Analysis analysis(kernel, program, {request.user_code, device, request.block});
+  const Setting setting{request.user_code, device, request.block};
+  const std::optional<profile::Kernel> alone = without_other_classes(kernel);
+  const Analysis analysis(alone ? *alone : kernel, program, setting);
   profile::Advice advice{find_faults(analysis, request.rules, request.user_code)};
   judge(analysis, advice);
+  if (!kernel.classes.empty()) judge(analysis, kernel.classes.front().advice.emplace());
+  judge_other_classes(kernel, program, setting);
   advice.blames = analysis.blames;
   advice.live_registers.resize(analysis.code.size());
   for (uint32_t at = 0; at < analysis.code.size(); ++at) advice.live_registers[at] = analysis.code.live_registers(at);

@@ -7,7 +7,7 @@ namespace {
 
 std::optional<Shape3> stated_block(const profile::Kernel& kernel, const Setting& setting) {
   std::optional<Shape3> block = kernel.declared.required_block ? kernel.declared.required_block : setting.block;
-  if (!kernel.configs.empty()) block = kernel.configs.front().shape.block;
+  if (const profile::Config* launches = kernel.main_launches()) block = launches->shape.block;
   const auto is_possible = [](uint32_t size) { return size >= 1 && size <= 1024; };
   return block && std::ranges::all_of(*block, is_possible) ? block : std::nullopt;
 }
@@ -30,7 +30,7 @@ Analysis::Analysis(const profile::Kernel& kernel, const sass::Program& program, 
     : code(kernel, program),
       slice(code),
       warps(slice, stated_block(kernel, setting),
-            kernel.configs.empty() ? std::nullopt : std::optional(kernel.configs.front().shape.grid)),
+            kernel.main_launches() == nullptr ? std::nullopt : std::optional(kernel.main_launches()->shape.grid)),
       launch(kernel, setting.device, warps.block()),
       workload(slice, warps, launch),
       accesses(find_accesses(slice, warps, workload, launch)),

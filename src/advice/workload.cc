@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "profile/classes.h"
+
 namespace warpsight::advice {
 namespace {
 
@@ -10,12 +12,6 @@ constexpr double trips_if_unknown = 24;
 constexpr double trips_of_a_remainder = 1.5;
 // An `if` with no `else` is mostly a check of bounds, which nearly all warps pass.
 constexpr double chance_of_lone_arm = 0.95;
-
-double threads_of(const profile::Shape& shape) {
-  double threads = 1;
-  for (size_t axis = 0; axis < 3; ++axis) threads *= static_cast<double>(shape.grid.at(axis)) * shape.block.at(axis);
-  return threads;
-}
 
 // How many trips it takes the two sides of the comparison at `test` to meet, at the pace of the first trip.
 std::optional<double> trips_until_met(const Slice& slice, const Warps& warps, uint32_t test, uint32_t depth) {
@@ -86,25 +82,24 @@ Launch::Launch(const profile::Kernel& kernel, const profile::Device* device, con
       speeds.dram_bytes_per_second = static_cast<double>(device->dram_bytes_per_second);
     if (device->l2_bytes != 0) speeds.l2_bytes = static_cast<double>(device->l2_bytes);
   }
+  const profile::Config* launches = kernel.main_launches();
+  if (!kernel.classes.empty() && kernel.classes.front().multiprocessors != 0)
+    speeds.multiprocessors = kernel.classes.front().multiprocessors;
   block = {shape[0] * shape[1] * shape[2], kernel.resources.registers,
-           kernel.resources.static_shared_bytes - kernel.resources.reserved_shared_bytes};
-  if (!kernel.configs.empty()) block.shared_bytes += kernel.configs.front().shape.dynamic_shared_bytes;
+           kernel.resources.static_shared_bytes - kernel.resources.reserved_shared_bytes, kernel.resources.barriers};
+  if (launches != nullptr) {
+    block.shared_bytes += launches->shape.dynamic_shared_bytes;
+    block.carveout_bytes = launches->carveout_bytes;
+  }
   occupancy = device::occupancy_of(limits, block);
   occupancy.blocks_per_sm = std::max(occupancy.blocks_per_sm, 1U);
   blocks = waves_without_a_run * limits.warps_per_sm * speeds.multiprocessors / warps_in_block();
-  if (kernel.configs.empty() || !kernel.launches || kernel.launches->count == 0) return;
-  grid = kernel.configs.front().shape.grid;
-  const auto launches = static_cast<double>(kernel.launches->count);
-  blocks = 0;
-  for (const profile::Config& config : kernel.configs)
-    blocks += threads_of(config.shape) * static_cast<double>(config.launches.count) / launches / block.threads;
-  blocks = std::max(blocks, 1.0);
-  // The first launch is slow, so a lone shape is taken at its median.
-  const std::optional<profile::Timing>& time = kernel.launches->best_timing();
-  if (!time || time->median_ns == 0) return;
-  const double nanoseconds = kernel.configs.size() == 1 ? static_cast<double>(time->median_ns)
-                                                        : static_cast<double>(kernel.estimated_total_ns()) / launches;
-  cycles = nanoseconds * 1e-9 * speeds.cycles_per_second;
+  if (launches == nullptr || launches->launches.count == 0) return;
+  grid = launches->shape.grid;
+  blocks = std::max(static_cast<double>((*grid)[0]) * (*grid)[1] * (*grid)[2], 1.0);
+  const std::optional<profile::Timing>& time = launches->launches.best_timing();
+  if (time && time->median_ns != 0 && profile::has_time_to_go_by(kernel))
+    cycles = static_cast<double>(time->median_ns) * 1e-9 * speeds.cycles_per_second;
 }
 
 Workload::Workload(const Slice& slice, const Warps& sample, const Launch& launch)

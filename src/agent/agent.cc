@@ -3,7 +3,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 
+#include "agent/own_thread.h"
 #include "wire/launcher.h"
 
 namespace warpsight::agent {
@@ -17,6 +19,7 @@ constexpr uint64_t time_for_last_launches_ns = 900'000'000;
 // What a launch's entry leaves for its exit, if not an OpenLaunch. Most are untouched, and allocate nothing.
 constexpr uint64_t ignored_launch = 0;
 constexpr uint64_t untouched_launch = 1;
+thread_local std::optional<Echoes::Offer> offer_of_launch;
 
 constexpr std::array launching_calls = {CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,
                                         CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel_ptsz,
@@ -53,12 +56,6 @@ constexpr std::array gpu_errors = {CUDA_ERROR_ECC_UNCORRECTABLE,    CUDA_ERROR_I
 
 bool is_among(CUpti_CallbackId id, const auto& ids) { return std::ranges::find(ids, id) != ids.end(); }
 
-// After one of these, the GPU may well be idle.
-bool waits_for_the_gpu(std::string_view call) {
-  return call.starts_with("cuCtxSynchronize") || call.starts_with("cuStreamSynchronize") ||
-         call.starts_with("cuEventSynchronize") || call.starts_with("cuMemcpyDtoH_");
-}
-
 bool is_cooperative(const CUlaunchConfig& config) {
   return std::ranges::any_of(
       std::span(config.attrs, config.attrs != nullptr ? config.numAttrs : 0), [](const CUlaunchAttribute& attribute) {
@@ -86,13 +83,18 @@ Agent::Agent(Link& link, const wire::Settings& settings)
     : link_(link),
       cupti_(Cupti::load(settings.cupti_libraries, !settings.cupti_is_chosen)),
       modules_(link, cupti_, settings.stall_period_exponent != 0),
-      functions_(link, modules_, idle_, settings),
-      launch_log_(link, cupti_, functions_, settings),
+      supply_(link, cupti_, settings),
+      functions_(link, modules_, idle_, supply_, settings),
+      launch_log_(link, cupti_, functions_, supply_, settings),
       window_(settings.window, Ranges::get()),
-      sampler_(link, cupti_, launch_log_, gate_, idle_, settings.stall_period_exponent),
+      sampler_(link, cupti_, launch_log_, gate_, idle_, settings),
       replayer_(link, cupti_, launch_log_, gate_, settings),
-      graph_calls_(cupti_, functions_, launch_log_, window_, sampler_, gate_),
-      waiting_calls_(cupti_.calls_named(waits_for_the_gpu)),
+      preparation_(link, sampler_, settings),
+      echoes_(link, cupti_, functions_, supply_, idle_),
+      prober_(cupti_, functions_, echoes_, settings.probing),
+      graph_calls_(cupti_, functions_, launch_log_, window_, sampler_, gate_, contexts_),
+      watched_calls_(cupti_),
+      has_echoes_(settings.probing == wire::Probing::sparing),
       with_spans_(settings.spans) {}
 
 void Agent::start(CUpti_SubscriberHandle subscriber) {
@@ -109,9 +111,8 @@ void Agent::start(CUpti_SubscriberHandle subscriber) {
   enable(CUPTI_CB_DOMAIN_DRIVER_API, profiler_calls);
   for (const auto& [id, name] : graph_calls_.names()) enable(CUPTI_CB_DOMAIN_DRIVER_API, std::array{id});
   cupti_.check(cupti_.enable_activity(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL), "time kernels");
-  for (const auto& [id, name] : waiting_calls_) enable(CUPTI_CB_DOMAIN_DRIVER_API, std::array{id});
+  enable(CUPTI_CB_DOMAIN_DRIVER_API, watched_calls_.ids());
   if (with_spans_) {
-    enable(CUPTI_CB_DOMAIN_DRIVER_API, own_copying_calls);
     for (const auto kind : {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2})
       cupti_.check(cupti_.enable_activity(kind), "time copies");
   }
@@ -138,11 +139,14 @@ bool Agent::ship() {
       window_closed_ns_ = now_ns;
     } else if (now_ns >= window_closed_ns_ + time_for_last_launches_ns) {
       sampler_.stop(patience_for_samples);
+      if (has_echoes_) echoes_.finish();
       finished_ = true;
       ship_the_rest();
       link_.send(wire::WindowClosed());
       return false;
     }
+    if (has_echoes_) echoes_.on_beat();
+    sampler_.stop_if_unused();
     functions_.ship_counters({});
     cupti_.flush_activity(0);
     sampler_.ship();
@@ -153,7 +157,20 @@ bool Agent::ship() {
   return true;
 }
 
+bool Agent::launches(CUpti_CallbackId id) const {
+  const auto graph_call = graph_calls_.names().find(id);
+  return is_among(id, launching_calls) ||
+         (graph_call != graph_calls_.names().end() && graph_call->second.starts_with("cuGraphLaunch"));
+}
+
+void Agent::before_exit() {
+  if (!has_echoes_ || is_exiting_.exchange(true)) return;
+  if (is_measuring() && !has_gpu_error_) run_on_own_thread([this] { echoes_.finish(); });
+  echoes_.pause();
+}
+
 void Agent::finish() {
+  echoes_.pause();
   sampler_.stop(patience_for_samples);
   heartbeat_.stop();
   if (!finished_.exchange(true)) ship_the_rest();
@@ -194,6 +211,7 @@ void Agent::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
     modules_.unloading(*module);
   }
   if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
+    contexts_.forget();
     sampler_.forget(data.context);
     modules_.destroying(data.context);
   }
@@ -207,18 +225,15 @@ void Agent::on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& call) 
   if (const std::optional<LaunchCall> launch = read_launch(id, call.functionParams)) {
     entering ? enter_launch(*launch, call) : exit_launch(*launch, call);
   } else if (const auto graph_call = graph_calls_.names().find(id); graph_call != graph_calls_.names().end()) {
-    graph_calls_.on_call(graph_call->second, call, is_measuring());
-  } else if (finished_ || is_among(id, own_copying_calls)) {
+    on_graph_call(graph_call->second, call);
+  } else if (finished_) {
     return;
-  } else if (waiting_calls_.contains(id)) {
-    if (entering) return;
-    functions_.load_postponed_twins();
-    sampler_.stop_if_sated();
-    heartbeat_.on_program_waited();
+  } else if (const WatchedCalls::Call& watched = watched_calls_[id]; watched.kind != CallKind::other) {
+    entering ? enter_watched_call(watched, call) : exit_watched_call(watched, call);
   } else if (is_among(id, profiler_calls)) {
     window_.set_profiling(id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart);
   } else if (is_among(id, context_ending_calls)) {
-    if (entering) before_context_ends();
+    entering ? before_context_ends() : echoes_.resume();
   } else if (entering) {
     ModuleWatch::begin_call();
   } else if (succeeded(call) && ModuleWatch::call_loaded_module()) {
@@ -226,20 +241,77 @@ void Agent::on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& call) 
   }
 }
 
+void Agent::on_graph_call(const std::string& name, const CUpti_CallbackData& call) {
+  const bool launches = call.callbackSite == CUPTI_API_ENTER && name.starts_with("cuGraphLaunch") && is_measuring();
+  const uint64_t paused_ns = launches ? start_event_.begin_pause() : 0;
+  if (launches) preparation_.on_launch();
+  if (launches && has_echoes_) echoes_.before_launch(nullptr, false);
+  graph_calls_.on_call(name, call, is_measuring());
+  if (launches) {
+    CUstream stream = arguments_as<cuGraphLaunch_params>(call.functionParams).hStream;
+    start_event_.end_pause(paused_ns, stream == nullptr && name.ends_with("_ptsz") ? CU_STREAM_PER_THREAD : stream);
+  }
+}
+
+void Agent::enter_watched_call(const WatchedCalls::Call& watched, const CUpti_CallbackData& call) {
+  const CallKind kind = watched.kind;
+  if (kind == CallKind::allocation) return;
+  if (kind == CallKind::change || kind == CallKind::release || kind == CallKind::unload) {
+    echoes_.before_change(kind != CallKind::change);
+  } else if (kind != CallKind::wait || watched.name.starts_with("cuMemcpy")) {
+    echoes_.before_harmless_call();
+  }
+  if (kind == CallKind::unload) echoes_.pause();
+  if (kind != CallKind::record) return start_event_.forget();
+  // Every form starts with these two.
+  const auto& [event, stream] = arguments_as<cuEventRecord_params>(call.functionParams);
+  start_event_.on_record(event, stream == nullptr && watched.name.ends_with("_ptsz") ? CU_STREAM_PER_THREAD : stream);
+}
+
+void Agent::exit_watched_call(const WatchedCalls::Call& watched, const CUpti_CallbackData& call) {
+  if (watched.kind == CallKind::wait) after_wait();
+  if (watched.kind == CallKind::unload) echoes_.resume();
+  if (watched.kind == CallKind::green_ending) contexts_.forget();
+  if (watched.kind != CallKind::allocation || !succeeded(call)) return;
+  const bool has_size = watched.name == "cuMemAlloc_v2" || watched.name == "cuMemHostAlloc";
+  const bool may_be_captured = watched.name.find("Async") != std::string::npos;
+  preparation_.after_allocation(
+      may_be_captured ? nullptr : contexts_.of(nullptr, call.context).home,
+      has_size ? arguments_as<cuMemAlloc_v2_params>(call.functionParams).bytesize : Preparation::unknown_size);
+}
+
+void Agent::after_wait() {
+  constexpr uint64_t waits_that_may_be_the_last = 8;
+  start_event_.on_program_waited();
+  prober_.on_program_waited();
+  echoes_.on_program_waited();
+  functions_.load_postponed_twins();
+  sampler_.stop_if_sated();
+  if (has_echoes_ && heartbeat_.is_forked() && !has_gpu_error_) {
+    if (const uint64_t waits = ++waits_; waits <= waits_that_may_be_the_last || std::has_single_bit(waits))
+      echoes_.finish();
+  }
+  heartbeat_.on_program_waited();
+}
+
 // The arguments of a call and of its per-thread form are laid out alike, and so are the first of the plain and the
 // cooperative launch.
-std::optional<Agent::LaunchCall> Agent::read_launch(CUpti_CallbackId id, const void* arguments) {
+std::optional<LaunchCall> Agent::read_launch(CUpti_CallbackId id, const void* arguments) {
   if (!is_among(id, launching_calls)) return std::nullopt;
   LaunchCall launch{};
   if (id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx || id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz) {
     auto& call = arguments_as<cuLaunchKernelEx_params>(arguments);
     if (call.config != nullptr)
-      launch = {&call.f, shape_of(*call.config), call.config->hStream, is_cooperative(*call.config)};
+      launch = {
+          &call.f,   shape_of(*call.config), call.config->hStream, is_cooperative(*call.config), call.kernelParams,
+          call.extra};
   } else {
     auto& call = arguments_as<cuLaunchCooperativeKernel_params>(arguments);
     launch = {&call.f, shape_of(call), call.hStream,
               id == CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel ||
-                  id == CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel_ptsz};
+                  id == CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel_ptsz,
+              call.kernelParams};
+    if (!launch.cooperative) launch.extra = arguments_as<cuLaunchKernel_params>(arguments).extra;
   }
   const bool per_thread = id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel_ptsz ||
                           id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz ||
@@ -251,53 +323,52 @@ std::optional<Agent::LaunchCall> Agent::read_launch(CUpti_CallbackId id, const v
 void Agent::enter_launch(const LaunchCall& launch, const CUpti_CallbackData& call) {
   *call.correlationData = ignored_launch;
   if (!is_measuring() || launch.function == nullptr || *launch.function == nullptr) return;
+  preparation_.on_launch();
+  const uint64_t paused_ns = start_event_.begin_pause();
   // A CUkernel runs in its stream's context, which need not be the current one.
-  CUcontext context = context_of_live_stream(launch.stream, call.context);
-  std::shared_ptr<Function> function =
-      context != nullptr ? functions_.find(context, *launch.function, call.symbolName) : nullptr;
-  if (!function) return;
-  Handling handling{.context = context};
-  handling.in_window = window_.admits_now(function->seen_by_window, function->known.chosen);
-  CUfunction twin = nullptr;
+  const auto [context, multiprocessors] = contexts_.of(launch.stream, call.context);
+  if (context == nullptr) return start_event_.forget();
+  std::shared_ptr<Function> function = functions_.find(context, *launch.function, call.symbolName);
+  Handling handling{.context = context, .kind = {.multiprocessors = multiprocessors}};
+  handling.in_window = function && window_.admits_now(function->seen_by_window, function->known.chosen);
   const bool is_of_interest = handling.in_window && function->known.chosen;
+  if (!is_of_interest && has_echoes_) echoes_.before_launch(nullptr, false);
+  if (!function) return start_event_.forget();
+  if (function->schedule->take_need_for_stalls()) function->sampled_launches = 0;
   handling.sampled = sampler_.before_launch(context, is_of_interest ? &function->sampled_launches : nullptr);
+  Prober::Choice choice;
   if (is_of_interest) {
-    twin = choose_twin(function, launch);
+    choice = prober_.choose(function, launch, handling);
     handling.replayed = replayer_.begin(*function, launch.cooperative);
   }
   if (!handling.replayed) gate_.enter();
-  handling.probed = twin != nullptr || handling.replayed;
+  handling.probed = choice.twin != nullptr || handling.replayed;
+  handling.polls = function->polls() || function->known.is_own;
 
-  const uint32_t id = function->id;
-  *call.correlationData =
-      handling.probed ? reinterpret_cast<uint64_t>(new OpenLaunch{std::move(function), handling}) : untouched_launch;
-  if (twin != nullptr) *launch.function = twin;
-  launch_log_.announce(call.correlationId, id, handling);
-}
-
-// Null if the launch is to be untouched. Otherwise `function` becomes the one whose twin that is. If both are due,
-// the counts have the next launch.
-CUfunction Agent::choose_twin(std::shared_ptr<Function>& function, const LaunchCall& launch) {
-  const std::array is_due = {function->for_timelines && functions_.is_due(*function->for_timelines, launch.shape),
-                             functions_.is_due(*function, launch.shape)};
-  for (size_t index = 0; index < is_due.size(); ++index) {
-    if (!is_due.at(index)) continue;
-    std::shared_ptr<Function> candidate = index == 0 ? function->for_timelines : function;
-    CUfunction twin = functions_.twin_of(candidate, true);
-    if (twin == nullptr || !functions_.begin_probed_launch(*candidate, launch.shape, launch.stream)) continue;
-    function = std::move(candidate);
-    return twin;
+  if (choice.twin != nullptr) {
+    *launch.function = choice.twin;
+    function = std::move(choice.owner);
   }
-  return nullptr;
+  const uint32_t id = function->id;
+  *call.correlationData = handling.probed
+                              ? reinterpret_cast<uint64_t>(new OpenLaunch{std::move(function), handling.replayed})
+                              : untouched_launch;
+  launch_log_.announce(call.correlationId, id, std::move(handling));
+  offer_of_launch = std::move(choice.offer);
+  start_event_.end_pause(paused_ns, launch.stream);
 }
 
 void Agent::exit_launch(const LaunchCall& launch, const CUpti_CallbackData& call) {
   if (*call.correlationData == ignored_launch) return;
   if (!succeeded(call)) launch_log_.withdraw(call.correlationId);
-  if (*call.correlationData == untouched_launch) return gate_.leave();
+  if (*call.correlationData == untouched_launch) {
+    gate_.leave();
+    if (offer_of_launch && succeeded(call)) echoes_.offer(std::move(*offer_of_launch));
+    return offer_of_launch.reset();
+  }
   // NOLINTNEXTLINE(performance-no-int-to-ptr): CUPTI carries only a number from the entry to the exit.
   const std::unique_ptr<OpenLaunch> open(reinterpret_cast<OpenLaunch*>(*call.correlationData));
-  if (open->handling.replayed) return replayer_.end(*open->function, launch.shape);
+  if (open->is_replayed) return replayer_.end(*open->function, launch.shape);
   gate_.leave();
   const Twin::Totals launched = succeeded(call) ? Twin::Totals{1, launch.shape.threads()} : Twin::Totals();
   functions_.end_probed_launch(*open->function, launched, launch.stream);
@@ -309,6 +380,9 @@ void Agent::note_gpu_error(CUresult result) {
 }
 
 void Agent::before_context_ends() {
+  start_event_.forget();
+  if (has_echoes_ && !has_gpu_error_) echoes_.finish();
+  echoes_.pause();
   functions_.ship_counters(patience_at_the_end);
   sampler_.stop(patience_for_samples);
   replayer_.release();
@@ -317,6 +391,12 @@ void Agent::before_context_ends() {
 void Agent::on_own_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
   if (call.callbackSite == CUPTI_API_ENTER && is_among(id, own_copying_calls))
     launch_log_.ignore_copy(call.correlationId);
+  if (!is_among(id, launching_calls)) return;
+  if (call.callbackSite == CUPTI_API_ENTER) {
+    launch_log_.announce(call.correlationId, 0, {.in_window = false, .context = call.context});
+  } else if (!succeeded(call)) {
+    launch_log_.withdraw(call.correlationId);
+  }
 }
 
 void Agent::exit_loading_call(CUpti_CallbackId id, const void* arguments) {

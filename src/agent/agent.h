@@ -3,7 +3,11 @@
 
 #include "agent/graph_calls.h"
 #include "agent/heartbeat.h"
+#include "agent/preparation.h"
+#include "agent/prober.h"
 #include "agent/replayer.h"
+#include "agent/start_event.h"
+#include "agent/watched_calls.h"
 
 namespace warpsight::agent {
 
@@ -25,26 +29,26 @@ class Agent {
   void on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& call);
   // In place of that, for the calls that the agent makes.
   void on_own_call(CUpti_CallbackId id, const CUpti_CallbackData& call);
+  bool launches(CUpti_CallbackId id) const;
+  // While the driver and CUPTI are still whole. No echo runs after it.
+  void before_exit();
   void finish();
 
  private:
-  struct LaunchCall {
-    CUfunction* function;  // inside the call's arguments: assigning to it changes what is launched
-    LaunchShape shape;
-    CUstream stream;
-    bool cooperative;
-  };
   // From the entry to the exit of a launch that is probed or replayed.
   struct OpenLaunch {
     std::shared_ptr<Function> function;
-    Handling handling;
+    bool is_replayed;
   };
 
   static std::optional<LaunchCall> read_launch(CUpti_CallbackId id, const void* arguments);
   void enter_launch(const LaunchCall& launch, const CUpti_CallbackData& call);
   void exit_launch(const LaunchCall& launch, const CUpti_CallbackData& call);
   void exit_loading_call(CUpti_CallbackId id, const void* arguments);
-  CUfunction choose_twin(std::shared_ptr<Function>& function, const LaunchCall& launch);
+  void on_graph_call(const std::string& name, const CUpti_CallbackData& call);
+  void enter_watched_call(const WatchedCalls::Call& watched, const CUpti_CallbackData& call);
+  void exit_watched_call(const WatchedCalls::Call& watched, const CUpti_CallbackData& call);
+  void after_wait();
   void note_gpu_error(CUresult result);
   void before_context_ends();
   void describe_devices();
@@ -55,6 +59,8 @@ class Agent {
   Link& link_;
   Cupti cupti_;
   ModuleWatch modules_;
+  Contexts contexts_;
+  TwinSupply supply_;
   Functions functions_;
   LaunchLog launch_log_;
   Window window_;
@@ -62,8 +68,15 @@ class Agent {
   IdleContext idle_{launch_log_, gate_};
   StallSampler sampler_;
   Replayer replayer_;
+  Preparation preparation_;
+  Echoes echoes_;
+  Prober prober_;
+  StartEvent start_event_;
   GraphCalls graph_calls_;
-  std::map<CUpti_CallbackId, std::string> waiting_calls_;
+  WatchedCalls watched_calls_;
+  bool has_echoes_;
+  std::atomic<bool> is_exiting_ = false;
+  std::atomic<uint64_t> waits_ = 0;
   bool with_spans_;
   std::atomic<bool> devices_described_ = false;
   std::atomic<bool> has_gpu_error_ = false;

@@ -20,6 +20,8 @@
 
 namespace warpsight::agent {
 
+using wire::LaunchShape;
+
 struct Driver {
   // Throws if there is no driver for CUDA 12 or later.
   static const Driver& get();
@@ -34,6 +36,8 @@ struct Driver {
   WARPSIGHT_IMPORT(device_memory, cuDeviceTotalMem);
   WARPSIGHT_IMPORT(device_attribute, cuDeviceGetAttribute);
   WARPSIGHT_IMPORT(retain_primary_context, cuDevicePrimaryCtxRetain);
+  WARPSIGHT_IMPORT(release_primary_context, cuDevicePrimaryCtxRelease);
+  WARPSIGHT_IMPORT(context_affinity, cuCtxGetExecAffinity);
   WARPSIGHT_IMPORT(current_context, cuCtxGetCurrent);
   WARPSIGHT_IMPORT(context_device, cuCtxGetDevice);
   WARPSIGHT_IMPORT(push_context, cuCtxPushCurrent);
@@ -48,6 +52,8 @@ struct Driver {
   WARPSIGHT_IMPORT(module_function, cuModuleGetFunction);
   WARPSIGHT_IMPORT(module_variable, cuModuleGetGlobal);
   WARPSIGHT_IMPORT(launch, cuLaunchKernel);
+  WARPSIGHT_IMPORT(launch_with, cuLaunchKernelEx);
+  WARPSIGHT_IMPORT(pointer_attribute, cuPointerGetAttribute);
   WARPSIGHT_IMPORT(copy_on_device, cuMemcpyDtoDAsync);
   WARPSIGHT_IMPORT(copy_to_host, cuMemcpyDtoHAsync);
   WARPSIGHT_IMPORT(copy_to_device, cuMemcpyHtoDAsync);
@@ -55,6 +61,7 @@ struct Driver {
   WARPSIGHT_IMPORT(allocate, cuMemAlloc);
   WARPSIGHT_IMPORT(stream_id, cuStreamGetId);
   WARPSIGHT_IMPORT(create_stream, cuStreamCreate);
+  WARPSIGHT_IMPORT(destroy_stream, cuStreamDestroy);
   WARPSIGHT_IMPORT(wait_for_stream, cuStreamSynchronize);
   WARPSIGHT_IMPORT(stream_context, cuStreamGetCtx);
   WARPSIGHT_IMPORT(is_capturing, cuStreamIsCapturing);
@@ -79,7 +86,9 @@ struct Driver {
   WARPSIGHT_IMPORT(instantiate_graph, cuGraphInstantiateWithFlags);
   WARPSIGHT_IMPORT(executable_flags, cuGraphExecGetFlags);
   WARPSIGHT_IMPORT(destroy_executable, cuGraphExecDestroy);
-  // These two are null before CUDA 12.4.
+  // These are null before CUDA 12.4.
+  WARPSIGHT_IMPORT(green_context, cuStreamGetGreenCtx);
+  WARPSIGHT_IMPORT(green_resource, cuGreenCtxGetDevResource);
   WARPSIGHT_IMPORT(function_name, cuFuncGetName);
   WARPSIGHT_IMPORT(module_function_count, cuModuleGetFunctionCount);
 };

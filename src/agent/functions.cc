@@ -10,9 +10,6 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using std::chrono::milliseconds;
 
-constexpr milliseconds between_requests{50};
-constexpr int64_t longest_wait_for_one_twin_ms = 120'000;
-
 }  // namespace
 
 std::shared_ptr<Function> Functions::find(CUcontext context, CUfunction handle, const char* symbol_name) {
@@ -43,7 +40,9 @@ std::shared_ptr<Function> Functions::find(CUcontext context, CUfunction handle, 
     announce(second);
   }
   const std::lock_guard hold(tables_);
-  return by_handle_.try_emplace({context, handle}, function).first->second;
+  const auto [entry, is_new] = by_handle_.try_emplace({context, handle}, function);
+  if (is_new && function->is_wanted) wanted_.push_back(function);
+  return entry->second;
 }
 
 void Functions::announce(Function& function) {
@@ -57,6 +56,8 @@ void Functions::announce(Function& function) {
   if (driver.module_function_count != nullptr) driver.module_function_count(&seen.kernels_in_module, function.module);
   seen.is_for_timelines = function.is_for_timelines;
   function.known = link_.ask<wire::FunctionKnown>(std::move(seen)).value_or(wire::FunctionKnown());
+  function.is_wanted = function.known.wanted;
+  function.argument_reader = ArgumentReader(function.known);
 }
 
 // The driver gives the handles of unloaded modules and destroyed contexts to new ones.
@@ -77,43 +78,55 @@ void Functions::forget_unloaded() {
   const auto lost = [&](const std::shared_ptr<Function>& function) {
     return gone.contexts.contains(function->context);
   };
+  std::erase_if(wanted_, lost);
   std::erase_if(with_twins_, lost);
   std::erase_if(retired_, lost);
   for (CUcontext context : gone.contexts) own_streams_.erase(context);
 }
 
 void Functions::give_up(Function& function, const std::string& reason) {
-  function.known.wanted = false;
+  function.is_wanted = false;
   link_.send(wire::NotProbed{function.id, reason});
 }
 
-std::optional<wire::Twin> Functions::ask_for_twin(Function& function, bool may_wait) {
-  const Clock::time_point start = Clock::now();
-  const auto wait_ms =
-      static_cast<uint32_t>(may_wait ? std::clamp<int64_t>(wait_left_ms_, 0, longest_wait_for_one_twin_ms) : 0);
-  if (wait_ms == 0 && start < function.next_request) return std::nullopt;
-  std::optional<wire::Twin> reply = link_.ask<wire::Twin>(wire::TwinRequest{function.id, wait_ms}, wait_ms);
-  wait_left_ms_ -= std::chrono::duration_cast<milliseconds>(Clock::now() - start).count();
-  function.next_request = Clock::now() + between_requests;
-  function.known.wanted = reply && reply->state != wire::Twin::State::refused;
-  if (!reply || reply->state != wire::Twin::State::ready) return std::nullopt;
-  return reply;
+std::vector<std::shared_ptr<Function>> Functions::wanted() {
+  forget_unloaded();
+  const std::lock_guard hold(tables_);
+  std::erase_if(wanted_, [](const std::shared_ptr<Function>& function) { return !function->is_wanted; });
+  return wanted_;
+}
+
+std::shared_ptr<Series> Functions::series_of(Function& function, const LaunchShape& shape, void** parameters,
+                                             void** extra, wire::Blob& arguments) {
+  const std::lock_guard hold(function.mutex);
+  ArgumentReader& reader = function.argument_reader;
+  if (!reader.read(parameters, extra, arguments)) return function.schedule->series_of(shape, 0, nullptr);
+  reader.find_pointers(arguments);
+  return function.schedule->series_of(shape, reader.hash_of_scalars(arguments), &arguments);
+}
+
+bool Functions::describe(Function& function, TwinSupply::Wait wait) {
+  if (function.is_described()) return true;
+  const std::lock_guard hold(function.mutex);
+  return supply_.describe(function, wait);
+}
+
+bool Functions::describe_within(Function& function, milliseconds patience) {
+  if (function.is_described()) return true;
+  const std::lock_guard hold(function.mutex);
+  return supply_.describe_within(function, patience);
 }
 
 // The GPU is waited for only once for a function.
-void Functions::load_twin(const std::shared_ptr<Function>& function, bool may_wait) {
-  std::optional<wire::Twin>& description = function->unloaded_twin;
-  const bool is_first_try = !description;
-  if (is_first_try) description = ask_for_twin(*function, may_wait);
-  if (!description) return;
-  const bool is_loaded = idle_.run(function->context, is_first_try, [&] {
+void Functions::load_twin(const std::shared_ptr<Function>& function) {
+  const bool is_loaded = idle_.run(function->context, !function->was_postponed, [&] {
     const ModuleWatch::OwnLoad ignored;
-    function->twin = std::make_unique<Twin>(*std::exchange(description, std::nullopt), function->module,
-                                            function->function, function->name, launches_apart_,
-                                            function->is_for_timelines ? &timeline_bytes_left_ : nullptr);
+    function->twin =
+        std::make_unique<Twin>(function->description, function->module, function->function, function->name,
+                               launches_apart_, function->is_for_timelines ? &timeline_bytes_left_ : nullptr);
     own_stream(function->context);
   });
-  if (!is_loaded && is_first_try) {
+  if (!is_loaded && !std::exchange(function->was_postponed, true)) {
     link_.send(wire::NotProbed{
         function->id,
         "a launch was left untouched, since other kernels kept running, and a twin can be loaded only when none does"});
@@ -128,18 +141,14 @@ void Functions::load_postponed_twins() {
   const std::set<std::shared_ptr<Function>> postponed = std::exchange(postponed_, {});
   hold.unlock();
   for (const std::shared_ptr<Function>& function : postponed) {
-    if (!function->is_gone) twin_of(function, false);
+    twin_of(function);
   }
 }
 
-bool Functions::is_due(Function& function, const LaunchShape& shape) {
+CUfunction Functions::twin_of(const std::shared_ptr<Function>& function) {
   forget_unloaded();
-  const std::lock_guard hold(function.mutex);
-  return function.known.wanted && !function.is_gone && link_.is_open() &&
-         (probing_ == wire::Probing::always || function.schedule.is_due(shape));
-}
-
-CUfunction Functions::twin_of(const std::shared_ptr<Function>& function, bool may_wait) {
+  if (!function->is_wanted || function->is_gone || !link_.is_open() || !describe(*function, TwinSupply::Wait::always))
+    return nullptr;
   std::unique_lock hold(function->mutex);
   try {
     if (!function->twin) {
@@ -148,8 +157,8 @@ CUfunction Functions::twin_of(const std::shared_ptr<Function>& function, bool ma
       hold.lock();
     }
     const ContextScope scope(function->context);
-    if (!function->twin && function->known.wanted) load_twin(function, may_wait);
-    return function->twin && function->known.wanted ? function->twin->function() : nullptr;
+    if (!function->twin && function->is_wanted) load_twin(function);
+    return function->twin && function->is_wanted ? function->twin->function() : nullptr;
   } catch (const std::exception& error) {
     if (!hold) hold.lock();
     give_up(*function, error.what());
@@ -157,16 +166,41 @@ CUfunction Functions::twin_of(const std::shared_ptr<Function>& function, bool ma
   }
 }
 
-bool Functions::begin_probed_launch(Function& function, const LaunchShape& shape, CUstream stream) {
+// False if the twin's launches so far could not be seen to end.
+bool Functions::close_reading(Function& function) {
+  bool is_closed = false;
+  idle_.run(function.context, !function.polls(), [&] {
+    function.twin->settle();
+    const std::optional<Twin::Totals> totals = function.twin->totals_if_idle();
+    if (!totals) return;
+    CUstream stream = own_stream(function.context);
+    ship_snapshots(function);
+    link_.send(wire::Reading{{function.id, totals->launches, totals->threads, function.twin->read_counters(stream),
+                              function.last_arguments}});
+    ++function.readings;
+    function.shipped_generation = function.read_generation = function.twin->generation();
+    function.twin->clear_samples(stream);
+    is_closed = true;
+  });
+  return is_closed;
+}
+
+bool Functions::begin_probed_launch(Function& function, Probed& launch) {
   if (launches_apart_ != 0) function.turn.lock();
   const std::lock_guard hold(function.mutex);
   try {
     const ContextScope scope(function.context);
-    if (!function.twin->begin_launch(stream, shape)) {
+    const bool needs_reading = !function.is_for_timelines && (launch.is_apart || function.last_launch_is_apart) &&
+                               function.twin->generation() != function.read_generation;
+    const bool may_go = !needs_reading || close_reading(function) || probing_ == wire::Probing::always;
+    if (!may_go || !function.twin->begin_launch(launch.stream, launch.series->shape)) {
       if (launches_apart_ != 0) function.turn.unlock();
       return false;
     }
-    function.schedule.probed(shape);
+    if (launch.is_apart || function.is_for_timelines) function.schedule->on_probed(*launch.series);
+    function.last_launch_is_apart = launch.is_apart;
+    function.last_arguments = launch.arguments;
+    launch.reading = function.readings;
     ship_snapshots(function);
     return true;
   } catch (const std::exception& error) {
@@ -235,8 +269,9 @@ bool Functions::ship(Function& function) {
     hold.unlock();
     wire::Blob memory = function.twin->read_counters(own_stream(function.context));
     hold.lock();
-    if (function.twin->generation() != generation) return false;
-    link_.send(wire::Counters{function.id, totals->launches, totals->threads, std::move(memory)});
+    if (function.twin->generation() != generation || function.shipped_generation == generation) return false;
+    link_.send(
+        wire::Counters{function.id, totals->launches, totals->threads, std::move(memory), function.last_arguments});
   } catch (const std::exception& error) {
     if (!hold) hold.lock();
     give_up(function, std::string("what its probes found was lost to a GPU error: ") + error.what());

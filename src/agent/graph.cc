@@ -5,6 +5,7 @@ namespace {
 
 // Some programs update a graph before each replay. It is then read only when one of the kernels that it had is due.
 constexpr uint64_t changes_read_at_once = 64;
+constexpr uint64_t replays_that_may_wait = 4;
 
 }  // namespace
 
@@ -28,6 +29,7 @@ void Graph::follow(const std::function<void(std::optional<ShadowGraph>&)>& chang
     change(shadow_);
   } catch (const std::exception& error) {
     shadow_.reset();
+    nodes_.clear();
     uses_.clear();
     kernels_ = std::make_shared<GraphKernels>(
         GraphKernels{{}, 0, std::string("it is in a CUDA graph that is timed only: ") + error.what()});
@@ -41,77 +43,130 @@ void Graph::release() {
 }
 
 void Graph::read_kernels(CUcontext context) {
-  GraphKernels kernels;
+  nodes_.clear();
   uses_.clear();
-  for (const CUDA_KERNEL_NODE_PARAMS& node : shadow_ ? shadow_->kernels() : std::vector<CUDA_KERNEL_NODE_PARAMS>()) {
-    ++kernels.launches;
-    const std::shared_ptr<Function> function = function_of(node, context);
+  wire::Blob arguments;
+  for (const CUDA_KERNEL_NODE_PARAMS& kernel : shadow_ ? shadow_->kernels() : std::vector<CUDA_KERNEL_NODE_PARAMS>()) {
+    Node& node = nodes_.emplace_back();
+    const std::shared_ptr<Function> function = function_of(kernel, context);
     if (!function) continue;
-    const LaunchShape shape = shape_of(node);
-    Use& use = uses_.try_emplace(function->id, Use{function, shape}).first->second;
-    ++use.totals.launches;
-    use.totals.threads += shape.threads();
-    GraphKernels::Kernel& known =
-        kernels.by_record.try_emplace({function->name, shape}, GraphKernels::Kernel{function->id}).first->second;
-    if (known.function != function->id) known.function = GraphKernels::ambiguous;
+    node.use = &uses_.try_emplace(function->id, Use{function}).first->second;
+    node.series = function->is_for_timelines
+                      ? function->schedule->series_of(shape_of(kernel), 0, nullptr)
+                      : Functions::series_of(*function, shape_of(kernel), kernel.kernelParams, kernel.extra, arguments);
+    auto& all = node.use->series;
+    const auto same = std::ranges::find(all, node.series, [](auto& one) { return one.first; });
+    ++(same != all.end() ? *same : all.emplace_back(node.series, 0)).second;
   }
-  kernels_ = std::make_shared<GraphKernels>(std::move(kernels));
+  // Times cannot say yet which matter, and the larger launches are the likelier.
+  for (auto& [id, use] : uses_)
+    std::ranges::stable_sort(use.series, std::greater(),
+                             [](auto& one) { return one.first->shape.threads() * one.second; });
+  publish_kernels();
   changed_ = false;
 }
 
-void Graph::prepare_twins(CUcontext context) {
-  for (auto& [id, use] : uses_) {
-    CUfunction twin = functions_.twin_of(use.function, true);
-    if (std::exchange(use.twin, twin) != twin) discard_twins();
+void Graph::publish_kernels() {
+  GraphKernels kernels{
+      {}, nodes_.size(), "it is in a CUDA graph that may change its constants, or on another GPU than the graph's"};
+  for (const auto& [use, series, is_swapped] : nodes_) {
+    if (use == nullptr) continue;
+    const Function& function = *use->function;
+    GraphKernels::Nodes& alike = kernels.by_record[{function.name, series->shape}];
+    alike.push_back({use->stays_untouched ? GraphKernels::untouched : function.id, series,
+                     function.is_for_timelines ? nullptr : function.schedule, is_swapped, use->reading});
+    if (alike.back().function == alike.front().function) continue;
+    for (GraphKernels::Kernel& kernel : alike) kernel.function = GraphKernels::ambiguous;
   }
-  if (with_twins_ != nullptr || std::ranges::none_of(uses_, [](auto& use) { return use.second.twin != nullptr; }) ||
-      !shadow_)
-    return;
-  for (auto& [id, use] : uses_) use.is_swapped = false;
-  with_twins_ = shadow_->instantiate([&](const CUDA_KERNEL_NODE_PARAMS& node, bool after_copies) -> CUfunction {
-    const std::shared_ptr<Function> function = function_of(node, context);
-    const auto found = function ? uses_.find(function->id) : uses_.end();
-    if (found == uses_.end() || found->second.twin == nullptr) return nullptr;
-    Use& use = found->second;
-    // All of a twin's nodes would record in one buffer, so only one gets it.
-    if (function->is_for_timelines && (use.is_swapped || shape_of(node) != use.shape)) return nullptr;
-    // A twin gets its constants before the replay, on the replay's stream.
-    use.stays_untouched = function->context != context || (after_copies && function->twin->has_constants());
-    use.is_swapped = !use.stays_untouched;
-    return use.is_swapped ? use.twin : nullptr;
-  });
-  GraphKernels kernels = *kernels_;
-  for (auto& [record, kernel] : kernels.by_record) {
-    const auto use = uses_.find(kernel.function);
-    kernel.has_one_twin = use != uses_.end() && use->second.function->is_for_timelines;
-    kernel.has_twin =
-        use == uses_.end() || (use->second.is_swapped && (!kernel.has_one_twin || record.second == use->second.shape));
-    if (use != uses_.end() && use->second.stays_untouched) kernel.function = GraphKernels::untouched;
-  }
-  kernels.why_not_probed = "it is in a CUDA graph that may change its constants, or on another GPU than the graph's";
   kernels_ = std::make_shared<GraphKernels>(std::move(kernels));
 }
 
+void Graph::prepare_twins(CUcontext context) {
+  const bool swaps_all = functions_.probing() == wire::Probing::always;
+  for (auto& [id, use] : uses_) {
+    CUfunction twin = use.due ? functions_.twin_of(use.function) : nullptr;
+    if (std::exchange(use.twin, twin) != twin || (twin != nullptr && !swaps_all && use.due != use.swapped))
+      discard_twins();
+  }
+  if (with_twins_ != nullptr || std::ranges::none_of(uses_, [](auto& use) { return use.second.twin != nullptr; }))
+    return;
+  for (auto& [id, use] : uses_) std::tie(use.swapped, use.totals) = std::pair(nullptr, Twin::Totals());
+  size_t index = 0;
+  with_twins_ = shadow_->instantiate([&](const CUDA_KERNEL_NODE_PARAMS& kernel, bool after_copies) -> CUfunction {
+    Node& node = nodes_.at(index++);
+    node.is_swapped = false;
+    if (node.use == nullptr || node.use->twin == nullptr) return nullptr;
+    Use& use = *node.use;
+    const Function& function = *use.function;
+    if (function_of(kernel, context) != use.function || shape_of(kernel) != node.series->shape)
+      throw std::runtime_error("its copy has its kernels in another order");
+    // All of a twin's nodes would record their times in one buffer, so only one gets it.
+    if (function.is_for_timelines ? use.swapped || node.series != use.due : !swaps_all && node.series != use.due)
+      return nullptr;
+    // A twin gets its constants before the replay, on the replay's stream.
+    use.stays_untouched = function.context != context || (after_copies && function.twin->has_constants());
+    if (use.stays_untouched) return nullptr;
+    node.is_swapped = true;
+    use.swapped = use.due;
+    use.totals = {use.totals.launches + 1, use.totals.threads + node.series->shape.threads()};
+    return use.twin;
+  });
+  publish_kernels();
+}
+
+// Counts the function's launches in so many replays.
+std::shared_ptr<Series> Graph::due_series(Use& use, uint64_t replays) {
+  Function& function = *use.function;
+  const wire::Probing probing = functions_.probing();
+  std::shared_ptr<Series> due;
+  for (const auto& [series, nodes] : use.series) {
+    const Schedule::Need need = function.schedule->on_launch(*series, nodes * replays);
+    const bool is_due = probing == wire::Probing::sparing ? need.may_be_probed : need.is_due_eagerly();
+    if (!due && (is_due || probing == wire::Probing::always)) due = series;
+  }
+  if (!due || use.stays_untouched || !function.is_wanted) return nullptr;
+  if (probing != wire::Probing::sparing) return due;
+  const bool may_wait = replays_in_window_ <= replays_that_may_wait;
+  if (!functions_.describe(function, may_wait ? TwinSupply::Wait::if_it_holds_time : TwinSupply::Wait::never))
+    return nullptr;
+  return function.echoing == Echoing::at_any_time && due->has_arguments ? nullptr : due;
+}
+
+// A graph of thousands of kernels is replayed thousands of times, so its needs are looked at ever more seldom.
 bool Graph::should_probe(CUcontext context) {
   if (changed_ && (uses_.empty() || ++changes_ <= changes_read_at_once)) read_kernels(context);
-  std::vector<std::shared_ptr<Function>> due;
-  for (auto& [id, use] : uses_) {
-    if (!use.stays_untouched && functions_.is_due(*use.function, use.shape)) due.push_back(use.function);
+  if (replays_in_window_ < next_look_) return false;
+  const uint64_t replays = replays_in_window_ - std::exchange(replays_looked_at_, replays_in_window_);
+  const auto find_due = [&](uint64_t new_replays) {
+    for (auto& [id, use] : uses_) use.due = due_series(use, new_replays);
+    return std::ranges::any_of(uses_, [](auto& use) { return use.second.due != nullptr; });
+  };
+  bool probes = find_due(replays);
+  if (probes && changed_) {
+    read_kernels(context);
+    probes = find_due(1);
   }
-  // All are asked for before any is waited for, so that they are made side by side.
-  for (const std::shared_ptr<Function>& function : due) functions_.twin_of(function, false);
-  return std::ranges::any_of(due, [&](auto& function) { return functions_.twin_of(function, true) != nullptr; });
+  next_look_ = replays_in_window_ + 1 + (probes ? 0 : replays_in_window_ / 4);
+  return probes;
 }
 
 bool Graph::begin_launches(CUstream stream) {
-  for (auto use = uses_.begin(); use != uses_.end(); ++use) {
-    if (!use->second.is_swapped || functions_.begin_probed_launch(*use->second.function, use->second.shape, stream))
+  const bool is_apart = functions_.probing() != wire::Probing::always;
+  bool has_new_readings = false;
+  for (auto entry = uses_.begin(); entry != uses_.end(); ++entry) {
+    Use& use = entry->second;
+    if (!use.swapped) continue;
+    if (Functions::Probed launch{use.swapped, use.swapped->arguments, stream, is_apart};
+        functions_.begin_probed_launch(*use.function, launch)) {
+      has_new_readings |= std::exchange(use.reading, launch.reading) != launch.reading;
       continue;
-    for (auto begun = uses_.begin(); begun != use; ++begun) {
-      if (begun->second.is_swapped) functions_.end_probed_launch(*begun->second.function, {}, stream);
+    }
+    for (auto begun = uses_.begin(); begun != entry; ++begun) {
+      if (begun->second.swapped) functions_.end_probed_launch(*begun->second.function, {}, stream);
     }
     return false;
   }
+  if (has_new_readings) publish_kernels();
   return true;
 }
 
@@ -122,12 +177,12 @@ CUgraphExec Graph::begin_replay(CUcontext context, CUstream stream, bool may_pro
   if (may_probe && ++replays_in_window_ == 2 && functions_.has_both_twins()) {
     is_for_timelines_ = false;
     changed_ = true;
+    nodes_.clear();
     uses_.clear();
     discard_twins();
   }
   try {
     if (may_probe && shadow_ && should_probe(context)) {
-      if (changed_) read_kernels(context);
       prepare_twins(context);
       probes = with_twins_ != nullptr;
     }
@@ -142,7 +197,7 @@ CUgraphExec Graph::begin_replay(CUcontext context, CUstream stream, bool may_pro
 
 void Graph::end_replay(CUstream stream, bool launched) {
   for (auto& [id, use] : uses_) {
-    if (probed_ && use.is_swapped)
+    if (probed_ && use.swapped)
       functions_.end_probed_launch(*use.function, launched ? use.totals : Twin::Totals(), stream);
   }
   if (!shadow_) return;

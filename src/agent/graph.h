@@ -36,17 +36,28 @@ class Graph {
   // All launches of one function in a replay.
   struct Use {
     std::shared_ptr<Function> function;
-    LaunchShape shape;  // of the first
+    std::vector<std::pair<std::shared_ptr<Series>, uint64_t>> series;  // each with its number of nodes
+    // A twin has one set of counters, so a replay gives it the nodes of one series, unless all are to be counted.
+    std::shared_ptr<Series> due;
+    // As they were when the executable with twins was made.
+    CUfunction twin = nullptr;
+    std::shared_ptr<Series> swapped;
     Twin::Totals totals;
-    CUfunction twin = nullptr;  // as it was when the executable with twins was made
-    bool is_swapped = false;
+    uint32_t reading = 0;
     bool stays_untouched = false;
+  };
+  struct Node {
+    Use* use = nullptr;  // null if its function is not known
+    std::shared_ptr<Series> series;
+    bool is_swapped = false;
   };
 
   std::shared_ptr<Function> function_of(const CUDA_KERNEL_NODE_PARAMS& node, CUcontext context);
   void discard_twins();
   void read_kernels(CUcontext context);
+  void publish_kernels();
   void prepare_twins(CUcontext context);
+  std::shared_ptr<Series> due_series(Use& use, uint64_t replays);
   bool should_probe(CUcontext context);
   bool begin_launches(CUstream stream);
 
@@ -55,6 +66,9 @@ class Graph {
   bool changed_ = true;  // since the uses were read
   uint64_t changes_ = 0;
   std::map<uint32_t, Use> uses_;  // by the function's number
+  std::vector<Node> nodes_;
+  uint64_t replays_looked_at_ = 0;
+  uint64_t next_look_ = 0;
   std::shared_ptr<const GraphKernels> kernels_;
   CUgraphExec with_twins_ = nullptr;
   bool probed_ = false;  // the replay under way, or else the last

@@ -27,12 +27,13 @@ bool concerns_executables(std::string_view name) {
 }  // namespace
 
 GraphCalls::GraphCalls(const Cupti& cupti, Functions& functions, LaunchLog& launch_log, Window& window,
-                       StallSampler& sampler, LaunchGate& gate)
+                       StallSampler& sampler, LaunchGate& gate, Contexts& contexts)
     : functions_(functions),
       launch_log_(launch_log),
       window_(window),
       sampler_(sampler),
       gate_(gate),
+      contexts_(contexts),
       names_(cupti.calls_named(concerns_executables)) {}
 
 std::shared_ptr<Graph> GraphCalls::graph_of(CUgraphExec executable) {
@@ -93,7 +94,7 @@ void GraphCalls::on_launch(const CUpti_CallbackData& call, bool per_thread, bool
     if (!succeeded(call)) launch_log_.withdraw(call.correlationId);
     return std::exchange(replaying, nullptr)->end_replay(stream, succeeded(call));
   }
-  CUcontext context = measuring ? context_of_live_stream(stream, call.context) : nullptr;
+  const auto [context, multiprocessors] = measuring ? contexts_.of(stream, call.context) : Contexts::Place();
   if (context == nullptr) return;
   const std::shared_ptr<Graph> graph = graph_of(executable);
   const bool in_window = window_.admits_now(graph->seen_by_window, graph->has_chosen_kernel());
@@ -104,7 +105,11 @@ void GraphCalls::on_launch(const CUpti_CallbackData& call, bool per_thread, bool
   replaying = graph.get();
   if (with_twins != nullptr) executable = with_twins;
   launch_log_.announce_replay(call.correlationId, graph->kernels(),
-                              {with_twins != nullptr, in_window, sampled, false, context});
+                              {.probed = with_twins != nullptr,
+                               .in_window = in_window,
+                               .sampled = sampled,
+                               .context = context,
+                               .kind = {.multiprocessors = multiprocessors}});
 }
 
 }  // namespace warpsight::agent

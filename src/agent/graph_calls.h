@@ -1,6 +1,7 @@
 // Follows the driver's calls on executable graphs.
 #pragma once
 
+#include "agent/contexts.h"
 #include "agent/graph.h"
 #include "agent/stall_sampler.h"
 #include "agent/window.h"
@@ -10,7 +11,7 @@ namespace warpsight::agent {
 class GraphCalls {
  public:
   GraphCalls(const Cupti& cupti, Functions& functions, LaunchLog& launch_log, Window& window, StallSampler& sampler,
-             LaunchGate& gate);
+             LaunchGate& gate, Contexts& contexts);
 
   const std::map<CUpti_CallbackId, std::string>& names() const { return names_; }
   // With `measuring` false no launch is announced or probed.
@@ -26,6 +27,7 @@ class GraphCalls {
   Window& window_;
   StallSampler& sampler_;
   LaunchGate& gate_;
+  Contexts& contexts_;
   std::map<CUpti_CallbackId, std::string> names_;
   std::mutex mutex_;
   std::map<CUgraphExec, std::shared_ptr<Graph>> graphs_;

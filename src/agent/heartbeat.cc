@@ -2,9 +2,10 @@
 
 #include <array>
 #include <bit>
-#include <csignal>
 #include <cstdio>
 #include <cstring>
+
+#include "agent/own_thread.h"
 
 namespace warpsight::agent {
 namespace {
@@ -34,13 +35,7 @@ bool is_forked_without_exec() {
 void Heartbeat::start(std::function<bool()> beat) {
   is_forked_ = is_forked_without_exec();
   started_ = Clock::now();
-  // The new thread inherits this mask, so that the program's signals still go to the program's threads.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  thread_ = std::thread([this, beat = std::move(beat)] { run(beat); });
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  thread_ = start_own_thread([this, beat = std::move(beat)] { run(beat); });
 }
 
 void Heartbeat::run(const std::function<bool()>& beat) {

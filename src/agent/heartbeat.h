@@ -20,6 +20,8 @@ class Heartbeat {
   // _exit. A beat then holds it up for some tens of microseconds, so most waits get none. The wait for it is bounded,
   // since its copies can queue behind a kernel that is waiting for this thread.
   void on_program_waited();
+  // Such a process nearly always ends unseen.
+  bool is_forked() const { return is_forked_; }
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -14,6 +14,7 @@ bool IdleContext::run(CUcontext context, bool may_wait, const std::function<void
       action();
       return true;
     }
+    if (launch_log_.has_polling_launch(context) && stretch.count() >= least_patience_ms) return false;
     const auto left = std::chrono::duration_cast<milliseconds>(deadline - std::chrono::steady_clock::now());
     if (left.count() <= 0) break;
     stretch = std::min(2 * stretch, left);

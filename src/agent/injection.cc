@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "agent/agent.h"
+#include "agent/exit_hook.h"
 
 namespace warpsight::agent {
 namespace {
@@ -26,6 +27,10 @@ void guarded(const Action& action) noexcept {
   }
 }
 
+void on_exit_beginning() {
+  guarded([](Agent& running) { running.before_exit(); });
+}
+
 void CUPTIAPI on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   // The agent's own calls of the driver come back here, and only their copies and the loads that they cause matter.
   static thread_local bool inside = false;
@@ -37,7 +42,11 @@ void CUPTIAPI on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_Cal
     guarded([&](Agent& running) { running.on_own_call(id, *static_cast<const CUpti_CallbackData*>(data)); });
   } else {
     inside = true;
-    guarded([&](Agent& running) { running.on_driver_call(id, *static_cast<const CUpti_CallbackData*>(data)); });
+    const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+    guarded([&](Agent& running) {
+      running.on_driver_call(id, call);
+      if (call.callbackSite == CUPTI_API_EXIT && running.launches(id)) keep_exit_hook_first<on_exit_beginning>();
+    });
     inside = false;
   }
 }

@@ -20,10 +20,12 @@ std::array<uint32_t, 3> sizes(int32_t x, int32_t y, int32_t z) {
 
 }  // namespace
 
-LaunchLog::LaunchLog(Link& link, const Cupti& cupti, Functions& functions, const wire::Settings& settings)
+LaunchLog::LaunchLog(Link& link, const Cupti& cupti, Functions& functions, TwinSupply& supply,
+                     const wire::Settings& settings)
     : link_(link),
       cupti_(cupti),
       functions_(functions),
+      supply_(supply),
       with_spans_(settings.spans),
       spans_from_ns_(settings.window.is_open_from_the_start() ? 0 : not_yet) {}
 
@@ -45,30 +47,30 @@ uint32_t LaunchLog::current_nest() {
 }
 
 LaunchLog::Announcement LaunchLog::describe_call(uint32_t function, Handling handling) {
-  if (!handling.in_window) return {function, handling};
+  if (!handling.in_window) return {function, std::move(handling)};
   if (spans_from_ns_ == not_yet) spans_from_ns_ = wire::time_of_day_ns();
   const uint32_t nest = current_nest();
-  return nest == 0 ? Announcement{function, handling}
-                   : Announcement{function, handling, nest, thread_id(), wire::time_of_day_ns()};
+  return nest == 0 ? Announcement{function, std::move(handling)}
+                   : Announcement{function, std::move(handling), nest, thread_id(), wire::time_of_day_ns()};
 }
 
 void LaunchLog::announce(uint32_t correlation, uint32_t function, Handling handling) {
-  const Announcement announcement = describe_call(function, handling);
+  Announcement announcement = describe_call(function, std::move(handling));
   const std::lock_guard hold(announcing_);
-  unfiled_.emplace_back(correlation, announcement);
+  unfiled_.emplace_back(correlation, std::move(announcement));
 }
 
 // Under `mutex_`.
 void LaunchLog::file_announcements() {
   std::unique_lock hold(announcing_);
-  const auto latest = unfiled_;
+  std::vector latest(std::move_iterator(unfiled_.begin()), std::move_iterator(unfiled_.end()));
   unfiled_.clear();
   hold.unlock();
-  for (const auto& entry : latest) announced_.insert(announced_.end(), entry);
+  for (auto& entry : latest) announced_.insert(announced_.end(), std::move(entry));
 }
 
 void LaunchLog::announce_replay(uint32_t correlation, std::shared_ptr<const GraphKernels> kernels, Handling handling) {
-  const Announcement common = describe_call(0, handling);
+  const Announcement common = describe_call(0, std::move(handling));
   const size_t launches = kernels ? kernels->launches : 0;
   const std::lock_guard hold(mutex_);
   if (replays_.size() == replays_kept) replays_.erase(replays_.begin());
@@ -107,6 +109,13 @@ bool LaunchLog::wait_until_idle(std::chrono::milliseconds patience, CUcontext co
   }
 }
 
+bool LaunchLog::has_polling_launch(CUcontext context) {
+  const std::lock_guard hold(mutex_);
+  return std::ranges::any_of(announced_, [&](auto& launch) {
+    return launch.second.handling.polls && launch.second.handling.context == context;
+  });
+}
+
 uint32_t LaunchLog::unannounced(const std::string& name, const std::string& why_not_probed) {
   const auto [entry, is_new] = unannounced_.try_emplace({name, why_not_probed});
   if (is_new) {
@@ -120,7 +129,7 @@ LaunchLog::Announcement LaunchLog::announcement_for(const CUpti_ActivityKernel9&
   const std::lock_guard hold(mutex_);
   if (const auto found = announced_.lower_bound(record.correlationId);
       found != announced_.end() && found->first == record.correlationId)
-    return announced_.extract(found).mapped();
+    return std::move(announced_.extract(found).mapped());
   const std::string name = record.name != nullptr ? record.name : "";
   const auto replay = replays_.find(record.correlationId);
   if (replay == replays_.end())
@@ -134,14 +143,23 @@ LaunchLog::Announcement LaunchLog::announcement_for(const CUpti_ActivityKernel9&
     return launch;
   }
   const auto known = kernels->by_record.find({name, shape});
-  const GraphKernels::Kernel kernel = known != kernels->by_record.end() ? known->second : GraphKernels::Kernel();
+  GraphKernels::Kernel kernel;
+  if (known != kernels->by_record.end()) {
+    const GraphKernels::Nodes& nodes = known->second;
+    kernel = nodes[nodes.size() == 1 ? 0 : seen[&nodes]++ % nodes.size()];
+  }
+  if (outstanding == 0) seen.clear();
   uint32_t function = kernel.function;
   if (function == GraphKernels::untouched) function = unannounced(name, kernels->why_not_probed);
   if (function == GraphKernels::ambiguous)
     function = unannounced(name, "its CUDA graph has different kernels of one name and shape");
   launch.function = function;
-  launch.handling.probed =
-      common.handling.probed && kernel.has_twin && (!kernel.has_one_twin || seen.insert(function).second);
+  launch.handling.probed = common.handling.probed && kernel.has_twin;
+  launch.handling.kind.reading = kernel.reading;
+  if (function == kernel.function) {
+    launch.handling.series = std::move(kernel.series);
+    launch.handling.schedule = std::move(kernel.schedule);
+  }
   return launch;
 }
 
@@ -156,6 +174,16 @@ void LaunchLog::take_launch(const CUpti_ActivityKernel9& record, wire::Launches&
                             static_cast<uint32_t>(record.staticSharedMemory), shape.dynamic_shared_bytes,
                             record.registersPerThread, nest});
   batch.details.push_back({record.streamId, handling.sampled && !handling.probed, thread, called_ns});
+  wire::LaunchKind& kind = batch.kinds.emplace_back(handling.kind);
+  kind.series = handling.series ? handling.series->id : 0;
+  kind.carveout_bytes = record.sharedMemoryExecuted;
+  if (handling.replayed || record.start == 0 || record.end <= record.start) return;
+  const uint64_t ns = record.end - record.start;
+  supply_.add_gpu_time(ns);
+  if (handling.schedule) {
+    handling.schedule->on_timed(
+        handling.series, {ns, handling.probed, handling.sampled, {record.clusterX, record.clusterY, record.clusterZ}});
+  }
 }
 
 // A copy between GPUs has a record of its own kind, which starts alike.

@@ -7,33 +7,41 @@
 
 namespace warpsight::agent {
 
-// The records of a replay all carry the number of the one call, and are told apart by name and shape.
-struct GraphKernels {
-  static constexpr uint32_t ambiguous = ~0U;  // two functions have this name and shape
-  static constexpr uint32_t untouched = 0;    // for the reason below
-  struct Kernel {
-    uint32_t function = 0;
-    bool has_twin = false;
-    bool has_one_twin = false;  // so only the first of these in a replay is probed
-  };
-
-  std::map<std::pair<std::string, LaunchShape>, Kernel> by_record;
-  size_t launches = 0;  // in each replay; 0 if that is not known
-  std::string why_not_probed;
-};
-
 // What the agent made of a launch.
 struct Handling {
   bool probed = false;
   bool in_window = true;
   bool sampled = false;
   bool replayed = false;
+  bool polls = false;  // so it may be waiting for the host
   CUcontext context = nullptr;
+  wire::LaunchKind kind;
+  std::shared_ptr<Series> series;
+  std::shared_ptr<Schedule> schedule;  // is told its time
+};
+
+// The records of a replay all carry the number of the one call. They are told apart by name and shape, and then by
+// their order, which is that of the nodes.
+struct GraphKernels {
+  static constexpr uint32_t ambiguous = ~0U;  // two functions have this name and shape
+  static constexpr uint32_t untouched = 0;    // for the reason below
+  struct Kernel {
+    uint32_t function = 0;
+    std::shared_ptr<Series> series;
+    std::shared_ptr<Schedule> schedule;
+    bool has_twin = false;
+    uint32_t reading = 0;
+  };
+  using Nodes = std::vector<Kernel>;
+
+  std::map<std::pair<std::string, LaunchShape>, Nodes> by_record;
+  size_t launches = 0;  // in each replay; 0 if that is not known
+  std::string why_not_probed;
 };
 
 class LaunchLog {
  public:
-  LaunchLog(Link& link, const Cupti& cupti, Functions& functions, const wire::Settings& settings);
+  LaunchLog(Link& link, const Cupti& cupti, Functions& functions, TwinSupply& supply, const wire::Settings& settings);
 
   // On the launching thread. `correlation` is CUPTI's number for the call, which its records will carry.
   void announce(uint32_t correlation, uint32_t function, Handling handling);
@@ -46,6 +54,8 @@ class LaunchLog {
   // Whether every launch so far has ended, and has been sent, within `patience`; with a context, only its own. It
   // never waits in the driver.
   bool wait_until_idle(std::chrono::milliseconds patience, CUcontext context = nullptr);
+  // Whether a launch in the context that may be waiting for the host has yet to end.
+  bool has_polling_launch(CUcontext context);
 
   // A copy that the agent itself asked for.
   void ignore_copy(uint32_t correlation);
@@ -64,7 +74,7 @@ class LaunchLog {
     Announcement common;
     std::shared_ptr<const GraphKernels> kernels;
     size_t outstanding = 0;
-    std::set<uint32_t> seen;  // of the functions that have one twin
+    std::map<const GraphKernels::Nodes*, size_t> seen;  // where there are several
   };
 
   uint32_t current_nest();
@@ -78,6 +88,7 @@ class LaunchLog {
   Link& link_;
   const Cupti& cupti_;
   Functions& functions_;
+  TwinSupply& supply_;
   // A launch only adds to this list. The rest of the work is left to whoever takes its record.
   std::mutex announcing_;
   std::vector<std::pair<uint32_t, Announcement>> unfiled_;

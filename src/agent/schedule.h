@@ -1,61 +1,130 @@
-// Which launches of one function to probe: the first of each launch shape, then ever fewer.
+// Which launches of one function need counts.
+//
+// Before a launch, all that is known of it is its shape and its scalar arguments. Those that agree in both are a
+// series, and each series is counted once. Afterwards its time comes in, and launches of like shape and time are
+// tallied together. That shows the work that the arguments did not: a tally with much of the time and no counts asks
+// for more probes, and many series in one tally need only one.
 #pragma once
 
-#include <array>
-#include <cstdint>
-#include <vector>
+#include <functional>
+#include <memory>
+#include <mutex>
+
+#include "wire/messages.h"
 
 namespace warpsight::agent {
 
-struct LaunchShape {
-  std::array<uint32_t, 3> grid{};
-  std::array<uint32_t, 3> block{};
-  uint32_t dynamic_shared_bytes = 0;
-
-  uint64_t threads() const { return uint64_t{grid[0]} * grid[1] * grid[2] * block[0] * block[1] * block[2]; }
-  friend auto operator<=>(const LaunchShape&, const LaunchShape&) = default;
-};
-
-// From a launch call's arguments, or a graph's node.
-LaunchShape shape_of(const auto& call) {
-  return {{call.gridDimX, call.gridDimY, call.gridDimZ},
-          {call.blockDimX, call.blockDimY, call.blockDimZ},
-          call.sharedMemBytes};
-}
-
-class Schedule {
+class Series {
  public:
-  // A function whose shape changes with each launch would otherwise never run untouched.
-  static constexpr size_t most_shapes = 16;
-  static constexpr uint64_t spacing = 32;
+  Series(uint32_t number, const wire::LaunchShape& its_shape, const wire::Blob* first_arguments)
+      : id(number),
+        shape(its_shape),
+        has_arguments(first_arguments != nullptr),
+        arguments(has_arguments ? *first_arguments : wire::Blob()) {}
 
-  // Counts a launch. A probe that is due stays due until `probed` is called.
-  bool is_due(const LaunchShape& shape) {
-    Series& series = series_of(shape);
-    return ++series.launches >= series.next_probed;
-  }
-
-  void probed(const LaunchShape& shape) {
-    Series& series = series_of(shape);
-    series.next_probed = series.launches * spacing;
-  }
+  const uint32_t id;
+  const wire::LaunchShape shape;
+  const bool has_arguments;
+  const wire::Blob arguments;  // of its first launch
 
  private:
-  struct Series {
-    LaunchShape shape;
-    uint64_t launches = 0;
-    uint64_t next_probed = 1;
+  friend class Schedule;
+
+  uint64_t scalars_ = 0;
+  uint64_t launches_ = 0;
+  uint64_t last_use_ = 0;
+  uint64_t next_probed_ = 0;  // 0 until it has been
+  bool all_are_counted_ = false;
+  uint64_t untouched_ns_ = 0;  // of its latest such launch
+  std::array<uint32_t, 3> cluster_{};
+};
+
+// One launch, as CUPTI timed it.
+struct TimedLaunch {
+  uint64_t ns = 0;
+  bool probed = false;
+  bool sampled = false;
+  std::array<uint32_t, 3> cluster{};
+};
+
+// Safe for concurrent use, and under any other lock: it calls nothing.
+class Schedule {
+ public:
+  static constexpr size_t most_series = 64;
+  static constexpr size_t most_tallies = 128;
+  static constexpr uint64_t spacing = 32;
+
+  // What a launch can do for the counts.
+  struct Need {
+    bool is_new = false;         // it is the first of its series
+    bool wants_counts = false;   // if they can be had without losing its time
+    bool may_be_probed = false;  // other launches give the time, or nothing else would ever give the counts
+    bool has_none = false;       // of any launch
+
+    // Where the time of a series' first launch is given up.
+    bool is_due_eagerly() const { return may_be_probed || (is_new && wants_counts); }
   };
 
-  Series& series_of(const LaunchShape& shape) {
-    for (Series& series : shapes_) {
-      if (series.shape == shape) return series;
-    }
-    return shapes_.size() < most_shapes ? shapes_.emplace_back(Series{shape}) : other_shapes_;
-  }
+  // `arguments` is null if they are not known.
+  std::shared_ptr<Series> series_of(const wire::LaunchShape& shape, uint64_t scalars, const wire::Blob* arguments);
+  void rehash(const std::function<uint64_t(const wire::Blob&)>& hash_of_scalars);
 
-  std::vector<Series> shapes_;
-  Series other_shapes_;
+  // Counts so many more launches, and tells of the last. A need lasts until one of the next two calls.
+  Need on_launch(Series& series, uint64_t launches = 1);
+  void on_probed(Series& series);
+  void on_echoed(Series& series, bool is_of_all_in_series);
+  void on_timed(const std::shared_ptr<Series>& series, const TimedLaunch& launch);
+
+  struct Latest {
+    uint64_t ns = 0;  // 0 if no untouched launch of the series has been timed
+    std::array<uint32_t, 3> cluster{};
+    bool lacks_counts = false;
+  };
+  Latest latest_of(const Series& series);
+  // One series of each tally that has some of the time and no counts, the longest first.
+  std::vector<std::shared_ptr<Series>> uncounted();
+  uint64_t launches();
+  uint64_t total_ns();
+  // True once for each tally that has come to hold much of the time, and none of whose launches was sampled for stalls.
+  bool take_need_for_stalls();
+
+ private:
+  struct Kind {
+    wire::LaunchShape shape;
+    uint64_t ns = 0;
+
+    bool is_like(const Kind& other, double ratio) const {
+      return wire::have_like_times(ns, other.ns, ratio) && wire::have_like_shapes(shape, other.shape, ratio);
+    }
+  };
+  struct Tally : Kind {
+    uint64_t total_ns = 0;
+    bool has_counts = false;
+    bool has_stalls = false;
+    std::shared_ptr<Series> example;
+  };
+
+  Tally& tally_of(const Kind& kind);
+  bool has_counts(const Kind& kind) const;
+  void note_counts(const Kind& kind);
+  void on_probed_time(const Series& series, uint64_t ns);
+  bool misses_time_like(const wire::LaunchShape& shape) const;
+
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<Series>> series_;
+  uint32_t series_so_far_ = 0;
+  std::vector<Tally> tallies_;
+  std::vector<Kind> counted_;
+  uint64_t launches_ = 0;
+  wire::LaunchShape last_shape_;
+  uint64_t like_shapes_in_a_row_ = 0;
+  uint64_t total_ns_ = 0;
+  uint64_t probes_ = 0;
+  bool awaits_probed_time_ = false;
+  Kind last_probed_;
+  uint64_t longest_ns_ = 0;
+  bool is_growing_ = false;  // the last probed launch was far the longest yet
+  bool needs_stalls_ = false;
 };
 
 }  // namespace warpsight::agent

@@ -1,6 +1,7 @@
 #include "agent/stall_sampler.h"
 
 #include "agent/counter_claim.h"
+#include "agent/own_thread.h"
 
 namespace warpsight::agent {
 namespace {
@@ -12,7 +13,10 @@ constexpr uint64_t between_tries_ns = 100'000'000;
 constexpr std::chrono::milliseconds patience_in_a_lull{5};
 constexpr uint64_t between_shipments_ns = 1'000'000'000;
 // In the host's memory. Setting it up takes half a millisecond a megabyte.
-constexpr size_t hardware_buffer_bytes = size_t{128} << 20;
+constexpr size_t usual_buffer_bytes = size_t{128} << 20;
+// At the short period a busy GPU soon fills any buffer, and all that is in it must be decoded.
+constexpr size_t brief_buffer_bytes = size_t{16} << 20;
+constexpr uint64_t longest_unused_ns = 30'000'000'000;
 constexpr uint32_t decoder_sleep_ms = 10;
 // What does not fit when sampling stops is lost. Pages that are not written cost nothing.
 constexpr size_t most_instructions = size_t{1} << 17;
@@ -22,6 +26,26 @@ std::unique_ptr<T, decltype(&std::free)> untouched_array(size_t size) {
   std::unique_ptr<T, decltype(&std::free)> array(static_cast<T*>(std::calloc(size, sizeof(T))), &std::free);
   if (!array) throw std::bad_alloc();
   return array;
+}
+
+// CUPTI sets up its buffers, and the sampler its hardware, in the first launch that they see.
+void launch_empty_kernel(CUcontext context) {
+  const Driver& driver = Driver::get();
+  const ContextScope scope(context);
+  const ModuleWatch::OwnLoad ignored;
+  CUmodule module = nullptr;
+  CUfunction function = nullptr;
+  CUstream stream = nullptr;
+  if (driver.load_module(&module, ".version 6.3\n.target sm_75\n.address_size 64\n.visible .entry idle() { ret; }") !=
+      CUDA_SUCCESS)
+    return;
+  if (driver.module_function(&function, module, "idle") == CUDA_SUCCESS &&
+      driver.create_stream(&stream, CU_STREAM_NON_BLOCKING) == CUDA_SUCCESS) {
+    driver.launch(function, 1, 1, 1, 1, 1, 1, 0, stream, nullptr, nullptr);
+    driver.wait_for_stream(stream);
+    driver.destroy_stream(stream);
+  }
+  driver.unload_module(module);
 }
 
 }  // namespace
@@ -34,12 +58,12 @@ class StallSampler::Session {
   bool has_counters() const { return claim_->holds(); }
   void give_up_counters() { claim_.reset(); }
 
-  void start(uint32_t period_exponent) {
+  void start(uint32_t period_exponent, size_t hardware_buffer_bytes) {
     CUpti_PCSamplingEnableParams enabling{CUpti_PCSamplingEnableParamsSize, nullptr, context_};
     check(cupti_.enable_sampling(&enabling));
     try {
       list_reasons();
-      configure(period_exponent);
+      configure(period_exponent, hardware_buffer_bytes);
     } catch (const std::exception&) {
       disable();
       throw;
@@ -88,7 +112,7 @@ class StallSampler::Session {
     reasons_.assign(names.begin(), names.end());
   }
 
-  void configure(uint32_t period_exponent) {
+  void configure(uint32_t period_exponent, size_t hardware_buffer_bytes) {
     tallies_ = untouched_array<CUpti_PCSamplingStallReason>(most_instructions * reasons_.size());
     for (size_t index = 0; index < most_instructions; ++index) {
       instructions_[index].size = sizeof(CUpti_PCSamplingPCData);
@@ -146,13 +170,14 @@ class StallSampler::Session {
 };
 
 StallSampler::StallSampler(Link& link, const Cupti& cupti, LaunchLog& launch_log, LaunchGate& gate, IdleContext& idle,
-                           uint32_t period_exponent)
+                           const wire::Settings& settings)
     : link_(link),
       cupti_(cupti),
       launch_log_(launch_log),
       gate_(gate),
       idle_(idle),
-      period_exponent_(period_exponent) {}
+      period_exponent_(settings.stall_period_exponent),
+      brief_period_exponent_(settings.brief_stall_period_exponent) {}
 
 StallSampler::~StallSampler() = default;
 
@@ -174,7 +199,8 @@ void StallSampler::open_session(CUcontext context) {
     }
     cupti_.check(session->has_counters() ? CUPTI_SUCCESS : CUPTI_ERROR_HARDWARE_BUSY, "sample stalls");
     check_hardware(context);
-    session->start(period_exponent_);
+    const uint32_t brief = brief_period_exponent_;
+    brief != 0 ? session->start(brief, brief_buffer_bytes) : session->start(period_exponent_, usual_buffer_bytes);
     sessions_[context] = std::move(session);
   }
   newest_context_ = context;
@@ -189,12 +215,34 @@ bool StallSampler::start(CUcontext context) {
   }
   const uint64_t put_off_ns = start_put_off_ns_;
   if (put_off_ns != 0 && wire::monotonic_ns() < put_off_ns + between_tries_ns) return false;
-  const bool was_idle = idle_.run(context, put_off_ns == 0, [&] { open_session(context); });
+  const bool was_idle = idle_.run(context, put_off_ns == 0, [&] {
+    open_session(context);
+    run_on_own_thread([&] { launch_empty_kernel(context); });
+  });
   start_put_off_ns_ = was_idle ? 0 : wire::monotonic_ns();
   return was_idle;
 }
 
+void StallSampler::start_early(CUcontext context) {
+  try {
+    if (period_exponent_ != 0 && start(context)) last_need_ns_ = started_early_ns_ = wire::monotonic_ns();
+  } catch (const std::exception& error) {
+    if (period_exponent_.exchange(0) != 0) link_.send(wire::Denied{"stalls", error.what()});
+  }
+  if (!is_on_) idle_.run(context, false, [&] { run_on_own_thread([&] { launch_empty_kernel(context); }); });
+}
+
+void StallSampler::stop_if_unused() {
+  const uint64_t started_ns = started_early_ns_;
+  if (started_ns != 0 && wire::monotonic_ns() > started_ns + longest_unused_ns) stop(patience_in_a_lull);
+}
+
+void StallSampler::expect_long_kernels() {
+  if (brief_period_exponent_.exchange(0) != 0) stop(patience_in_a_lull);
+}
+
 bool StallSampler::before_launch(CUcontext context, std::atomic<uint32_t>* launches) {
+  if (started_early_ns_ != 0) started_early_ns_ = 0;
   const bool is_needed = launches != nullptr && *launches < launches_to_sample && context != waiting_context_;
   if (!is_needed || overflowed_ns_ != 0) stop_if_sated();
   try {
@@ -214,7 +262,7 @@ bool StallSampler::before_launch(CUcontext context, std::atomic<uint32_t>* launc
 }
 
 void StallSampler::stop_if_sated() {
-  if (!is_on_) return;
+  if (!is_on_ || started_early_ns_ != 0) return;
   const uint64_t now_ns = wire::monotonic_ns();
   if ((overflowed_ns_ == 0 && now_ns < last_need_ns_ + lull_ns_) || now_ns < last_try_ns_ + between_tries_ns) return;
   last_try_ns_ = now_ns;
@@ -251,7 +299,7 @@ void StallSampler::stop(std::chrono::milliseconds patience) {
   newest_context_ = waiting_context_ = nullptr;
   is_on_ = false;
   const uint64_t overflowed_ns = overflowed_ns_ != 0 ? overflowed_ns_.exchange(0) : wire::monotonic_ns();
-  if (had_room) return;
+  if (had_room || brief_period_exponent_.exchange(0) != 0) return;
   if (period_exponent_ != 0) period_exponent_ = std::min(period_exponent_ + 2, longest_period_exponent);
   if (last_need_ns_ + between_shipments_ns < overflowed_ns) return;
   link_.send(wire::Remark{"stalls-dropped",

@@ -13,14 +13,19 @@ namespace warpsight::agent {
 
 class StallSampler {
  public:
-  // A period of 0 turns it off.
   StallSampler(Link& link, const Cupti& cupti, LaunchLog& launch_log, LaunchGate& gate, IdleContext& idle,
-               uint32_t period_exponent);
+               const wire::Settings& settings);
   ~StallSampler();
 
   // Before the gate is entered; true if the launch will be sampled. `launches` is the kernel's or the graph's own
   // count of these calls, and null if the launch is of no interest.
   bool before_launch(CUcontext context, std::atomic<uint32_t>* launches);
+  // Before the first launch, so that that need not wait.
+  void start_early(CUcontext context);
+  // Gives the counters back if no launch has followed. From the agent's thread.
+  void stop_if_unused();
+  // Until this is called, samples are taken so often that a kernel of a microsecond gets some.
+  void expect_long_kernels();
   // Also after the program has waited for the GPU.
   void stop_if_sated();
   // Sends what CUPTI has decoded so far. Safe under the driver's locks.
@@ -43,6 +48,8 @@ class StallSampler {
   IdleContext& idle_;
 
   std::atomic<uint32_t> period_exponent_;
+  std::atomic<uint32_t> brief_period_exponent_;  // 0 once it is not to be used
+  std::atomic<uint64_t> started_early_ns_ = 0;   // 0 after a launch
   std::atomic<bool> is_on_ = false;
   std::atomic<uint64_t> overflowed_ns_ = 0;  // when that was noticed
   std::atomic<bool> has_launched_ = false;

@@ -34,12 +34,64 @@ void apply(const wire::Patch& patch, CUmodule original, wire::Blob& image) {
   std::memcpy(&image[patch.image_offset], &value, patch.size);
 }
 
+// Both modules lay their constants out alike, so neighbours go in one copy.
+std::vector<ConstantCopy> find_constants(const std::vector<std::string>& names, CUmodule original_module,
+                                         CUmodule module) {
+  constexpr size_t widest_padding = 16;
+  std::vector<ConstantCopy> copies;
+  for (const std::string& name : names) {
+    ConstantCopy& copy = copies.emplace_back();
+    check(Driver::get().module_variable(&copy.from, &copy.size, original_module, name.c_str()),
+          "find the constant " + name);
+    check(Driver::get().module_variable(&copy.to, nullptr, module, name.c_str()), "find its twin's constant " + name);
+  }
+  std::ranges::sort(copies, {}, &ConstantCopy::from);
+  std::vector<ConstantCopy> joined;
+  for (const ConstantCopy& copy : copies) {
+    ConstantCopy* last = joined.empty() ? nullptr : &joined.back();
+    if (last != nullptr && copy.from - last->from == copy.to - last->to &&
+        copy.from < last->from + last->size + widest_padding) {
+      last->size = std::max<size_t>(last->size, copy.from + copy.size - last->from);
+    } else {
+      joined.push_back(copy);
+    }
+  }
+  return joined;
+}
+
+void copy_constants(const std::vector<ConstantCopy>& constants, CUstream stream) {
+  for (const ConstantCopy& copy : constants)
+    check(Driver::get().copy_on_device(copy.to, copy.from, copy.size, stream), "copy its constants");
+}
+
 }  // namespace
 
-Twin::Twin(wire::Twin description, CUmodule original_module, CUfunction original, const std::string& name,
+SilentTwin::SilentTwin(const wire::Twin& description, CUmodule original_module, const std::string& name)
+    : image_(description.echo.image) {
+  const Driver& driver = Driver::get();
+  for (const wire::Patch& patch : description.patches) {
+    if (original_module != nullptr) apply(patch, original_module, image_);
+  }
+  CUmodule module = nullptr;
+  check(driver.load_module(&module, image_.data()), "load its twin");
+  module_.reset(module);
+  check(driver.module_function(&function_, module, name.c_str()), "load its twin's function");
+  check(driver.module_variable(&counters_, &counter_bytes_, module, description.counter_symbol.c_str()),
+        "find its twin's counters");
+  if (description.echo.needs_memory) constants_ = find_constants(description.constants, original_module, module);
+}
+
+wire::Blob SilentTwin::count(CUstream own_stream, const std::function<void(CUfunction)>& launch) {
+  check(Driver::get().fill(counters_, 0, counter_bytes_ / sizeof(uint32_t), own_stream), "clear its counters");
+  copy_constants(constants_, own_stream);
+  launch(function_);
+  return read_memory(counters_, counter_bytes_, own_stream);
+}
+
+Twin::Twin(const wire::Twin& description, CUmodule original_module, CUfunction original, const std::string& name,
            uint32_t launches_apart, std::atomic<int64_t>* timeline_bytes_left)
     : original_(original),
-      image_(std::move(description.image)),
+      image_(description.image),
       count_bytes_(description.count_bytes),
       communicates_(description.communicates),
       snapshots_left_(timeline_bytes_left == nullptr ? launches_apart : 0) {
@@ -50,7 +102,7 @@ Twin::Twin(wire::Twin description, CUmodule original_module, CUfunction original
     check(driver.module_function(&function_, module_, name.c_str()), "load its twin's function");
     check(driver.module_variable(&counters_, &counter_bytes_, module_, description.counter_symbol.c_str()),
           "find its twin's counters");
-    find_constants(description.constants, original_module);
+    constants_ = find_constants(description.constants, original_module, module_);
     if (timeline_bytes_left != nullptr) warp_log_.emplace(counters_, description.has_marks, *timeline_bytes_left);
     for (const auto attribute : {CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES}) {
       if (attribute_of(function_, attribute) != attribute_of(original_, attribute)) {
@@ -63,28 +115,6 @@ Twin::Twin(wire::Twin description, CUmodule original_module, CUfunction original
   } catch (const std::exception&) {
     unload();
     throw;
-  }
-}
-
-// Both modules lay their constants out alike, so neighbours go in one copy.
-void Twin::find_constants(const std::vector<std::string>& names, CUmodule original_module) {
-  constexpr size_t widest_padding = 16;
-  std::vector<Copy> copies;
-  for (const std::string& name : names) {
-    Copy& copy = copies.emplace_back();
-    check(Driver::get().module_variable(&copy.from, &copy.size, original_module, name.c_str()),
-          "find the constant " + name);
-    check(Driver::get().module_variable(&copy.to, nullptr, module_, name.c_str()), "find its twin's constant " + name);
-  }
-  std::ranges::sort(copies, {}, &Copy::from);
-  for (const Copy& copy : copies) {
-    Copy* last = constants_.empty() ? nullptr : &constants_.back();
-    if (last != nullptr && copy.from - last->from == copy.to - last->to &&
-        copy.from < last->from + last->size + widest_padding) {
-      last->size = std::max<size_t>(last->size, copy.from + copy.size - last->from);
-    } else {
-      constants_.push_back(copy);
-    }
   }
 }
 
@@ -118,8 +148,7 @@ bool Twin::begin_launch(CUstream stream, const LaunchShape& shape) {
     check(driver.create_event(&event, CU_EVENT_DISABLE_TIMING), "create an event");
     spare_events_.push_back(event);
   }
-  for (const Copy& copy : constants_)
-    check(driver.copy_on_device(copy.to, copy.from, copy.size, stream), "copy its constants");
+  copy_constants(constants_, stream);
   if (warp_log_) warp_log_->begin_launch(stream, shape);
   ++open_launches_;
   ++generation_;
@@ -157,6 +186,16 @@ void Twin::reclaim_events() {
 std::optional<Twin::Totals> Twin::totals_if_idle() {
   reclaim_events();
   return running_.empty() && open_launches_ == 0 ? std::optional(totals_) : std::nullopt;
+}
+
+void Twin::settle() {
+  if (!running_.empty()) Driver::get().wait_for_event(running_.back().end);
+}
+
+void Twin::clear_samples(CUstream own_stream) const {
+  const size_t words = (counter_bytes_ - count_bytes_) / sizeof(uint32_t);
+  if (words != 0) check(Driver::get().fill(counters_ + count_bytes_, 0, words, own_stream), "clear its samples");
+  check(Driver::get().wait_for_stream(own_stream), "clear its samples");
 }
 
 void Twin::unload() {

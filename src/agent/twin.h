@@ -2,6 +2,8 @@
 #pragma once
 
 #include <deque>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -9,12 +11,36 @@
 
 namespace warpsight::agent {
 
+struct ConstantCopy {
+  CUdeviceptr to;
+  CUdeviceptr from;
+  size_t size;
+};
+
+// The twin of an echo, which is loaded only for as long as this lives. Its context must be current and idle.
+class SilentTwin {
+ public:
+  // `original_module` is null if that has been unloaded, which an echo that needs no memory can do without.
+  SilentTwin(const wire::Twin& description, CUmodule original_module, const std::string& name);
+
+  // The counters of the one launch that `launch` makes.
+  wire::Blob count(CUstream own_stream, const std::function<void(CUfunction)>& launch);
+
+ private:
+  wire::Blob image_;
+  std::unique_ptr<CUmod_st, decltype(Driver::unload_module)> module_{nullptr, Driver::get().unload_module};
+  CUfunction function_ = nullptr;
+  CUdeviceptr counters_ = 0;
+  size_t counter_bytes_ = 0;
+  std::vector<ConstantCopy> constants_;
+};
+
 // Its context must be current in every call. Not safe for concurrent use.
 class Twin {
  public:
   // Throws, and leaves nothing loaded, if the twin cannot stand in for the original. One that records times is given
   // the budget for them.
-  Twin(wire::Twin description, CUmodule original_module, CUfunction original, const std::string& name,
+  Twin(const wire::Twin& description, CUmodule original_module, CUfunction original, const std::string& name,
        uint32_t launches_apart, std::atomic<int64_t>* timeline_bytes_left);
   Twin(const Twin&) = delete;
   Twin& operator=(const Twin&) = delete;
@@ -44,22 +70,19 @@ class Twin {
   std::optional<Totals> totals_if_idle();
   // Safe beside any other call but `unload`.
   wire::Blob read_counters(CUstream own_stream) const { return read_memory(counters_, counter_bytes_, own_stream); }
+  // Only while nothing runs in the context.
+  void clear_samples(CUstream own_stream) const;
+  // Likewise: waits until the ends of its launches have been seen.
+  void settle();
   void unload();
 
  private:
-  struct Copy {
-    CUdeviceptr to;
-    CUdeviceptr from;
-    size_t size;
-  };
-
   struct Running {
     CUevent end;
     Totals totals;
     const uint8_t* snapshot;  // null if none is taken
   };
 
-  void find_constants(const std::vector<std::string>& names, CUmodule original_module);
   void reclaim_events();
 
   CUfunction original_;
@@ -68,7 +91,7 @@ class Twin {
   wire::Blob image_;  // lazy loading may read it for as long as the module lives
   CUdeviceptr counters_ = 0;
   size_t counter_bytes_ = 0;
-  std::vector<Copy> constants_;
+  std::vector<ConstantCopy> constants_;
 
   uint64_t generation_ = 0;
   unsigned open_launches_ = 0;

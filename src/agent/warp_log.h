@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "agent/cuda_api.h"
-#include "agent/schedule.h"
 
 namespace warpsight::agent {
 

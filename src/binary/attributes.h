@@ -23,7 +23,9 @@ inline constexpr uint8_t max_stack_size = 0x23;
 inline constexpr uint8_t register_count = 0x2f;
 inline constexpr uint8_t indirect_branch_targets = 0x34;
 inline constexpr uint8_t cuda_api_version = 0x37;
+inline constexpr uint8_t large_parameter = 0x45;  // KPARAM_INFO_V2
 inline constexpr uint8_t syscall_offsets = 0x46;
+inline constexpr uint8_t barrier_count = 0x4c;  // NUM_BARRIERS
 inline constexpr uint8_t annotations = 0x55;
 }  // namespace attribute
 

@@ -116,6 +116,11 @@ Resources Cubin::resources(const Function& function) const {
   const uint32_t stack = module_attribute(function, attribute::min_stack_size)
                              .value_or(module_attribute(function, attribute::frame_size).value_or(0));
   if (stack != unknown_stack) resources.stack_bytes = stack;
+  // Older compilers put the number in the text section's flags.
+  resources.barriers = elf_.section(function.section).header.sh_flags >> 20 & 0x1f;
+  for (const Attribute& one : attributes(function)) {
+    if (one.id == attribute::barrier_count) resources.barriers = one.value & 0x1f;
+  }
   count_spills(function, resources);
   return resources;
 }

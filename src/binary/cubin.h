@@ -31,6 +31,7 @@ struct Resources {
   std::optional<uint32_t> spill_store_bytes;
   std::optional<uint32_t> spill_load_bytes;
   std::optional<uint32_t> spill_bytes;  // on an Intel GPU, the room that one thread has for spills; never stored
+  uint32_t barriers = 0;                // the named ones that a block takes
 
   friend bool operator==(const Resources&, const Resources&) = default;
 };

@@ -33,11 +33,11 @@ std::optional<Limits> limits_of(Arch arch) {
     case 89: return Limits{48, 24, 100 * kib, 128, kib};
     case 90:
     case 100:
-    case 103: return Limits{64, 32, 228 * kib, 128, kib};
+    case 103: return Limits{64, 32, 228 * kib, 128, kib, 64};
     case 101:
-    case 110: return Limits{48, 24, 228 * kib, 128, kib};
+    case 110: return Limits{48, 24, 228 * kib, 128, kib, 24};
     case 120:
-    case 121: return Limits{48, 24, 100 * kib, 128, kib};
+    case 121: return Limits{48, 24, 100 * kib, 128, kib, 24};
     default: return std::nullopt;
   }
 }

@@ -27,6 +27,7 @@ struct Limits {
   uint32_t shared_bytes_per_sm = 0;
   uint32_t shared_granule = 0;
   uint32_t reserved_shared_bytes = 0;  // taken by the driver for each block
+  uint32_t barriers_per_sm = 0;        // named ones; 0 where they set no limit
 };
 
 // Nothing for an architecture outside sm_75 to sm_121.

@@ -30,6 +30,8 @@ Occupancy occupancy_of(const Limits& limits, const BlockDemand& block) {
   limit(limits.blocks_per_sm, "blocks");
   limit(warps_by_registers(block.registers) / warps, "registers");
   if (shared > 0) limit(limits.shared_bytes_per_sm / shared, "shared_memory");
+  if (block.barriers > 0 && limits.barriers_per_sm > 0) limit(limits.barriers_per_sm / block.barriers, "barriers");
+  if (shared > 0 && block.carveout_bytes > 0) limit(std::max<uint32_t>(block.carveout_bytes / shared, 1), "carveout");
   occupancy.theoretical = static_cast<double>(occupancy.blocks_per_sm * warps) / limits.warps_per_sm;
   return occupancy;
 }

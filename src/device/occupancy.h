@@ -11,12 +11,14 @@ struct BlockDemand {
   uint32_t threads = 0;
   uint32_t registers = 0;     // for each thread
   uint32_t shared_bytes = 0;  // static and dynamic, without the driver's reserve
+  uint32_t barriers = 0;
+  uint32_t carveout_bytes = 0;  // the shared memory that a multiprocessor is set up with; 0 for the most
 };
 
 struct Occupancy {
   uint32_t blocks_per_sm = 0;
   double theoretical = 0;  // 0 to 1
-  std::string limiter;     // "warps", "registers", "shared_memory" or "blocks"
+  std::string limiter;     // "warps", "registers", "shared_memory", "carveout", "barriers" or "blocks"
 
   friend bool operator==(const Occupancy&, const Occupancy&) = default;
 };

@@ -169,7 +169,7 @@ std::shared_ptr<Function> Layer::function_of(cl_kernel handle, const Kernel& ker
 std::shared_ptr<const Twin> Layer::twin_if_due(Function& function, const Build& build, const wire::Launch& launch,
                                                const Call& call, cl_device_id device) {
   const std::lock_guard lock(function.mutex);
-  const agent::LaunchShape shape{launch.grid, launch.block, launch.dynamic_shared_bytes};
+  const LaunchShape shape{launch.grid, launch.block, launch.dynamic_shared_bytes};
   if (!function.is_wanted || (settings_.probing != wire::Probing::always && !function.schedule.is_due(shape)))
     return nullptr;
   if (function.twin) return function.twin;

@@ -8,8 +8,8 @@
 #include <mutex>
 #include <utility>
 
-#include "agent/schedule.h"
 #include "opencl_agent/driver.h"
+#include "opencl_agent/schedule.h"
 #include "wire/messages.h"
 
 namespace warpsight::layer {
@@ -36,7 +36,7 @@ struct Function {
   std::once_flag announced;
 
   std::mutex mutex;  // over these
-  agent::Schedule schedule;
+  Schedule schedule;
   std::shared_ptr<const Twin> twin;
 };
 

@@ -16,6 +16,16 @@ inline void require(bool holds, std::string_view table) {
   if (!holds) throw Error("its table '{}' does not agree with the others", table);
 }
 
+template <class T, class Member>
+std::optional<Member> member_of(const std::optional<T>& whole, Member T::* member) {
+  return whole ? std::optional((*whole).*member) : std::nullopt;
+}
+
+template <class T>
+std::optional<T> null_if_zero(T number) {
+  return number != 0 ? std::optional(number) : std::nullopt;
+}
+
 class Statement {
  public:
   Statement(sqlite3* database, const std::string& sql);

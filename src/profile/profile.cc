@@ -3,18 +3,31 @@
 #include <algorithm>
 
 #include "binary/names.h"
+#include "wire/likeness.h"
 
 namespace warpsight::profile {
 
-uint64_t Config::estimated_total_ns() const {
-  const std::optional<Timing>& timing = launches.best_timing();
-  return timing ? timing->total_ns + (launches.count - timing->launches) * timing->median_ns : 0;
+// Probed launches that cannot have been like the others keep their own times.
+uint64_t Launches::estimated_total_ns() const {
+  const std::optional<Timing>& timing = best_timing();
+  if (!timing) return 0;
+  const bool are_apart = untouched && probed && probed->launches != 0 && untouched->launches < 8 * probed->launches &&
+                         !wire::may_be_its_probed_time(probed->total_ns / probed->launches, untouched->median_ns);
+  const uint64_t timed = timing->launches + (are_apart ? probed->launches : 0);
+  return timing->total_ns + (are_apart ? probed->total_ns : 0) + (count - std::min(timed, count)) * timing->median_ns;
 }
 
 uint64_t Kernel::estimated_total_ns() const {
-  uint64_t total = 0;
-  for (const Config& config : configs) total += config.estimated_total_ns();
-  return total;
+  const auto total_of = [](const auto& all) {
+    uint64_t total = 0;
+    for (const Config& one : all) total += one.estimated_total_ns();
+    return total;
+  };
+  return classes.empty() ? total_of(configs) : total_of(classes);
+}
+
+const Config* Kernel::main_launches() const {
+  return !classes.empty() ? &classes.front() : !configs.empty() ? &configs.front() : nullptr;
 }
 
 void Profile::note(std::string code, std::string message) {

@@ -151,6 +151,8 @@ struct Launches {
 
   // A time from probed code is an upper bound, and is used only where there is no other.
   const std::optional<Timing>& best_timing() const { return untouched ? untouched : probed; }
+  // The time of all, taking each that has no time of its own as the median.
+  uint64_t estimated_total_ns() const;
   friend bool operator==(const Launches&, const Launches&) = default;
 };
 
@@ -166,10 +168,31 @@ struct Config {
   Shape shape;
   Launches launches;
   std::optional<device::Occupancy> occupancy;
+  uint32_t carveout_bytes = 0;  // the shared memory that a multiprocessor was set up with, where that is the limit
 
-  // The time of all launches, taking each that has no time of its own as the median.
-  uint64_t estimated_total_ns() const;
+  uint64_t estimated_total_ns() const { return launches.estimated_total_ns(); }
   friend bool operator==(const Config&, const Config&) = default;
+};
+
+// What twins found in some launches, summed over them.
+struct Measured {
+  uint64_t launches = 0;
+  std::vector<Counts> counts;  // for each instruction; empty if no launch was counted
+  std::map<uint32_t, Branch> branches;
+  std::map<uint32_t, Access> accesses;
+
+  friend bool operator==(const Measured&, const Measured&) = default;
+};
+
+// Launches that do like work. The shape is that of those among them with the most time.
+struct LaunchClass : Config {
+  uint32_t multiprocessors = 0;  // that their context had, if those were not all of the device's
+  uint64_t sampled_ns = 0;       // the time of those that were sampled for stalls
+  std::string doubt;             // why their time is not that of their work alone
+  Measured measured;
+  std::optional<Advice> advice;  // the verdict alone; never stored
+
+  friend bool operator==(const LaunchClass&, const LaunchClass&) = default;
 };
 
 // How one kind of measurement went for one kernel.
@@ -228,6 +251,9 @@ struct Kernel {
 
   std::optional<Launches> launches;  // absent if nothing was run
   std::vector<Config> configs;
+  // CUDA only, the one with most time first. The kernel's own counts are that one's or, where every launch was asked
+  // for, the sum of all.
+  std::vector<LaunchClass> classes;
   std::vector<Range> ranges;
   std::map<std::string, Collection> collected;
 
@@ -262,6 +288,8 @@ struct Kernel {
 
   bool is_cuda() const { return arch.starts_with("sm_"); }
   uint64_t estimated_total_ns() const;
+  // The launches with most time. Null if nothing was run.
+  const Config* main_launches() const;
   friend bool operator==(const Kernel&, const Kernel&) = default;
 };
 

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "profile/classes.h"
 #include "profile/database.h"
 
 namespace warpsight::profile {
@@ -93,11 +94,7 @@ void add_measurements(const Kernel& more, Kernel& all) {
   }
   if (all.work.empty()) all.work = more.work;
   for (const auto& [offset, access] : more.accesses) {
-    const auto [sum, is_new] = all.accesses.try_emplace(offset, access);
-    if (is_new) continue;
-    sum->second.samples += access.samples;
-    for (size_t kind = 0; kind < access.traffic.size(); ++kind)
-      add_if_known(access.traffic.at(kind), sum->second.traffic.at(kind));
+    if (const auto [sum, is_new] = all.accesses.try_emplace(offset, access); !is_new) add_access(access, sum->second);
   }
   for (const auto& [offset, reasons] : more.stalls) {
     for (const auto& [reason, found] : reasons) {
@@ -215,7 +212,9 @@ void RankMerger::add_kernel(Kernel kernel) {
   kernel.slices.clear();
   std::erase_if(kernel.collected, [](const auto& entry) { return entry.first.starts_with("per_"); });
   const auto [entry, is_new] = kernels_.try_emplace(kernel.id);
-  auto& [all, medians, medians_by_shape] = entry->second;
+  auto& [all, medians, medians_by_shape, sums_all_classes] = entry->second;
+  sums_all_classes |=
+      !has_counts_of_first_class(kernel) && !kernel.instructions.empty() && kernel.instructions.front().counts;
   note_medians(kernel.launches.value_or(Launches()), medians);
   for (const Config& config : kernel.configs) note_medians(config.launches, medians_by_shape[config.shape]);
   // The one that has a listing takes in the other.
@@ -223,6 +222,7 @@ void RankMerger::add_kernel(Kernel kernel) {
   if (is_new) return;
   if (kernel.launches) add_launches(*kernel.launches, all.launches ? *all.launches : all.launches.emplace());
   add_configs_and_ranges(kernel, all);
+  add_classes(std::move(kernel.classes), all.classes);
   add_collections(kernel, all);
   add_measurements(kernel, all);
   add_tool_reports(kernel.tools, all.tools);
@@ -262,6 +262,9 @@ Profile RankMerger::finish() {
     if (!kernel.timelines.empty() && kernel.timelines.front().is_whole())
       kernel.spread = kernel.timelines.front().spread;
     drop_partial_traffic(kernel);
+    // The ranks need not agree on which class has most time.
+    if (!merged.sums_all_classes && kernel.classes.size() > 1 && kernel.classes.front().measured.launches != 0)
+      take_counts(kernel.classes.front().measured, kernel);
   }
   std::ranges::stable_sort(all_.timeline.spans, {},
                            [](const Span& span) { return std::pair(span.start_ns, ~span.end_ns); });

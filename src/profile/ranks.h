@@ -42,6 +42,7 @@ class RankMerger {
     Kernel kernel;
     Medians medians;
     std::map<Shape, Medians> medians_by_shape;
+    bool sums_all_classes = false;
   };
 
   void require_same_job(const Profile& profile, const std::string& file);

@@ -6,7 +6,7 @@
 
 namespace warpsight::profile {
 
-inline constexpr int format_version = 3;
+inline constexpr int format_version = 4;
 inline constexpr int application_id = 0x57535046;  // "WSPF", in the SQLite header
 
 // Fills an existing, empty file.

@@ -2,7 +2,9 @@
 #include <algorithm>
 
 #include "profile/database.h"
+#include "profile/migrate.h"
 #include "profile/store.h"
+#include "profile/store_classes.h"
 #include "profile/store_timelines.h"
 #include "profile/store_tools.h"
 
@@ -45,6 +47,7 @@ class Reader {
     if (version_ >= 3) read_ranks();
     if (has_table("processes")) read_processes();
     if (has_table("atomic_tables")) read_atomic_tables();
+    version_ >= 4 ? read_classes(database_, profile_, most_slice_counts_) : migrate_from_format_3(profile_);
     return std::move(profile_);
   }
 
@@ -91,7 +94,7 @@ class Reader {
     Statement rows = select(
         "kernel, id, name, display_name, arch, registers, static_shared_bytes, reserved_shared_bytes, "
         "stack_bytes, spill_store_bytes, spill_load_bytes, instruction_count, launches" +
-            since(2, "simd_width"),
+            since(2, "simd_width") + since(4, "barriers"),
         "kernels", "kernel");
     Kernel kernel;
     binary::Resources& has = kernel.resources;
@@ -99,7 +102,7 @@ class Reader {
     std::optional<uint32_t> simd_width;
     while (rows.next(kernel_, kernel.id, kernel.name, kernel.display_name, kernel.arch, has.registers,
                      has.static_shared_bytes, has.reserved_shared_bytes, has.stack_bytes, has.spill_store_bytes,
-                     has.spill_load_bytes, kernel.instruction_count, launches, simd_width)) {
+                     has.spill_load_bytes, kernel.instruction_count, launches, simd_width, has.barriers)) {
       kernel.simd_width = simd_width.value_or(device::warp_size);
       require(kernel_ == profile_.kernels.size(), "kernels");
       kernel.launches = launches ? std::optional(Launches{*launches}) : std::nullopt;
@@ -116,17 +119,20 @@ class Reader {
   void read_configs() {
     Statement rows = select(
         "kernel, grid_x, grid_y, grid_z, block_x, block_y, block_z, dynamic_shared_bytes, launches, "
-        "blocks_per_sm, occupancy, limiter",
+        "blocks_per_sm, occupancy, limiter" +
+            since(4, "carveout_bytes"),
         "configs", "kernel, config");
     Shape shape;
     Launches launches;
     std::optional<uint32_t> blocks;
     device::Occupancy occupancy;
+    uint32_t carveout_bytes = 0;
     while (rows.next(kernel_, shape.grid[0], shape.grid[1], shape.grid[2], shape.block[0], shape.block[1],
                      shape.block[2], shape.dynamic_shared_bytes, launches.count, blocks, occupancy.theoretical,
-                     occupancy.limiter)) {
+                     occupancy.limiter, carveout_bytes)) {
       occupancy.blocks_per_sm = blocks.value_or(0);
-      kernel_of("configs").configs.push_back({shape, launches, blocks ? std::optional(occupancy) : std::nullopt});
+      kernel_of("configs").configs.push_back(
+          {shape, launches, blocks ? std::optional(occupancy) : std::nullopt, carveout_bytes});
     }
   }
 
@@ -212,9 +218,7 @@ class Reader {
     std::array<uint64_t, traffic_names.size()> ideal{};
     while (rows.next(kernel_, offset, access.samples, actual[0], ideal[0], actual[1], ideal[1], actual[2], ideal[2],
                      access.lane_stride, access.lanes_per_address)) {
-      std::ranges::transform(actual, ideal, access.traffic.begin(), [](std::optional<uint64_t> trips, uint64_t fewest) {
-        return trips ? std::optional(Traffic{*trips, fewest}) : std::nullopt;
-      });
+      std::ranges::transform(actual, ideal, access.traffic.begin(), traffic_if_known);
       kernel_of("accesses").accesses[offset] = access;
     }
   }

@@ -1,5 +1,6 @@
 #include "profile/database.h"
 #include "profile/store.h"
+#include "profile/store_classes.h"
 #include "profile/store_timelines.h"
 #include "profile/store_tools.h"
 
@@ -17,10 +18,11 @@ CREATE TABLE sources(file TEXT PRIMARY KEY, text TEXT);
 CREATE TABLE kernels(kernel INTEGER PRIMARY KEY, id TEXT, name TEXT, display_name TEXT, arch TEXT, registers INTEGER,
                      static_shared_bytes INTEGER, reserved_shared_bytes INTEGER, stack_bytes INTEGER,
                      spill_store_bytes INTEGER, spill_load_bytes INTEGER, instruction_count INTEGER, launches INTEGER,
-                     simd_width INTEGER);
+                     simd_width INTEGER, barriers INTEGER);
 CREATE TABLE configs(kernel INTEGER, config INTEGER, grid_x INTEGER, grid_y INTEGER, grid_z INTEGER, block_x INTEGER,
                      block_y INTEGER, block_z INTEGER, dynamic_shared_bytes INTEGER, launches INTEGER,
-                     blocks_per_sm INTEGER, occupancy REAL, limiter TEXT, PRIMARY KEY(kernel, config));
+                     blocks_per_sm INTEGER, occupancy REAL, limiter TEXT, carveout_bytes INTEGER,
+                     PRIMARY KEY(kernel, config));
 CREATE TABLE times(kernel INTEGER, config INTEGER, probed INTEGER, launches INTEGER, total_ns INTEGER,
                    median_ns INTEGER, min_ns INTEGER, max_ns INTEGER);
 CREATE TABLE collected(kernel INTEGER, measurement TEXT, status TEXT, launches INTEGER, reason TEXT,
@@ -63,16 +65,6 @@ CREATE TABLE stalls(kernel INTEGER, "offset" INTEGER, reason TEXT, samples INTEG
 CREATE TABLE counters(kernel INTEGER, metric TEXT, value REAL, PRIMARY KEY(kernel, metric)) WITHOUT ROWID;
 )";
 
-template <class T, class Member>
-std::optional<Member> member_of(const std::optional<T>& whole, Member T::* member) {
-  return whole ? std::optional((*whole).*member) : std::nullopt;
-}
-
-template <class T>
-std::optional<T> null_if_zero(T number) {
-  return number != 0 ? std::optional(number) : std::nullopt;
-}
-
 void write_run(Database& database, const Profile& profile) {
   const Run run = profile.run.value_or(Run());
   database.prepare_insert("run").run(WARPSIGHT_VERSION, profile.complete, run.exit_status, run.driver_version,
@@ -104,11 +96,12 @@ void write_launches(Database& database, size_t index, const Kernel& kernel) {
   if (kernel.launches) write_times(std::nullopt, *kernel.launches);
   Statement configs = database.prepare_insert("configs");
   for (size_t config = 0; config < kernel.configs.size(); ++config) {
-    const auto& [shape, launches, occupancy] = kernel.configs[config];
-    configs.run(
-        index, config, shape.grid[0], shape.grid[1], shape.grid[2], shape.block[0], shape.block[1], shape.block[2],
-        shape.dynamic_shared_bytes, launches.count, member_of(occupancy, &device::Occupancy::blocks_per_sm),
-        member_of(occupancy, &device::Occupancy::theoretical), member_of(occupancy, &device::Occupancy::limiter));
+    const auto& [shape, launches, occupancy, carveout_bytes] = kernel.configs[config];
+    configs.run(index, config, shape.grid[0], shape.grid[1], shape.grid[2], shape.block[0], shape.block[1],
+                shape.block[2], shape.dynamic_shared_bytes, launches.count,
+                member_of(occupancy, &device::Occupancy::blocks_per_sm),
+                member_of(occupancy, &device::Occupancy::theoretical),
+                member_of(occupancy, &device::Occupancy::limiter), null_if_zero(carveout_bytes));
     write_times(config, launches);
   }
   Statement ranks = database.prepare_insert("ranks");
@@ -217,13 +210,15 @@ void write_profile(const Profile& profile, const Path& path) {
     const binary::Resources& has = kernel.resources;
     kernels.run(index, kernel.id, kernel.name, kernel.display_name, kernel.arch, has.registers, has.static_shared_bytes,
                 has.reserved_shared_bytes, has.stack_bytes, has.spill_store_bytes, has.spill_load_bytes,
-                kernel.instruction_count, member_of(kernel.launches, &Launches::count), kernel.simd_width);
+                kernel.instruction_count, member_of(kernel.launches, &Launches::count), kernel.simd_width,
+                has.barriers);
     write_launches(database, index, kernel);
     write_code(database, index, kernel);
     write_declarations(database, index, kernel.declared);
     write_measurements(database, index, kernel);
     write_hardware_measurements(database, index, kernel);
   }
+  write_classes(database, profile);
   write_timelines(database, profile);
   write_tool_reports(database, profile);
   database.execute("COMMIT");

@@ -1,8 +1,8 @@
 #include "record/assemble.h"
 
-#include <numeric>
-
 #include "load/kernels.h"
+#include "profile/classes.h"
+#include "record/classes.h"
 #include "record/opencl_results.h"
 #include "record/ranks.h"
 #include "record/replays.h"
@@ -13,26 +13,15 @@ namespace warpsight::record {
 namespace {
 
 // One kernel, which may have been loaded into several contexts and processes.
-struct Gathered {
+struct Gathered : KernelRecords {
   profile::Kernel kernel;
   const FunctionRecord* with_code = nullptr;
   std::map<profile::Shape, Samples> shapes;
-  std::optional<device::Limits> limits;
-  std::vector<const FunctionRecord*> counted;
-  std::vector<const FunctionRecord*> timed;
   std::optional<tools::KernelView> view;  // these two only for users' tools
   tools::ProbeRecords probe_records;
 };
 
-std::optional<profile::Timing> summarize(std::vector<uint64_t> times) {
-  if (times.empty()) return std::nullopt;
-  std::ranges::sort(times);
-  return profile::Timing{times.size(), std::accumulate(times.begin(), times.end(), uint64_t{0}),
-                         std::midpoint(times[(times.size() - 1) / 2], times[times.size() / 2]), times.front(),
-                         times.back()};
-}
-
-profile::Launches summarize(const Samples& samples) {
+profile::Launches launches_of(const Samples& samples) {
   return {samples.launches, summarize(samples.untouched_ns), summarize(samples.probed_ns)};
 }
 
@@ -79,17 +68,28 @@ void add_launches(Gathered& gathered, profile::Kernel& kernel) {
   std::map<std::vector<std::string>, profile::Range> ranges;
   for (const auto& [shape, samples] : gathered.shapes) {
     all.add(samples);
-    profile::Config& config = kernel.configs.emplace_back(profile::Config{shape, summarize(samples)});
+    profile::Config& config = kernel.configs.emplace_back(
+        config_of(kernel, gathered.limits, shape, samples.example.static_shared_bytes, samples.carveout_bytes));
+    config.launches = launches_of(samples);
     add_to_ranges(samples, config.launches, ranges);
-    if (!gathered.limits) continue;
-    config.occupancy = device::occupancy_of(
-        *gathered.limits, {shape.block[0] * shape.block[1] * shape.block[2], kernel.resources.registers,
-                           samples.example.static_shared_bytes + shape.dynamic_shared_bytes});
   }
-  kernel.launches = summarize(all);
+  kernel.launches = launches_of(all);
   for (auto& [names, range] : ranges) kernel.ranges.push_back(std::move(range));
   std::ranges::stable_sort(kernel.ranges, std::greater(), &profile::Range::total_ns);
   std::ranges::stable_sort(kernel.configs, std::greater(), &profile::Config::estimated_total_ns);
+}
+
+// For a kernel that has no counts too. A launch that was only replayed has its time in its shape.
+void finish_classes(const Gathered& gathered, profile::Kernel& kernel) {
+  if (!kernel.is_cuda()) return;
+  if (kernel.classes.empty()) kernel.classes = classify(kernel, gathered.limits, gathered.timed, {}, {}).all;
+  for (profile::LaunchClass& one : kernel.classes) {
+    const auto config = std::ranges::find(kernel.configs, one.shape, &profile::Config::shape);
+    if (one.launches.best_timing() || config == kernel.configs.end() || config->launches.count != one.launches.count)
+      continue;
+    one.launches = config->launches;
+  }
+  std::ranges::stable_sort(kernel.classes, std::greater(), &profile::LaunchClass::estimated_total_ns);
 }
 
 class Assembler {
@@ -103,8 +103,14 @@ class Assembler {
       add_launches(gathered, profile_.kernels.emplace_back(std::move(gathered.kernel)));
     if (profile_.kernels.empty()) return std::move(profile_);
     assembly_.filter.apply(profile_.kernels);
-    profile::arrange_kernels(profile_.kernels);
     add_code();
+    for (profile::Kernel& kernel : profile_.kernels) finish_classes(kernels_.at(kernel.id), kernel);
+    profile::arrange_kernels(profile_.kernels);
+    if (std::ranges::any_of(profile_.kernels, profile::launches_kernels)) {
+      profile_.note_gap("device-launches",
+                        "some kernels launch others from the GPU, which CUPTI does not report: those are missing, and "
+                        "so is their time");
+    }
     if (assembly_.sampled) add_stalls(*assembly_.sampled);
     if (assembly_.replayed) add_replays(*assembly_.replayed);
     add_timeline();
@@ -168,6 +174,7 @@ class Assembler {
       const profile::Kernel kernel = describe(process, record);
       if (const auto gathered = kernels_.find(kernel.id); gathered != kernels_.end()) {
         gathered->second.counted.push_back(&record);
+        gathered->second.was_cut_short |= !process.said_goodbye || !process.troubles.empty();
       } else if (assembly_.counted.data() != assembly_.timed.data() &&
                  assembly_.filter.may_accept(kernel.name, kernel.id)) {
         profile_.note("rerun-differs", "the second run launched kernels that the first did not; they are left out");
@@ -212,7 +219,7 @@ class Assembler {
                                        ? "the second run did not launch it"
                                        : "its only launch was taken for its timeline; --rerun gives both");
       }
-      add_results(gathered.counted, program, assembly_.with_memory, assembly_.slicing, kernel);
+      add_results(gathered, program, {assembly_.with_memory, assembly_.slicing, assembly_.sums_all_classes}, kernel);
       if (gathered.view && kernel.instructions.front().counts)
         gathered.probe_records = read_probe_records(gathered.counted, program);
     });

@@ -25,6 +25,7 @@ struct Assembly {
   std::vector<std::string> marks;         // the labels of those that were asked for
   std::vector<std::string> device_marks;  // files from <warpsight/marks.cuh>
   tools::UserTools tools;
+  bool sums_all_classes = false;
 };
 
 // The result has no kernel if none was launched. Its run lacks the command and the exit status.

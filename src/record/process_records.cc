@@ -4,15 +4,39 @@
 #include <set>
 
 #include "base/compression.h"
+#include "binary/kernel_code.h"
 #include "load/kernels.h"
 
 namespace warpsight::record {
+namespace {
+
+// By its opcode, since times are taken in long before anything is disassembled. It is griddepcontrol.wait.
+bool has_dependency_wait(const FunctionRecord& record) {
+  constexpr uint16_t acqbulk = 0x82e;
+  if (!record.cubin || record.cubin->arch().sm < 90) return false;
+  for (const binary::Function& function : binary::reachable_functions(*record.cubin, record.function())) {
+    const Bytes code = record.cubin->code(function);
+    for (size_t at = 0; at + binary::instruction_bytes <= code.size(); at += binary::instruction_bytes) {
+      if ((read_at<uint16_t>(code, at) & 0xfff) == acqbulk) return true;
+    }
+  }
+  return false;
+}
+
+wire::Counters packed(wire::Counters counters) {
+  counters.memory = compress_zstd(counters.memory);
+  counters.memory.shrink_to_fit();
+  return counters;
+}
+
+}  // namespace
 
 void Samples::add(const Samples& more) {
   launches += more.launches;
   untouched_ns.insert(untouched_ns.end(), more.untouched_ns.begin(), more.untouched_ns.end());
   probed_ns.insert(probed_ns.end(), more.probed_ns.begin(), more.probed_ns.end());
   example = more.example;
+  carveout_bytes = more.carveout_bytes;
   sampled_launches += more.sampled_launches;
   for (const auto& [names, tally] : more.ranges) {
     RangeTally& own = ranges[names];
@@ -90,6 +114,7 @@ void ProcessRecords::on(wire::FunctionSeen& message) {
     record.cubin = modules_.at(record.module).cubin;
     record.checksum = modules_.at(record.module).checksum;
     modules_.at(record.module).handle = message.module_handle;
+    record.waits_for_earlier_kernel = has_dependency_wait(record);
   }
 }
 
@@ -112,24 +137,43 @@ void ProcessRecords::on(wire::UnannouncedFunction& message) {
   for (const auto& [id, module] : modules_) {
     if (module.cubin == record.cubin) record.checksum = module.checksum;
   }
+  record.waits_for_earlier_kernel = has_dependency_wait(record);
   functions[message.function] = std::move(record);
 }
 
+// A dependent launch starts while the kernel before it runs, and waits. That time is the other kernel's.
+void ProcessRecords::leave_out_wait(const FunctionRecord& record, PlacedLaunch& launch) {
+  if (launch.start_ns == 0) return;
+  const auto [start_ns, end_ns] =
+      std::exchange(latest_in_stream_[{launch.device, launch.detail.stream}], {launch.start_ns, launch.end_ns});
+  if (record.waits_for_earlier_kernel && launch.start_ns >= start_ns && launch.end_ns > end_ns)
+    launch.start_ns = std::max(launch.start_ns, end_ns);
+}
+
 void ProcessRecords::on(wire::Launches& message) {
+  message.kinds.resize(message.launches.size());
   message.details.resize(message.launches.size());
   for (size_t index = 0; index < message.launches.size(); ++index) {
-    const PlacedLaunch launch{message.launches[index], message.details[index]};
+    PlacedLaunch launch{message.launches[index], message.details[index]};
     FunctionRecord& record = function(launch.function);
+    leave_out_wait(record, launch);
+    const bool is_timed = launch.start_ns != 0 && launch.end_ns >= launch.start_ns;
+    if (!record.opencl) {
+      record.history.add(launch, message.kinds[index],
+                         is_timed ? std::optional(launch.end_ns - launch.start_ns) : std::nullopt,
+                         launch.detail.sampled);
+    }
     Samples& samples = record.shapes[{launch.grid, launch.block, launch.dynamic_shared_bytes}];
     samples.sampled_launches += launch.detail.sampled ? 1 : 0;
     const bool has_timeline = record.is_for_timelines && launch.probed;
     if (has_timeline) record.timeline_launches.push_back(launch);
     ++samples.launches;
     samples.example = launch;
+    if (!launch.probed || samples.carveout_bytes == 0) samples.carveout_bytes = message.kinds[index].carveout_bytes;
     RangeTally outside;
     RangeTally& range = launch.nest != 0 ? samples.ranges[nests_.at(launch.nest)] : outside;
     ++range.launches;
-    if (launch.start_ns == 0 || launch.end_ns < launch.start_ns) continue;
+    if (!is_timed) continue;
     if (launches.size() < wire::most_spans || has_timeline) {
       launches.push_back(launch);
     } else {
@@ -166,9 +210,20 @@ void ProcessRecords::on(wire::Stalls& message) {
 }
 
 void ProcessRecords::on(wire::LaunchCounters& message) {
-  message.counters.memory = compress_zstd(message.counters.memory);
-  message.counters.memory.shrink_to_fit();
-  function(message.counters.function).after_each_launch.push_back(std::move(message.counters));
+  FunctionRecord& record = function(message.counters.function);
+  record.after_each_launch.push_back(packed(std::move(message.counters)));
+}
+
+void ProcessRecords::on(wire::Reading& message) {
+  FunctionRecord& record = function(message.counters.function);
+  record.readings.push_back(packed(message.counters));
+  record.counters = std::move(message.counters);
+}
+
+void ProcessRecords::on(wire::Echo& message) {
+  message.counters = packed(std::move(message.counters));
+  FunctionRecord& record = function(message.counters.function);
+  record.echoes.push_back(std::move(message));
 }
 
 }  // namespace warpsight::record

@@ -7,6 +7,7 @@
 #include "binary/cubin.h"
 #include "opencl/programs.h"
 #include "profile/profile.h"
+#include "record/launch_history.h"
 #include "wire/launcher.h"
 #include "wire/messages.h"
 
@@ -26,6 +27,7 @@ struct Samples {
   std::vector<uint64_t> probed_ns;
   std::map<std::vector<std::string>, RangeTally> ranges;
   wire::Launch example;
+  uint32_t carveout_bytes = 0;
   uint64_t sampled_launches = 0;  // for stalls
 
   void add(const Samples& more);
@@ -45,10 +47,15 @@ struct FunctionRecord {
   uint32_t module = 0;
   std::string why_not_probed;
   std::optional<wire::Probes> probes;
-  std::optional<wire::Counters> counters;
-  std::vector<wire::Counters> after_each_launch;  // with their memory compressed
+  std::optional<wire::Counters> counters;  // the latest
+  // These three with their memory compressed.
+  std::vector<wire::Counters> readings;
+  std::vector<wire::Echo> echoes;
+  std::vector<wire::Counters> after_each_launch;
   std::map<profile::Shape, Samples> shapes;
-  uint64_t checksum = 0;  // of its module
+  LaunchHistory history;
+  bool waits_for_earlier_kernel = false;  // so it may be started before that has ended
+  uint64_t checksum = 0;                  // of its module
   bool is_chosen = false;
 
   bool is_for_timelines = false;
@@ -103,6 +110,8 @@ class ProcessRecords {
   void on(wire::UnannouncedFunction& message);
   void on(wire::Launches& message);
   void on(wire::LaunchCounters& message);
+  void on(wire::Reading& message);
+  void on(wire::Echo& message);
   void on(wire::Stalls& message);
   void on(wire::Spans& message);
   void on(wire::Remark& message) { remarks.push_back(std::move(message)); }
@@ -124,10 +133,12 @@ class ProcessRecords {
   void on(wire::Goodbye& /*message*/) { said_goodbye = true; }
 
   FunctionRecord& function(uint32_t id);
+  void leave_out_wait(const FunctionRecord& record, PlacedLaunch& launch);
   std::vector<uint32_t> candidates_for(const wire::FunctionSeen& seen) const;
 
   opencl::Programs opencl_;
   std::map<uint32_t, Module> modules_;
+  std::map<std::pair<uint32_t, uint32_t>, std::pair<uint64_t, uint64_t>> latest_in_stream_;  // its start and its end
   std::map<uint32_t, std::vector<std::string>> nests_;
 };
 

@@ -19,6 +19,8 @@ namespace {
 
 // Past this, twins are made while the program runs on, and serve later launches.
 constexpr uint32_t default_wait_budget_ms = 10'000;
+// A kernel of one block and one microsecond gets a few samples.
+constexpr uint32_t brief_stall_period_exponent = 9;
 
 // What one run of the program measures, beside times.
 struct Measurements {
@@ -62,6 +64,17 @@ RunResult run_to_its_end(const Recording& recording, Server& server, Stage& stag
   return result;
 }
 
+// These ask for the figures of particular launches, or for sums that other figures must add up to.
+bool counts_real_launches(const Recording& recording) {
+  return recording.every_launch || recording.slicing.per_sm || !recording.twins.tools.empty();
+}
+
+wire::Probing probing_of(const Recording& recording) {
+  if (recording.every_launch) return wire::Probing::always;
+  return recording.rerun || recording.warps || counts_real_launches(recording) ? wire::Probing::eager
+                                                                               : wire::Probing::sparing;
+}
+
 RunResult run_once(const Recording& recording, Measurements measurements, const sass::Disassembler* disassembler,
                    const std::set<std::string>* hottest, Stage& stage) {
   std::optional<TwinMaker> twins;
@@ -72,15 +85,18 @@ RunResult run_once(const Recording& recording, Measurements measurements, const 
   settings.spans = true;
   if (measurements.counts || measurements.warps) {
     if (disassembler != nullptr) service.twins = &twins.emplace(*disassembler, recording.twins);
-    settings.probing = recording.every_launch ? wire::Probing::always : wire::Probing::ever_fewer;
+    settings.probing = probing_of(recording);
     settings.wait_budget_ms =
         recording.every_launch || recording.rerun || measurements.warps ? ~0U : default_wait_budget_ms;
     settings.launches_apart = recording.slicing.per_launch && measurements.counts ? Slicing::most_launches : 0;
     settings.counts = measurements.counts;
     settings.timeline_bytes = measurements.warps ? recording.timeline_bytes : 0;
   }
-  if (disassembler != nullptr && measurements.stalls && settings.probing != wire::Probing::always)
+  if (disassembler != nullptr && measurements.stalls && settings.probing != wire::Probing::always) {
     settings.stall_period_exponent = recording.stall_period_exponent;
+    if (recording.stall_period_exponent == usual_stall_period_exponent)
+      settings.brief_stall_period_exponent = brief_stall_period_exponent;
+  }
   if (measurements.counters)
     std::tie(settings.usual_metrics, settings.named_metrics) = std::pair(usual_metrics(), recording.metrics);
   wire::Window& window = settings.window = recording.window;
@@ -211,6 +227,7 @@ profile::Profile run_and_assemble(const Recording& recording, std::optional<Runn
                     std::move(traced.device_marks)};
   for (const tools::MarkRequest& mark : recording.twins.marks) assembly.marks.push_back(mark.label);
   assembly.tools = recording.twins.tools;
+  assembly.sums_all_classes = counts_real_launches(recording);
   profile::Profile profile = assemble(assembly);
   if (traced.device_marks_left_out != 0)
     profile.note_gap("dropped-marks", fmt::format("{} of the program's marks did not fit in 512 MB",

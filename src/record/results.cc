@@ -2,12 +2,16 @@
 
 #include "base/compression.h"
 #include "base/text.h"
+#include "profile/classes.h"
+#include "record/classes.h"
 #include "tools/built_in.h"
 
 namespace warpsight::record {
 namespace {
 
 using Values = std::vector<uint64_t>;
+
+constexpr size_t most_counted_classes = 32;
 
 // Reads the memory of one twin.
 class TwinResults {
@@ -111,60 +115,164 @@ void add_slices(std::span<const FunctionRecord* const> records, const sass::Prog
   }
 }
 
-// Its figures are scaled to the counts, so they must be of the same launches.
-profile::Collection add_memory(std::span<const FunctionRecord* const> records, const tools::BuiltIns& built_ins,
-                               uint64_t launches, profile::Kernel& kernel) {
-  for (const FunctionRecord* record : records) {
-    if (record->probes && record->counters && !record->probes->why_no_addresses.empty())
-      return {"skipped", 0, record->probes->why_no_addresses};
-  }
-  kernel.accesses = built_ins.accesses();
-  const size_t missed = built_ins.unsampled();
-  return {"sampled", launches,
-          missed == 0 ? "" : fmt::format("no sample of {} that ran", counted(missed, "instruction"))};
+wire::Counters unpacked(wire::Counters counters) {
+  counters.memory = decompress_zstd(counters.memory);
+  return counters;
 }
 
-// A kernel's numbers are all right or not there, so one failed check drops them all.
-profile::Collection add_counts(std::span<const FunctionRecord* const> records, const sass::Program& program,
-                               tools::BuiltIns& built_ins, profile::Kernel& kernel) {
-  profile::Collection collection{"exact"};
-  tools::KernelCounts totals;
+// Each has the counts of all launches up to it, and the samples of those since the one before.
+void for_each_reading(const FunctionRecord& record, const std::function<void(wire::Counters)>& visit) {
+  for (const wire::Counters& reading : record.readings) visit(unpacked(reading));
+  if (record.counters && (record.readings.empty() || record.counters->launches > record.readings.back().launches))
+    visit(*record.counters);
+}
+
+// The counts and samples of one reading or echo.
+struct CountedPart {
+  CountSource source;
+  std::shared_ptr<const TwinResults> twin;
+  uint64_t launches = 0;
+  tools::KernelCounts counts;
+  wire::Blob memory;
+  wire::Blob arguments;  // of its last launch
+};
+
+// A kernel's numbers are all right or not there, so one failed check is an Error for all.
+std::vector<CountedPart> read_parts(std::span<const FunctionRecord* const> records, const sass::Program& program,
+                                    const tools::BuiltIns& built_ins) {
+  std::vector<CountedPart> parts;
   for (const FunctionRecord* record : records) {
-    if (!record->why_not_probed.empty()) collection.reason = record->why_not_probed;
-    if (!record->probes || !record->counters) continue;
-    try {
-      const TwinResults twin(program, *record->probes);
-      const Bytes bytes = record->counters->memory;
-      const tools::KernelCounts counts = twin.fold(built_ins, twin.layout.sum_rows(bytes), record->counters->threads);
-      built_ins.fold_memory(twin.probes, [&](size_t probe) { return twin.layout.read_samples(bytes, probe); }, counts);
-      totals += counts;
-    } catch (const Error& error) {
-      return {"skipped", 0, error.what()};
+    if (!record->probes) continue;
+    const auto twin = std::make_shared<const TwinResults>(program, *record->probes);
+    const auto add = [&](CountSource source, const Values& values, wire::Counters own) {
+      if (own.launches == 0) return;
+      CountedPart& part =
+          parts.emplace_back(CountedPart{source, twin, own.launches, twin->fold(built_ins, values, own.threads),
+                                         std::move(own.memory), std::move(own.arguments)});
+      for (const profile::Counts& counts : part.counts.instructions)
+        part.source.issued_in_a_launch += static_cast<double>(counts.warps) / static_cast<double>(own.launches);
+    };
+    Values values_before;
+    wire::Counters before;
+    uint32_t number = 0;
+    for_each_reading(*record, [&](wire::Counters reading) {
+      Values values = twin->layout.sum_rows(reading.memory);
+      const Values earlier = std::exchange(values_before, values);
+      if (!earlier.empty()) std::ranges::transform(values, earlier, values.begin(), std::minus());
+      reading.launches -= std::exchange(before.launches, reading.launches);
+      reading.threads -= std::exchange(before.threads, reading.threads);
+      add({record, number++}, values, std::move(reading));
+    });
+    for (const wire::Echo& echo : record->echoes) {
+      wire::Counters own = unpacked(echo.counters);
+      const Values values = twin->layout.sum_rows(own.memory);
+      add({record, 0, &echo}, values, std::move(own));
     }
-    collection.launches += record->counters->launches;
   }
-  if (collection.launches == 0)
-    return {"skipped", 0,
-            collection.reason.empty() ? "its counts had not been sent when the program ended" : collection.reason};
-  for (size_t index = 0; index < kernel.instructions.size(); ++index)
-    kernel.instructions[index].counts = totals.instructions.at(index);
-  kernel.branches = std::move(totals.branches);
-  kernel.work = built_ins.work();
-  if (!collection.reason.empty()) collection.reason = "some launches could not be counted: " + collection.reason;
-  return collection;
+  return parts;
+}
+
+struct PartsSum {
+  profile::Measured measured;
+  profile::Collection memory;
+};
+
+// Traffic is scaled to the counts, so it must be of the same launches.
+PartsSum sum_parts(std::span<const CountedPart* const> parts, const sass::Program& program, bool with_memory) {
+  PartsSum sum;
+  tools::KernelCounts totals;
+  for (const CountedPart* part : parts) {
+    totals += part->counts;
+    sum.measured.launches += part->launches;
+    const std::string& why_not = part->source.record->probes->why_no_addresses;
+    if (!why_not.empty()) sum.memory = {"skipped", 0, why_not};
+  }
+  sum.measured.counts = std::move(totals.instructions);
+  sum.measured.branches = std::move(totals.branches);
+  if (!with_memory || !sum.memory.status.empty()) return sum;
+  tools::BuiltIns built_ins(program);
+  for (const CountedPart* part : parts) {
+    const auto samples_of = [&](size_t probe) { return part->twin->layout.read_samples(part->memory, probe); };
+    built_ins.fold_memory(part->twin->probes, samples_of, part->counts);
+  }
+  sum.measured.accesses = built_ins.accesses();
+  const size_t missed = built_ins.unsampled();
+  sum.memory = {"sampled", sum.measured.launches,
+                missed == 0 ? "" : fmt::format("no sample of {} that ran", counted(missed, "instruction"))};
+  return sum;
+}
+
+std::string why_some_are_missing(const KernelRecords& records) {
+  std::string reason;
+  for (const FunctionRecord* record : records.counted) {
+    if (!record->why_not_probed.empty()) reason = record->why_not_probed;
+  }
+  return reason;
+}
+
+std::string why_none_was_counted(const KernelRecords& records) {
+  if (std::string reason = why_some_are_missing(records); !reason.empty()) return reason;
+  const auto has_twin = [](const FunctionRecord* record) { return record->probes.has_value(); };
+  const auto with_twin = std::ranges::find_if(records.counted, has_twin);
+  if (records.was_cut_short || with_twin == records.counted.end() || !(*with_twin)->history.readings.empty())
+    return "its counts had not been sent when the program ended";
+  const std::string& why_no_echo = (*with_twin)->probes->why_no_echo;
+  if (why_no_echo.empty()) return too_little_time;
+  return fmt::format(
+      "its launches were kept for their true times, and could not be run again unseen, since {}; --rerun counts them",
+      why_no_echo);
+}
+
+// Returns the kernel's own, which has no launches if there are none.
+PartsSum add_counts_to_classes(std::span<const CountedPart> parts, const std::vector<std::optional<size_t>>& classes,
+                               const sass::Program& program, const Counting& counting, profile::Kernel& kernel) {
+  std::vector<const CountedPart*> all;
+  std::map<size_t, std::vector<const CountedPart*>> by_class;
+  for (size_t index = 0; index < parts.size(); ++index) {
+    all.push_back(&parts[index]);
+    if (classes[index]) by_class[*classes[index]].push_back(&parts[index]);
+  }
+  std::optional<PartsSum> of_first;
+  for (size_t summed = 0; const auto& [index, own] : by_class) {
+    if (++summed > most_counted_classes) break;
+    PartsSum sum = sum_parts(own, program, counting.with_memory);
+    if (index == 0) of_first = sum;
+    kernel.classes[index].measured = std::move(sum.measured);
+  }
+  if (of_first && (!counting.sums_all_classes || by_class[0].size() == all.size())) return std::move(*of_first);
+  return counting.sums_all_classes || by_class.empty() ? sum_parts(all, program, counting.with_memory) : PartsSum();
 }
 
 }  // namespace
 
-void add_results(std::span<const FunctionRecord* const> records, const sass::Program& program, bool with_memory,
-                 Slicing slicing, profile::Kernel& kernel) {
-  tools::BuiltIns built_ins(program);
-  const profile::Collection counts = kernel.collected[counts_name] = add_counts(records, program, built_ins, kernel);
-  if (with_memory)
-    kernel.collected[memory_name] =
-        counts.launches == 0 ? counts : add_memory(records, built_ins, counts.launches, kernel);
-  if (counts.launches != 0 && (slicing.per_launch || slicing.per_sm))
-    add_slices(records, program, built_ins, slicing, kernel);
+void add_results(const KernelRecords& records, const sass::Program& program, const Counting& counting,
+                 profile::Kernel& kernel) {
+  const tools::BuiltIns built_ins(program);
+  profile::Collection counts{"skipped"};
+  PartsSum own;
+  try {
+    const std::vector<CountedPart> parts = read_parts(records.counted, program, built_ins);
+    std::vector<CountSource> sources(parts.size());
+    std::ranges::transform(parts, sources.begin(), &CountedPart::source);
+    if (parts.empty()) throw Error("{}", why_none_was_counted(records));
+    Classes classes = classify(kernel, records.limits, records.timed, records.counted, sources);
+    kernel.classes = std::move(classes.all);
+    own = add_counts_to_classes(parts, classes.of_sources, program, counting, kernel);
+    kernel.work = built_ins.work();
+    counts.reason = "its launches differ, and none of the kind that holds most time was counted; --rerun counts more";
+  } catch (const Error& error) {
+    counts.reason = error.what();
+    for (profile::LaunchClass& one : kernel.classes) one.measured = {};
+  }
+  if (own.measured.launches != 0) {
+    const std::string missing = why_some_are_missing(records);
+    counts = {"exact", own.measured.launches, missing.empty() ? "" : "some launches could not be counted: " + missing};
+    profile::take_counts(own.measured, kernel);
+  }
+  kernel.collected[counts_name] = counts;
+  if (counting.with_memory) kernel.collected[memory_name] = counts.launches == 0 ? counts : own.memory;
+  if (counts.launches != 0 && (counting.slicing.per_launch || counting.slicing.per_sm))
+    add_slices(records.counted, program, built_ins, counting.slicing, kernel);
 }
 
 tools::ProbeRecords read_probe_records(std::span<const FunctionRecord* const> records, const sass::Program& program) {
@@ -177,13 +285,17 @@ tools::ProbeRecords read_probe_records(std::span<const FunctionRecord* const> re
     const Bytes memory = record->counters->memory;
     const Values counts = twin.layout.counts_of(twin.probes, twin.layout.sum_rows(memory));
     for (size_t index = 0; index < twin.probes.size(); ++index) {
-      const rewrite::Probe& probe = twin.probes[index];
-      tools::ProbeRecords::Record& sum = all.by_probe[probe];
+      tools::ProbeRecords::Record& sum = all.by_probe[twin.probes[index]];
       sum.launches += record->counters->launches;
       sum.count += counts[index];
-      if (probe.is_sampled())
-        std::ranges::move(twin.layout.read_samples(memory, index), std::back_inserter(sum.samples));
     }
+    for_each_reading(*record, [&](const wire::Counters& reading) {
+      for (size_t index = 0; index < twin.probes.size(); ++index) {
+        if (!twin.probes[index].is_sampled()) continue;
+        std::ranges::move(twin.layout.read_samples(reading.memory, index),
+                          std::back_inserter(all.by_probe[twin.probes[index]].samples));
+      }
+    });
   }
   return all;
 }

@@ -7,9 +7,11 @@
 #include <csignal>
 
 #include "base/toolkit.h"
+#include "binary/parameters.h"
 #include "load/kernels.h"
 #include "record/opencl_results.h"
 #include "record/ranks.h"
+#include "record/results.h"
 #include "wire/socket.h"
 
 namespace warpsight::record {
@@ -48,17 +50,15 @@ class Server::Connection {
   bool window_closed() const { return window_closed_; }
 
   void signal_process(int signal) const {
-    ucred peer{};
-    socklen_t size = sizeof peer;
-    if (!has_hung_up_ && getsockopt(socket_.number(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.pid > 0)
-      kill(peer.pid, signal);
+    if (const pid_t process = has_hung_up_ ? 0 : peer_process(); process > 0) kill(process, signal);
   }
 
   ProcessRecords finish() {
     thread_.join();
     for (const auto& [function, twin] : twins_) {
-      records_.functions.at(function).why_not_probed =
-          "its twin was not ready before its last launch; --every-launch and --rerun wait for every twin";
+      FunctionRecord& record = records_.functions.at(function);
+      if (records_.said_goodbye && record.why_not_probed.empty() && !record.shapes.empty())
+        record.why_not_probed = too_little_time;
     }
     if (was_still_running_ && !records_.said_goodbye) {
       records_.troubles.push_back(
@@ -71,6 +71,13 @@ class Server::Connection {
   }
 
  private:
+  // 0 if it is not known.
+  pid_t peer_process() const {
+    ucred peer{};
+    socklen_t size = sizeof peer;
+    return getsockopt(socket_.number(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? peer.pid : 0;
+  }
+
   void serve() {
     try {
       identify_peer(socket_.number(), records_);
@@ -116,6 +123,7 @@ class Server::Connection {
     if (answer_layer(message)) return;
     if (const auto* request = std::get_if<wire::TwinRequest>(&message)) return reply(twin_for(*request));
     if (const auto* question = std::get_if<wire::ReplayQuestion>(&message)) return reply(answer_to(*question));
+    if (std::holds_alternative<wire::Prepare>(message)) return reply(prepare());
     if (const auto* hello = std::get_if<wire::Hello>(&message)) {
       if (hello->version != wire::version) throw Error("its agent is from another version of warpsight");
       reply(service_.settings);
@@ -127,7 +135,7 @@ class Server::Connection {
       records_.rank = started->rank;
     if (std::holds_alternative<wire::WindowClosed>(message)) window_closed_ = true;
     keep(std::move(message));
-    if (asked_about) reply(verdict_on(records_.functions.at(*asked_about)));
+    if (asked_about) reply(verdict_on(*asked_about));
   }
 
   void reply(wire::Message message) { wire::send_message(socket_.number(), std::move(message)); }
@@ -139,17 +147,34 @@ class Server::Connection {
     return answer;
   }
 
-  wire::FunctionKnown verdict_on(FunctionRecord& record) const {
+  wire::Prepare prepare() {
+    std::set<uint32_t> architectures;
+    for (const auto& [ordinal, device] : records_.devices) architectures.insert(device.sm);
+    std::error_code has_ended;
+    const Path program = std::filesystem::read_symlink(fmt::format("/proc/{}/exe", peer_process()), has_ended);
+    if (service_.twins != nullptr && service_.settings.counts && !has_ended)
+      service_.twins->prepare(program, architectures, service_.filter);
+    return {};
+  }
+
+  // The twin is begun at once, since the agent asks for it only when it has a use for it.
+  wire::FunctionKnown verdict_on(uint32_t function) {
+    FunctionRecord& record = records_.functions.at(function);
     // The kernels of warpsight's own headers are part of a measurement, which probes would spoil.
     if (record.name.starts_with("_ZN9warpsight6detail")) {
       record.why_not_probed = record.why_not_replayed = "it belongs to warpsight's own headers";
-      return {record.cubin != nullptr, record.module};
+      return {.module_found = record.cubin != nullptr, .module = record.module, .is_own = true};
     }
     if (!record.cubin) return {false, 0, service_.filter.may_accept(record.name, "")};
     const std::string id = load::describe_kernel(*record.cubin, record.function(), record.cubin->arch()).id;
     record.is_chosen = service_.filter.may_accept(record.name, id);
     const bool has_twin = service_.twins != nullptr && (record.is_for_timelines || service_.settings.counts);
-    return {true, record.module, record.is_chosen, record.is_chosen && has_twin};
+    wire::FunctionKnown known{true, record.module, record.is_chosen, record.is_chosen && has_twin};
+    const binary::Parameters parameters = binary::read_parameters(*record.cubin, record.function());
+    known.has_parameters = parameters.are_known();
+    for (const auto& [offset, bytes] : parameters.places) known.parameters.push_back({offset, bytes});
+    if (known.wanted && service_.settings.window.is_open_from_the_start()) start_twin(function);
+    return known;
   }
 
   bool has_room_for_samples() const {
@@ -158,23 +183,33 @@ class Server::Connection {
     });
   }
 
-  wire::Twin twin_for(const wire::TwinRequest& request) {
-    const FunctionRecord& record = records_.functions.at(request.function);
-    if (service_.twins == nullptr || !record.cubin) return {};
-    std::future<MadeTwin>& twin = twins_[request.function];
+  const std::shared_ptr<TwinMaker::Job>& start_twin(uint32_t function) {
     using Purpose = TwinMaker::Purpose;
+    const FunctionRecord& record = records_.functions.at(function);
     const Purpose counting = has_room_for_samples() ? Purpose::counts_and_addresses : Purpose::counts;
-    if (!twin.valid())
-      twin = service_.twins->start(record.cubin, record.function(),
-                                   record.is_for_timelines ? Purpose::timelines : counting);
-    if (twin.wait_for(std::chrono::milliseconds(request.wait_ms)) != std::future_status::ready)
+    const Purpose purpose = record.is_for_timelines ? Purpose::timelines : counting;
+    std::shared_ptr<TwinMaker::Job>& job = twins_[function];
+    if (!job || job->purpose != purpose) job = service_.twins->start(record.cubin, record.function(), purpose);
+    return job;
+  }
+
+  wire::Twin twin_for(const wire::TwinRequest& request) {
+    if (service_.twins == nullptr || !records_.functions.at(request.function).cubin) return {};
+    const std::shared_ptr<TwinMaker::Job> job = start_twin(request.function);
+    if (request.wait_ms != 0) service_.twins->hurry(job);
+    const std::shared_future<MadeTwin> result = job->result;
+    if (result.wait_for(std::chrono::milliseconds(request.wait_ms)) != std::future_status::ready)
       return {wire::Twin::State::pending};
-    MadeTwin made = twin.get();
+    MadeTwin made = result.get();
     twins_.erase(request.function);
     made.probes.function = request.function;
     if (made.twin.state == wire::Twin::State::ready) {
-      sample_bytes_ +=
-          uint64_t{made.probes.tables} * made.probes.samples_per_table * rewrite::ResultLayout::sample_bytes;
+      // An echo's twin is on the GPU only while it runs.
+      const bool stays = service_.settings.probing != wire::Probing::sparing || made.twin.echo.image.empty() ||
+                         made.twin.echo.needs_memory;
+      if (stays)
+        sample_bytes_ +=
+            uint64_t{made.probes.tables} * made.probes.samples_per_table * rewrite::ResultLayout::sample_bytes;
       keep(std::move(made.probes));
     } else {
       keep(wire::NotProbed{request.function, made.refusal});
@@ -187,7 +222,7 @@ class Server::Connection {
   ProcessRecords records_;
   ReplayChooser replays_;
   Buffer journal_;
-  std::map<uint32_t, std::future<MadeTwin>> twins_;  // asked for, and not yet handed over
+  std::map<uint32_t, std::shared_ptr<TwinMaker::Job>> twins_;  // begun, and not yet handed over
   uint64_t sample_bytes_ = 0;
   bool was_still_running_ = false;
   std::atomic<bool> has_launched_ = false;

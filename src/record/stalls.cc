@@ -1,6 +1,7 @@
 #include "record/stalls.h"
 
 #include "base/text.h"
+#include "profile/classes.h"
 
 namespace warpsight::record {
 namespace {
@@ -26,6 +27,9 @@ void add_at(uint64_t offset, profile::Stalls found, profile::Kernel& kernel) {
     add_stalls({*found.find("drain")}, kernel.stalls[kernel.instructions[index - 1].offset]);
     found.erase("drain");
   }
+  // A dependent launch's wait for the kernel before it is left out of its time too.
+  const auto is_dependency_wait = [&](size_t at) { return contains(kernel.instructions[at].text, "ACQBULK"); };
+  if (is_dependency_wait(index) || (index != 0 && is_dependency_wait(index - 1))) return;
   if (!found.empty()) add_stalls(found, kernel.stalls[kernel.instructions[index].offset]);
 }
 
@@ -96,6 +100,8 @@ void StallFolder::add_to(profile::Kernel& kernel, std::span<const FunctionRecord
     if (kernel.launches && !kernel.launches->untouched)
       reason = "only untouched launches are sampled, and it had none; --rerun gives them";
     collection = {"skipped", 0, denial_.empty() ? reason : denial_};
+  } else if (!kernel.classes.empty() && !profile::has_most_stalls(kernel, kernel.classes.front())) {
+    collection.reason = "of several kinds of launch together, so they are not used for its findings";
   }
   kernel.collected[stalls_name] = collection;
 }

@@ -46,11 +46,6 @@ int64_t or_none(std::optional<uint32_t> index) { return index ? int64_t{*index} 
 
 uint32_t threads_of(const std::array<uint32_t, 3>& block) { return block[0] * block[1] * block[2]; }
 
-const profile::Config* main_config(const Kernel& kernel) {
-  const auto found = std::ranges::max_element(kernel.configs, {}, &profile::Config::estimated_total_ns);
-  return found == kernel.configs.end() ? nullptr : &*found;
-}
-
 Json launches_of(const profile::Launches& launches, uint64_t total_ns) {
   Json object = {{"count", launches.count}};
   if (const std::optional<profile::Timing>& time = launches.best_timing()) {
@@ -104,15 +99,16 @@ void add_occupancy(Json& object, const Kernel& kernel) {
   const std::optional<device::Arch> arch = device::Arch::parse(kernel.arch);
   const std::optional<device::Limits> limits = arch ? device::limits_of(*arch) : std::nullopt;
   if (!limits || !kernel.is_cuda()) return;
-  const profile::Config* config = main_config(kernel);
+  const profile::Config* config = kernel.main_launches();
   const profile::Declarations& declared = kernel.declared;
   const binary::Resources& resources = kernel.resources;
   using Demand = device::BlockDemand;
   Demand demand{declared.max_threads.value_or(assumed_block), resources.registers,
-                resources.static_shared_bytes - resources.reserved_shared_bytes};
+                resources.static_shared_bytes - resources.reserved_shared_bytes, resources.barriers};
   if (declared.required_block) demand.threads = threads_of(*declared.required_block);
   if (config != nullptr) {
     demand.threads = threads_of(config->shape.block);
+    demand.carveout_bytes = config->carveout_bytes;
     demand.shared_bytes += config->shape.dynamic_shared_bytes;
   }
   const device::Occupancy occupancy = device::occupancy_of(*limits, demand);
@@ -321,7 +317,7 @@ Json html_kernel_summary(const profile::Kernel& kernel) {
   if (kernel.launches) object.update(page::launches_of(*kernel.launches, kernel.estimated_total_ns()));
   for (const auto& [measurement, how] : kernel.collected)
     object["collected"][measurement] = {{"status", how.status}, {"launches", how.launches}, {"reason", how.reason}};
-  if (const profile::Config* config = page::main_config(kernel); config != nullptr && config->occupancy)
+  if (const profile::Config* config = kernel.main_launches(); config != nullptr && config->occupancy)
     object["occupancy"] = config->occupancy->theoretical;
   profile::Counts total;
   for (const profile::Instruction& one : kernel.instructions) total += one.counts.value_or(profile::Counts());

@@ -1,6 +1,7 @@
 // docs/schema.json describes these documents. A key that was not measured is left out.
 #include "report/json.h"
 
+#include "profile/classes.h"
 #include "report/counters.h"
 #include "report/json_advice.h"
 #include "report/ranks.h"
@@ -111,11 +112,37 @@ Json describe(const profile::Config& config) {
   return object;
 }
 
+Json describe(const profile::Kernel& kernel, const profile::LaunchClass& launches) {
+  Json object = describe(static_cast<const profile::Config&>(launches));
+  if (launches.launches.best_timing()) object["estimated_total_ns"] = launches.estimated_total_ns();
+  if (launches.multiprocessors != 0) object["multiprocessors"] = launches.multiprocessors;
+  add_advice(object, {.advice = launches.advice});
+  object.erase("findings");
+  if (const std::string why = profile::why_no_verdict(kernel, launches); !why.empty()) object["no_verdict"] = why;
+  const profile::Measured& measured = launches.measured;
+  if (measured.counts.empty()) return object;
+  profile::Sum sum;
+  profile::WorkDone work;
+  for (size_t index = 0; const profile::Counts& counts : measured.counts) {
+    const uint32_t offset = kernel.instructions[index++].offset;
+    sum.add({.offset = offset, .counts = counts}, profile::entry_at(measured.accesses, offset));
+    profile::add_work(kernel, offset, counts, work);
+  }
+  object["counted_launches"] = measured.launches;
+  set_counts(object["totals"], sum.counts);
+  set_work(object["totals"], std::move(work), true);
+  set_traffic(object["totals"], sum.traffic);
+  return object;
+}
+
 void add_measurements(Json& object, const profile::Kernel& kernel, const profile::Launches& launches) {
   set_launches(object, launches);
   if (launches.best_timing()) object["estimated_total_ns"] = kernel.estimated_total_ns();
   Json& configs = object["configs"] = Json::array();
   for (const profile::Config& config : kernel.configs) configs.push_back(describe(config));
+  for (const profile::LaunchClass& one : kernel.classes) object["classes"].push_back(describe(kernel, one));
+  if (!kernel.classes.empty() && object["classes"][0].contains("no_verdict"))
+    object["no_verdict"] = object["classes"][0]["no_verdict"];
   for (const profile::Range& range : kernel.ranges)
     object["ranges"].push_back(
         {{"names", range.names}, {"launches", range.launches}, {"estimated_total_ns", range.total_ns}});

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "report/classes.h"
 #include "report/counters.h"
 #include "report/findings.h"
 #include "report/ranks.h"
@@ -19,13 +20,9 @@ using profile::Kernel;
 using profile::Profile;
 
 constexpr size_t kernels_with_hot_spots = 3;
+constexpr size_t classes_in_summary = 4;
 constexpr size_t tool_rows_in_summary = 10;
 constexpr size_t longest_command = 60;
-
-bool has_probed_time(const Kernel& kernel) {
-  return std::ranges::any_of(kernel.configs,
-                             [](auto& config) { return !config.launches.untouched && config.launches.probed; });
-}
 
 std::string unless_zero(std::optional<uint32_t> bytes) { return !bytes ? "?" : *bytes == 0 ? "" : grouped(*bytes); }
 
@@ -40,7 +37,7 @@ std::string measured_table(const Profile& profile, const profile::Run& run, cons
                ">lanes busy", "bound by"});
   for (const Kernel& kernel : view.kernels_of(profile)) {
     const std::optional<device::Occupancy> occupancy =
-        kernel.configs.empty() ? std::nullopt : kernel.configs.front().occupancy;
+        kernel.main_launches() == nullptr ? std::nullopt : kernel.main_launches()->occupancy;
     const auto counts = kernel.collected.find("counts");
     const profile::Launches all = kernel.launches.value_or(profile::Launches());
     table.add_row(
@@ -128,7 +125,8 @@ std::string text_summary(const Profile& profile, const View& view) {
     const bool has_warning =
         kernel.advice && std::ranges::count(kernel.advice->findings, "warning", &profile::Finding::severity) != 0;
     if (!has_warning) text += KernelText(kernel, view, sources).hot_spots();
-    const std::string more = timeline_text(kernel, 0) + counters_text(kernel);
+    const std::string more =
+        classes_text(kernel, classes_in_summary) + timeline_text(kernel, 0) + counters_text(kernel);
     if (!more.empty()) text += fmt::format("\n{}\n{}", printable(kernel.display_name), more);
   }
   for (const Kernel& kernel : view.kernels_of(profile)) {

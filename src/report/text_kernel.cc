@@ -6,6 +6,8 @@
 
 #include "base/text.h"
 
+#include "profile/classes.h"
+#include "report/classes.h"
 #include "report/counters.h"
 #include "report/timelines.h"
 #include "report/tool_figures.h"
@@ -24,11 +26,6 @@ struct Group {
   std::optional<profile::Counts> runs;
   std::optional<profile::Place> place;
 };
-
-std::string dimensions(const std::array<uint32_t, 3>& sizes) {
-  if (sizes[2] != 1) return fmt::format("{}x{}x{}", sizes[0], sizes[1], sizes[2]);
-  return sizes[1] != 1 ? fmt::format("{}x{}", sizes[0], sizes[1]) : std::to_string(sizes[0]);
-}
 
 std::string spaced(std::string name) {
   std::ranges::replace(name, '_', ' ');
@@ -111,6 +108,9 @@ std::string KernelText::facts() const {
   if (const uint32_t bytes = kernel_.resources.spill_bytes.value_or(0); bytes != 0)
     text += fmt::format("  spills take {} bytes for each thread\n", grouped(bytes));
   text += verdict();
+  if (const std::string why = kernel_.classes.empty() ? "" : profile::why_no_verdict(kernel_, kernel_.classes.front());
+      !why.empty())
+    text += fmt::format("  no verdict: {}\n", printable(why));
   if (kernel_.compiled_from_ptx)
     text += "  compiled from PTX by ptxas; the driver's own compiler may give other code\n";
   for (const auto& [measurement, collection] : kernel_.collected) {
@@ -249,7 +249,11 @@ std::string KernelText::listing() const {
 }
 
 std::string KernelText::details() const {
-  std::vector<std::string> tables = {shapes(), ranges(), stalls(), counters_text(kernel_),
+  std::vector<std::string> tables = {classes_text(kernel_, 2 * usual_rows),
+                                     shapes(),
+                                     ranges(),
+                                     stalls(),
+                                     counters_text(kernel_),
                                      timeline_text(kernel_, view_.every_sm ? all_rows : usual_rows)};
   if (view_.by == Grouping::slice) {
     tables.push_back(slices(all_rows));

@@ -13,11 +13,12 @@
 #include <variant>
 #include <vector>
 
+#include "wire/likeness.h"
 #include "wire/opencl.h"
 
 namespace warpsight::wire {
 
-inline constexpr uint32_t version = 2;
+inline constexpr uint32_t version = 3;
 inline constexpr const char* socket_variable = "WARPSIGHT_SOCKET";
 
 using Blob = std::vector<uint8_t>;
@@ -28,7 +29,9 @@ struct Hello {
   auto fields() { return std::tie(version); }
 };
 
-enum class Probing : uint8_t { never, ever_fewer, always };
+// `sparing` keeps the true time of every kind of launch, and counts by echoes where it can. `eager` gives up the time
+// of the first launch of each kind.
+enum class Probing : uint8_t { never, sparing, eager, always };
 
 inline uint64_t monotonic_ns() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
@@ -70,14 +73,16 @@ struct Settings {
   std::vector<std::string> cupti_libraries;
   bool cupti_is_chosen = false;  // by the user, so one that the program has loaded does not go first
   bool counts = false;
-  uint64_t timeline_bytes = 0;             // of GPU memory for warps' times; 0 if there are to be none
-  bool spans = false;                      // copies and NVTX ranges
-  uint32_t stall_period_exponent = 0;      // a sample in every 2 to the power of this many cycles; 0 for none
-  std::vector<std::string> usual_metrics;  // empty unless counters are to be read
+  uint64_t timeline_bytes = 0;               // of GPU memory for warps' times; 0 if there are to be none
+  bool spans = false;                        // copies and NVTX ranges
+  uint32_t stall_period_exponent = 0;        // a sample in every 2 to the power of this many cycles; 0 for none
+  uint32_t brief_stall_period_exponent = 0;  // in its place, for a program whose kernels are likely to be brief
+  std::vector<std::string> usual_metrics;    // empty unless counters are to be read
   std::vector<std::string> named_metrics;
   auto fields() {
     return std::tie(probing, wait_budget_ms, launches_apart, window, cupti_libraries, cupti_is_chosen, counts,
-                    timeline_bytes, spans, stall_period_exponent, usual_metrics, named_metrics);
+                    timeline_bytes, spans, stall_period_exponent, brief_stall_period_exponent, usual_metrics,
+                    named_metrics);
   }
 };
 
@@ -166,7 +171,16 @@ struct FunctionKnown {
   uint32_t module = 0;
   bool chosen = false;  // by --kernel
   bool wanted = false;  // worth asking for its twin
-  auto fields() { return std::tie(module_found, module, chosen, wanted); }
+  bool is_own = false;  // a kernel of warpsight's headers, which may hold its stream until the host lets go
+  bool has_parameters = false;
+  std::vector<std::array<uint32_t, 2>> parameters;  // the offset and the size of each
+  auto fields() { return std::tie(module_found, module, chosen, wanted, is_own, has_parameters, parameters); }
+};
+
+// Before the first launch, and before the program times anything: the recorder makes the twins of the program's own
+// kernels, and answers with the same message.
+struct Prepare {
+  auto fields() { return std::tie(); }
 };
 
 // Answered by Twin.
@@ -186,6 +200,18 @@ struct Patch {
   auto fields() { return std::tie(symbol, addend, image_offset, shift, size); }
 };
 
+// rewrite/echo.h explains these.
+struct EchoPlan {
+  static constexpr uint32_t module_variables = ~0U;
+
+  Blob image;  // empty if there can be no echo
+  bool needs_memory = false;
+  std::vector<std::vector<uint32_t>> steering_reads;
+  std::vector<std::vector<uint32_t>> writes;
+  Blob steering_arguments;  // 0xff for each byte that can steer
+  auto fields() { return std::tie(image, needs_memory, steering_reads, writes, steering_arguments); }
+};
+
 struct Twin {
   enum class State : uint8_t { ready, pending, refused };
   State state = State::refused;
@@ -196,8 +222,9 @@ struct Twin {
   uint32_t count_bytes = 0;  // at the start of that variable; samples follow
   bool has_marks = false;
   bool communicates = false;  // so one of its launches may be waiting for another
+  EchoPlan echo;
   auto fields() {
-    return std::tie(state, image, patches, constants, counter_symbol, count_bytes, has_marks, communicates);
+    return std::tie(state, image, patches, constants, counter_symbol, count_bytes, has_marks, communicates, echo);
   }
 };
 
@@ -218,8 +245,9 @@ struct Probes {
   std::vector<Mark> marks;
   std::vector<std::array<uint32_t, 5>> readings;  // for a probe of a register: its index, after, and its test
   std::string why_no_tool_probes;
+  std::string why_no_echo;
   auto fields() { return std::tie(function, probes, columns, tables, samples_per_table, why_no_addresses); }
-  auto later_fields() { return std::tie(marks, readings, why_no_tool_probes); }
+  auto later_fields() { return std::tie(marks, readings, why_no_tool_probes, why_no_echo); }
 };
 
 struct NotProbed {
@@ -270,11 +298,21 @@ struct LaunchDetail {
   auto fields() { return std::tie(stream, sampled, thread, called_ns); }
 };
 
+// What tells a launch from the function's others, beside its shape and its time.
+struct LaunchKind {
+  uint32_t series = 0;           // launches with the same scalar arguments have the same; 0 if those are not known
+  uint32_t reading = 0;          // for a probed one: how many of its twin's Readings come before its counts
+  uint32_t multiprocessors = 0;  // that its context has, if those are not all of the device's
+  uint32_t carveout_bytes = 0;
+  auto fields() { return std::tie(series, reading, multiprocessors, carveout_bytes); }
+};
+
 struct Launches {
   std::vector<Launch> launches;
   std::vector<LaunchDetail> details;  // one for each
+  std::vector<LaunchKind> kinds;      // likewise
   auto fields() { return std::tie(launches); }
-  auto later_fields() { return std::tie(details); }
+  auto later_fields() { return std::tie(details, kinds); }
 };
 
 struct Copy {
@@ -369,7 +407,26 @@ struct Counters {
   uint64_t launches = 0;
   uint64_t threads = 0;
   Blob memory;
+  Blob arguments;  // of the last of those launches, as they lie in the constant bank
   auto fields() { return std::tie(function, launches, threads, memory); }
+  auto later_fields() { return std::tie(arguments); }
+};
+
+// The same, when the twin's next launch is to be kept apart from those so far. Its counts go on from these, and its
+// samples start afresh.
+struct Reading {
+  Counters counters;
+  auto fields() { return std::tie(counters); }
+};
+
+// The counters of one echo, and the launch that it repeated.
+struct Echo {
+  LaunchShape shape;
+  uint32_t series = 0;
+  uint64_t launch_ns = 0;
+  bool is_of_all_in_series = false;  // no data steers the kernel
+  Counters counters;
+  auto fields() { return std::tie(shape, series, launch_ns, is_of_all_in_series, counters); }
 };
 
 // The same, without the samples, as they were when one launch ended.
@@ -393,6 +450,6 @@ using Message = std::variant<Hello, Settings, Started, Trouble, Device, ModuleLo
                              FunctionSeen, FunctionKnown, TwinRequest, Twin, Probes, NotProbed, UnannouncedFunction,
                              Launches, Counters, Goodbye, RangeNest, LaunchCounters, WindowClosed, Remark, Denied,
                              Spans, WarpRecords, Stalls, ReplayQuestion, ReplayAnswer, NotReplayed, Metrics, OpenClUnit,
-                             OpenClUnitRead, OpenClKernel, OpenClTwinRequest, OpenClTwin>;
+                             OpenClUnitRead, OpenClKernel, OpenClTwinRequest, OpenClTwin, Prepare, Reading, Echo>;
 
 }  // namespace warpsight::wire

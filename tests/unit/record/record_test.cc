@@ -2,8 +2,8 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "agent/schedule.h"
 #include "base/text.h"
+#include "opencl_agent/schedule.h"
 #include "profile/store.h"
 #include "record/assemble.h"
 #include "unit/inputs.h"
@@ -135,8 +135,8 @@ RC_GTEST_PROP(Wire, AMessageComesBack, (const std::string& name, const wire::Blo
                       std::runtime_error);
 }
 
-std::vector<uint32_t> probed_launches(uint32_t launches, const std::function<agent::LaunchShape(uint32_t)>& shape_of) {
-  agent::Schedule schedule;
+std::vector<uint32_t> probed_launches(uint32_t launches, const std::function<wire::LaunchShape(uint32_t)>& shape_of) {
+  layer::Schedule schedule;
   std::vector<uint32_t> probed;
   for (uint32_t launch = 1; launch <= launches; ++launch) {
     if (!schedule.is_due(shape_of(launch))) continue;
@@ -147,10 +147,10 @@ std::vector<uint32_t> probed_launches(uint32_t launches, const std::function<age
 }
 
 TEST(Schedule, ProbesEverFewerEvenIfEveryShapeIsNew) {
-  EXPECT_EQ(probed_launches(40'000, [](uint32_t) { return agent::LaunchShape(); }),
+  EXPECT_EQ(probed_launches(40'000, [](uint32_t) { return wire::LaunchShape(); }),
             std::vector<uint32_t>({1, 32, 1024, 32'768}));
-  EXPECT_EQ(probed_launches(40'000, [](uint32_t launch) { return agent::LaunchShape{{launch}}; }).size(),
-            agent::Schedule::most_shapes + 4);
+  EXPECT_EQ(probed_launches(40'000, [](uint32_t launch) { return wire::LaunchShape{{launch}}; }).size(),
+            layer::Schedule::most_shapes + 4);
 }
 
 }  // namespace

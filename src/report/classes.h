@@ -1,0 +1,15 @@
+// A kernel's classes of launches, as text.
+#pragma once
+
+#include "report/view.h"
+
+namespace warpsight::report {
+
+// Whether some class that has a part of its time has that only from probed launches.
+bool has_probed_time(const profile::Kernel& kernel);
+// Such as "64x8".
+std::string dimensions(const std::array<uint32_t, 3>& sizes);
+// Empty for a kernel whose launches are all alike.
+std::string classes_text(const profile::Kernel& kernel, size_t most_rows);
+
+}  // namespace warpsight::report
