@@ -4,12 +4,17 @@
 //   driver             the CUDA version that the driver supports
 //   devices            a line for each GPU: its architecture's number, then its name
 //   launch             runs a kernel many times, and checks its results
+//   echo FILE          runs the wire::EchoRequests in the file, and prints a wire::Echo for each launch
 //   counters CUPTI... [-- METRIC...]
 //                      asks for access to the hardware counters; prints nothing unless a metric is unknown
+#include <fcntl.h>
 #include <algorithm>
+
 #include <cstdio>
 
 #include "agent/metrics.h"
+#include "agent/silent_launch.h"
+#include "wire/socket.h"
 
 namespace warpsight::agent {
 namespace {
@@ -78,6 +83,42 @@ void ask_for_counters(const std::vector<std::string>& arguments) {
   }
 }
 
+// For a program that ended abruptly. These echoes need none of its memory.
+void echo(wire::EchoRequest& request) {
+  const Driver& driver = Driver::get();
+  const std::vector<wire::Device> devices = list_devices();
+  const auto device = std::ranges::find(devices, request.device_name, &wire::Device::name);
+  if (device == devices.end()) throw std::runtime_error("the program's GPU is not to be found");
+  CUcontext context = nullptr;
+  check(driver.retain_primary_context(&context, static_cast<int>(device->ordinal)), "use the program's GPU");
+  const ContextScope scope(context);
+  CUmodule module = nullptr;
+  CUfunction twin = nullptr;
+  CUdeviceptr counters = 0;
+  size_t bytes = 0;
+  check(driver.load_module(&module, request.image.data()), "load a twin");
+  check(driver.module_function(&twin, module, request.name.c_str()), "load a twin");
+  check(driver.module_variable(&counters, &bytes, module, request.counter_symbol.c_str()), "load a twin");
+  for (wire::SeriesSeen& launch : request.launches) {
+    check(driver.fill(counters, 0, bytes / sizeof(uint32_t), nullptr), "clear a twin's counters");
+    launch_silently(twin, launch.shape, launch.cluster, launch.arguments, nullptr);
+    wire::Message answer = wire::Echo{
+        launch.shape,
+        launch.series,
+        0,
+        true,
+        {launch.function, 1, launch.shape.threads(), read_memory(counters, bytes, nullptr), launch.arguments}};
+    const wire::Blob encoded = wire::encode(answer);
+    std::fwrite(encoded.data(), 1, encoded.size(), stdout);
+  }
+}
+
+void echo_all(const std::string& path) {
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  while (std::optional<wire::Message> request = wire::receive_message(file))
+    echo(std::get<wire::EchoRequest>(*request));
+}
+
 void run(const std::string& task, const std::vector<std::string>& arguments) {
   if (task == "driver") {
     int version = 0;
@@ -87,6 +128,7 @@ void run(const std::string& task, const std::vector<std::string>& arguments) {
   }
   check(Driver::get().init(0), "start the driver");
   if (task == "launch") return launch();
+  if (task == "echo") return echo_all(arguments.at(0));
   if (task == "counters") return ask_for_counters(arguments);
   for (const wire::Device& device : list_devices()) std::printf("%u %s\n", device.sm, device.name.c_str());
 }

@@ -180,10 +180,11 @@ void LaunchLog::take_launch(const CUpti_ActivityKernel9& record, wire::Launches&
   if (handling.replayed || record.start == 0 || record.end <= record.start) return;
   const uint64_t ns = record.end - record.start;
   supply_.add_gpu_time(ns);
-  if (handling.schedule) {
-    handling.schedule->on_timed(
-        handling.series, {ns, handling.probed, handling.sampled, {record.clusterX, record.clusterY, record.clusterZ}});
-  }
+  const std::array cluster = {record.clusterX, record.clusterY, record.clusterZ};
+  if (handling.schedule &&
+      handling.schedule->on_timed(handling.series, {ns, handling.probed, handling.sampled, cluster}) &&
+      handling.series->has_arguments && functions_.probing() == wire::Probing::sparing)
+    link_.send(wire::SeriesSeen{function, kind.series, shape, cluster, handling.series->arguments});
 }
 
 // A copy between GPUs has a record of its own kind, which starts alike.

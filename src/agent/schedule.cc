@@ -107,7 +107,7 @@ Schedule::Tally& Schedule::tally_of(const Kind& kind) {
   return *std::ranges::min_element(tallies_, {}, &Tally::total_ns) = tally;
 }
 
-void Schedule::on_timed(const std::shared_ptr<Series>& series, const TimedLaunch& launch) {
+bool Schedule::on_timed(const std::shared_ptr<Series>& series, const TimedLaunch& launch) {
   const std::lock_guard hold(mutex_);
   total_ns_ += launch.ns;
   series->cluster_ = launch.cluster;
@@ -125,6 +125,7 @@ void Schedule::on_timed(const std::shared_ptr<Series>& series, const TimedLaunch
     tally.has_stalls |= launch.sampled || lacks_stalls;
   }
   longest_ns_ = std::max(longest_ns_, launch.ns);
+  return !std::exchange(series->was_timed_, true) && series->id <= most_series;
 }
 
 // Probes slow a launch by an unknown amount. It stands for the untouched ones of its series that may have been the

@@ -34,6 +34,7 @@ class Series {
   uint64_t launches_ = 0;
   uint64_t last_use_ = 0;
   uint64_t next_probed_ = 0;  // 0 until it has been
+  bool was_timed_ = false;
   bool all_are_counted_ = false;
   uint64_t untouched_ns_ = 0;  // of its latest such launch
   std::array<uint32_t, 3> cluster_{};
@@ -73,7 +74,8 @@ class Schedule {
   Need on_launch(Series& series, uint64_t launches = 1);
   void on_probed(Series& series);
   void on_echoed(Series& series, bool is_of_all_in_series);
-  void on_timed(const std::shared_ptr<Series>& series, const TimedLaunch& launch);
+  // True for the first launch of each of the first few series.
+  bool on_timed(const std::shared_ptr<Series>& series, const TimedLaunch& launch);
 
   struct Latest {
     uint64_t ns = 0;  // 0 if no untouched launch of the series has been timed

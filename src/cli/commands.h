@@ -15,7 +15,8 @@ struct Command {
 };
 
 // `program` will hold the words after "--".
-Command add_profile(CLI::App& app, const std::vector<std::string>& program);
+Command add_profile(CLI::App& app, const std::vector<std::string>& program,
+                    const std::vector<std::string>& command_line);
 Command add_report(CLI::App& app);
 Command add_inspect(CLI::App& app);
 Command add_compare(CLI::App& app);

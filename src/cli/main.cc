@@ -16,10 +16,18 @@ int run(std::vector<std::string> arguments) {
   app.set_version_flag("--version", "warpsight " WARPSIGHT_VERSION, "Show the version");
   app.require_subcommand(0, 1);
   std::vector<std::string> program;
-  const std::vector<Command> commands = {add_profile(app, program), add_report(app),   add_inspect(app),
-                                         add_compare(app),          add_bench(app),    add_instrument(app),
-                                         add_doctor(app),           add_gpuscout(app), add_instcount(app, program),
-                                         add_completion(app),       add_help(app)};
+  const std::vector<std::string> command_line = arguments;
+  const std::vector<Command> commands = {add_profile(app, program, command_line),
+                                         add_report(app),
+                                         add_inspect(app),
+                                         add_compare(app),
+                                         add_bench(app),
+                                         add_instrument(app),
+                                         add_doctor(app),
+                                         add_gpuscout(app),
+                                         add_instcount(app, program),
+                                         add_completion(app),
+                                         add_help(app)};
 
   const std::string name = arguments.empty() ? "" : arguments.front();
   const auto is_named = [&](const Command& command) { return command.parser->get_name() == name; };

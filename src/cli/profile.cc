@@ -8,6 +8,7 @@
 #include "cli/shared.h"
 #include "record/ranks.h"
 #include "record/recording.h"
+#include "report/classes.h"
 #include "report/terminal.h"
 
 namespace warpsight::cli {
@@ -25,6 +26,7 @@ struct WindowOptions {
 
 struct ProfileOptions {
   std::vector<std::string> command;
+  std::vector<std::string> command_line;  // warpsight's own, from "profile" on
   std::string output;
   std::vector<std::string> collect;
   std::vector<std::string> metrics;
@@ -201,6 +203,8 @@ void save_and_show(profile::Profile& profile, const ProfileOptions& options, Pro
   }
   say(fmt::format("wrote {}{}{}; 'warpsight report' shows more", name.string(),
                   profile.complete ? "" : ", which is partial", file.why_renamed()));
+  if (rank != 0 || options.rerun || options.every_launch || options.per_launch) return;
+  if (const std::string advice = report::rerun_advice(profile, options.command_line); !advice.empty()) say(advice);
 }
 
 int record_and_save(const ProfileOptions& options, pid_t process, std::optional<record::RunningProgram>& program) {
@@ -247,7 +251,8 @@ int run_profile(const ProfileOptions& options) {
 
 }  // namespace
 
-Command add_profile(CLI::App& app, const std::vector<std::string>& program) {
+Command add_profile(CLI::App& app, const std::vector<std::string>& program,
+                    const std::vector<std::string>& command_line) {
   const auto options = std::make_shared<ProfileOptions>();
   CLI::App& command = *app.add_subcommand("profile", "Run a program once, write a profile, print the summary");
   command.add_option("COMMAND", options->command, "The program and its arguments, after --");
@@ -283,7 +288,8 @@ Command add_profile(CLI::App& app, const std::vector<std::string>& program) {
   command.add_option("--save-records", options->save_records, "Keep the agent's raw records too")
       ->type_name("FILE")
       ->group("For checking warpsight itself");
-  return {&command, [options, &program] {
+  return {&command, [options, &program, &command_line] {
+            options->command_line = command_line;
             if (program.empty() == options->command.empty())
               throw Error("profile takes a program to run, after --: warpsight profile -- ./app");
             if (!program.empty()) options->command = program;

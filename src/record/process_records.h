@@ -53,6 +53,7 @@ struct FunctionRecord {
   std::vector<wire::Echo> echoes;
   std::vector<wire::Counters> after_each_launch;
   std::map<profile::Shape, Samples> shapes;
+  std::vector<wire::SeriesSeen> series_seen;
   LaunchHistory history;
   bool waits_for_earlier_kernel = false;  // so it may be started before that has ended
   uint64_t checksum = 0;                  // of its module
@@ -112,6 +113,7 @@ class ProcessRecords {
   void on(wire::LaunchCounters& message);
   void on(wire::Reading& message);
   void on(wire::Echo& message);
+  void on(wire::SeriesSeen& message) { function(message.function).series_seen.push_back(std::move(message)); }
   void on(wire::Stalls& message);
   void on(wire::Spans& message);
   void on(wire::Remark& message) { remarks.push_back(std::move(message)); }

@@ -218,9 +218,8 @@ std::string why_none_was_counted(const KernelRecords& records) {
     return "its counts had not been sent when the program ended";
   const std::string& why_no_echo = (*with_twin)->probes->why_no_echo;
   if (why_no_echo.empty()) return too_little_time;
-  return fmt::format(
-      "its launches were kept for their true times, and could not be run again unseen, since {}; --rerun counts them",
-      why_no_echo);
+  return fmt::format("it kept its true time, and could not be run again unseen, since {}; --rerun counts it",
+                     why_no_echo);
 }
 
 // Returns the kernel's own, which has no launches if there are none.

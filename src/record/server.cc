@@ -9,6 +9,7 @@
 #include "base/toolkit.h"
 #include "binary/parameters.h"
 #include "load/kernels.h"
+#include "record/last_echoes.h"
 #include "record/opencl_results.h"
 #include "record/ranks.h"
 #include "record/results.h"
@@ -55,6 +56,12 @@ class Server::Connection {
 
   ProcessRecords finish() {
     thread_.join();
+    if (service_.twins != nullptr && !was_still_running_ && service_.settings.probing == wire::Probing::sparing) {
+      for (wire::Message& message : run_last_echoes(records_, *service_.twins)) {
+        if (const auto* probes = std::get_if<wire::Probes>(&message)) twins_.erase(probes->function);
+        keep(std::move(message));
+      }
+    }
     for (const auto& [function, twin] : twins_) {
       FunctionRecord& record = records_.functions.at(function);
       if (records_.said_goodbye && record.why_not_probed.empty() && !record.shapes.empty())
@@ -247,7 +254,10 @@ Server::Server(const Service& service)
   acceptor_ = std::thread([this] { accept_connections(); });
 }
 
-Server::~Server() { stop(); }
+Server::~Server() {
+  if (service_.twins != nullptr) service_.twins->stop();
+  stop();
+}
 
 std::vector<std::string> Server::environment() const {
   std::vector<std::string> variables = {"CUDA_INJECTION64_PATH=" + own_library(agent_library).string(),
@@ -298,7 +308,6 @@ void Server::wait_for_stragglers() {
 void Server::stop() {
   shutdown(listener_.number(), SHUT_RDWR);
   if (acceptor_.joinable()) acceptor_.join();
-  if (service_.twins != nullptr) service_.twins->stop();
   for (Connection& connection : connections_) connection.dismiss();
 }
 
@@ -307,6 +316,7 @@ std::vector<ProcessRecords> Server::finish() {
   std::vector<ProcessRecords> processes;
   for (Connection& connection : connections_) processes.push_back(connection.finish());
   connections_.clear();
+  if (service_.twins != nullptr) service_.twins->stop();
   return processes;
 }
 

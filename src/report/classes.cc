@@ -4,6 +4,38 @@
 #include "report/terminal.h"
 
 namespace warpsight::report {
+namespace {
+
+constexpr uint64_t percent_worth_a_second_run = 5;
+
+std::string quoted_for_shell(const std::string& word) {
+  const auto is_plain = [](unsigned char one) {
+    return one >= 0x80 || std::isalnum(one) != 0 || contains("%+,-./:=@_", std::string(1, one));
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
+  std::string quoted = "'";
+  for (const char character : word) quoted += character == '\'' ? R"('\'')" : std::string(1, character);
+  return quoted + "'";
+}
+
+}  // namespace
+
+std::string rerun_advice(const profile::Profile& profile, std::span<const std::string> command_line) {
+  uint64_t total_ns = 0;
+  for (const profile::Kernel& kernel : profile.kernels) total_ns += kernel.estimated_total_ns();
+  for (const profile::Kernel& kernel : profile.kernels) {
+    if (100 * kernel.estimated_total_ns() < percent_worth_a_second_run * total_ns) break;
+    const auto counts = kernel.collected.find("counts");
+    const bool lacks_counts = counts != kernel.collected.end() && counts->second.status == "skipped" &&
+                              contains(counts->second.reason, "--rerun");
+    if (!lacks_counts && !has_probed_time(kernel)) continue;
+    std::string text = fmt::format("for the {} of {}, run it twice: warpsight profile --rerun",
+                                   lacks_counts ? "counts" : "true time and the stalls", kernel.display_name);
+    for (const std::string& word : command_line.subspan(1)) text += " " + quoted_for_shell(word);
+    return text;
+  }
+  return "";
+}
 
 bool has_probed_time(const profile::Kernel& kernel) {
   const auto is_probed = [&](const profile::Config& one) {

@@ -419,6 +419,26 @@ struct Reading {
   auto fields() { return std::tie(counters); }
 };
 
+// The first timed launch of a series, in case the program should end before it has had an echo.
+struct SeriesSeen {
+  uint32_t function = 0;
+  uint32_t series = 0;
+  LaunchShape shape;
+  std::array<uint32_t, 3> cluster{};
+  Blob arguments;
+  auto fields() { return std::tie(function, series, shape, cluster, arguments); }
+};
+
+// From the recorder to `gpu_check echo`, which answers with an Echo for each launch.
+struct EchoRequest {
+  std::string device_name;
+  std::string name;
+  Blob image;
+  std::string counter_symbol;
+  std::vector<SeriesSeen> launches;
+  auto fields() { return std::tie(device_name, name, image, counter_symbol, launches); }
+};
+
 // The counters of one echo, and the launch that it repeated.
 struct Echo {
   LaunchShape shape;
@@ -446,10 +466,11 @@ struct Goodbye {
 };
 
 // Saved records number the messages in this order: add to the end.
-using Message = std::variant<Hello, Settings, Started, Trouble, Device, ModuleLoaded, ModuleHandle, ModuleUnloaded,
-                             FunctionSeen, FunctionKnown, TwinRequest, Twin, Probes, NotProbed, UnannouncedFunction,
-                             Launches, Counters, Goodbye, RangeNest, LaunchCounters, WindowClosed, Remark, Denied,
-                             Spans, WarpRecords, Stalls, ReplayQuestion, ReplayAnswer, NotReplayed, Metrics, OpenClUnit,
-                             OpenClUnitRead, OpenClKernel, OpenClTwinRequest, OpenClTwin, Prepare, Reading, Echo>;
+using Message =
+    std::variant<Hello, Settings, Started, Trouble, Device, ModuleLoaded, ModuleHandle, ModuleUnloaded, FunctionSeen,
+                 FunctionKnown, TwinRequest, Twin, Probes, NotProbed, UnannouncedFunction, Launches, Counters, Goodbye,
+                 RangeNest, LaunchCounters, WindowClosed, Remark, Denied, Spans, WarpRecords, Stalls, ReplayQuestion,
+                 ReplayAnswer, NotReplayed, Metrics, OpenClUnit, OpenClUnitRead, OpenClKernel, OpenClTwinRequest,
+                 OpenClTwin, Prepare, Reading, Echo, SeriesSeen, EchoRequest>;
 
 }  // namespace warpsight::wire
