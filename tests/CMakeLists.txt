@@ -15,7 +15,12 @@ endforeach()
 add_cuda_program(late_results SOURCES gpu/programs/late_results.cu FLAGS ${any_gpu})
 foreach(arch sm_75 sm_90 sm_120)
   add_cuda_program(late_results.${arch}.cubin SOURCES gpu/programs/late_results.cu FLAGS -cubin -arch=${arch})
+  add_cuda_program(steering.${arch}.cubin SOURCES unit/rewrite/steering.cu FLAGS -cubin -arch=${arch})
 endforeach()
+add_cuda_program(unlike_launches SOURCES gpu/programs/unlike_launches.cu HEADERS gpu/programs/numbers.cuh
+  FLAGS -lineinfo ${any_gpu})
+add_cuda_program(launch_from_gpu SOURCES gpu/programs/launch_from_gpu.cu HEADERS gpu/programs/numbers.cuh
+  FLAGS -rdc=true -arch=sm_90)
 
 add_executable(replay_agent cli/replay_agent.cc)
 target_link_libraries(replay_agent PRIVATE warpsight_base warpsight_wire)

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-pytest.register_assert_rewrite("job_checks")
+pytest.register_assert_rewrite("job_checks", "unlike_launches")
 
 
 @pytest.fixture(scope="session", autouse=True)

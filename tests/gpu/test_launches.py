@@ -42,15 +42,14 @@ def test_every_launch_is_counted(profile, way, launches, loading):
     assert kernel["time"]["probed"]
 
 
-def test_ever_fewer_launches_are_probed_by_default(profile):
+def test_by_default_every_launch_keeps_its_time_and_one_is_echoed(profile):
     [kernel] = profile([WAYS, "often"])[1]["kernels"]
-    assert counted(kernel) == len([1, 32, 1024])
-    assert (kernel["time"]["launches"], kernel["time"]["probed"]) == (1997, False)
+    assert (counted(kernel), kernel["time"]["launches"], kernel["time"]["probed"]) == (1, 2000, False)
 
 
-def test_each_shape_is_probed_once(profile):
+def test_each_shape_is_counted_once(profile):
     [kernel] = profile([WAYS, "shapes"])[1]["kernels"]
-    assert counted(kernel) == 2
+    assert [one["counted_launches"] for one in kernel["classes"]] == [1, 1]
     shapes = {(one["grid"][0], one["block"][0]): one["launches"] for one in kernel["configs"]}
     assert shapes == {(4, 256): 3, (8, 128): 2}
 
@@ -112,9 +111,11 @@ def test_every_replay_of_a_graph_is_counted(profile, way, last_number, launches)
     }
 
 
-def test_some_replays_are_probed_and_the_rest_timed(profile):
+def test_the_kernels_of_a_graph_are_echoed_or_else_probed_in_some_replays(profile):
     [kernel] = profile([GRAPHS, "captured"])[1]["kernels"]
-    assert (counted(kernel), kernel["probed_time"]["launches"], kernel["time"]["launches"]) == (4, 4, 76)
+    assert (counted(kernel), kernel["time"]["launches"]) == (1, 80)
+    [kernel] = profile([GRAPHS, "captured"], "--per-sm")[1]["kernels"]
+    assert counted(kernel) == kernel["probed_time"]["launches"] == 80 - kernel["time"]["launches"] <= 8
 
 
 @pytest.mark.parametrize(

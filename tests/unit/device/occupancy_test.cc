@@ -23,6 +23,7 @@ int blocks_by_cuda(uint32_t sm, const Limits& limits, const BlockDemand& block) 
   cudaOccFuncAttributes kernel;
   kernel.maxThreadsPerBlock = 1024;
   kernel.numRegs = static_cast<int>(block.registers);
+  kernel.numBlockBarriers = static_cast<int>(block.barriers);
   kernel.shmemLimitConfig = FUNC_SHMEM_LIMIT_OPTIN;
   kernel.maxDynamicSharedSizeBytes = device.sharedMemPerBlockOptin;
   const cudaOccDeviceState state;
@@ -44,6 +45,16 @@ TEST(Occupancy, EqualsCudasCalculator) {
               << sm << ": " << threads << " threads, " << registers << " registers, " << shared << " bytes";
         }
       }
+    }
+  }
+}
+
+TEST(Occupancy, CountsNamedBarriersAsCudasCalculatorDoes) {
+  for (const uint32_t sm : {80, 89, 90, 100, 120}) {
+    const Limits limits = limits_of({sm}).value_or(Limits());
+    for (uint32_t barriers = 0; barriers <= 16; ++barriers) {
+      const BlockDemand block{64, 16, 0, barriers};
+      ASSERT_EQ(occupancy_of(limits, block).blocks_per_sm, blocks_by_cuda(sm, limits, block)) << sm << " " << barriers;
     }
   }
 }

@@ -1,4 +1,4 @@
-// The recorder's side of the conversation with an agent, and the agent's schedule.
+// The recorder's side of the conversation with an agent, and the OpenCL layer's schedule.
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
@@ -88,6 +88,11 @@ TEST(Store, GivesBackWhatWasWritten) {
   kernel.ptx = {"ret;", std::vector<uint32_t>(kernel.instructions.size())};
   kernel.ptx->lines[1] = 1;
   kernel.stalls[16] = {{"wait", {9, 4}}, {"selected", {1, 0}}};
+  kernel.resources.barriers = 4;
+  kernel.configs[0].carveout_bytes = 8192;
+  profile::LaunchClass& second =
+      kernel.classes.emplace_back(profile::LaunchClass{kernel.configs[0], 32, 77, "a doubt"});
+  second.measured = {2, kernel.slices[0].counts, kernel.branches, kernel.accesses};
   kernel.counters = {{"dram__bytes_read.sum", 0.1}};
   kernel.marks = {{"a.cu:3", 32}};
   kernel.spread = {1.5, 0.25, 0.125, 1.1, 0.5};
@@ -146,7 +151,7 @@ std::vector<uint32_t> probed_launches(uint32_t launches, const std::function<wir
   return probed;
 }
 
-TEST(Schedule, ProbesEverFewerEvenIfEveryShapeIsNew) {
+TEST(OpenClSchedule, ProbesEverFewerEvenIfEveryShapeIsNew) {
   EXPECT_EQ(probed_launches(40'000, [](uint32_t) { return wire::LaunchShape(); }),
             std::vector<uint32_t>({1, 32, 1024, 32'768}));
   EXPECT_EQ(probed_launches(40'000, [](uint32_t launch) { return wire::LaunchShape{{launch}}; }).size(),

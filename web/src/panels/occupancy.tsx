@@ -11,6 +11,8 @@ const limits: Partial<Record<string, string>> = {
   blocks: "It holds no more blocks than that, however small they are.",
   registers: "Registers are the limit.",
   shared_memory: "Shared memory is the limit.",
+  carveout: "The carve-out of shared memory that it asked for is the limit.",
+  barriers: "Named barriers are the limit.",
 };
 
 interface CurveProps {
