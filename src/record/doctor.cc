@@ -70,8 +70,9 @@ Check check_nvdisasm() {
 Check check_twin_swap(std::optional<profile::Profile>& trial) {
   std::string failure;
   try {
-    const profile::Profile& profile =
-        trial.emplace(record({.command = {gpu_check_program(), "launch"}, .stall_period_exponent = 10}));
+    // Counts by multiprocessor are of the real launch, never of an echo.
+    const profile::Profile& profile = trial.emplace(
+        record({.command = {gpu_check_program(), "launch"}, .slicing = {.per_sm = true}, .stall_period_exponent = 10}));
     const profile::Collection& counts = profile.kernels.front().collected.at("counts");
     failure = counts.status == "exact" ? "" : counts.reason;
     if (profile.run && profile.run->exit_status != 0) failure = "the test kernel failed, or gave a wrong result";

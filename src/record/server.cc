@@ -64,7 +64,7 @@ class Server::Connection {
     }
     for (const auto& [function, twin] : twins_) {
       FunctionRecord& record = records_.functions.at(function);
-      if (records_.said_goodbye && record.why_not_probed.empty() && !record.shapes.empty())
+      if (records_.said_goodbye && !record.probes && record.why_not_probed.empty() && !record.shapes.empty())
         record.why_not_probed = too_little_time;
     }
     if (was_still_running_ && !records_.said_goodbye) {

@@ -241,8 +241,9 @@ MadeTwin TwinMaker::make_with(const binary::Cubin& cubin, const sass::Program& p
   if (layout.records_times) return made;
   const rewrite::EchoPlan echo = rewrite::plan_echo(cubin, program, probes);
   made.twin.echo = describe_echo(echo, made.twin.image, kernel);
-  made.probes.why_no_echo =
-      echo.why_not.empty() && echo.needs_memory ? "the data that steers it may have changed" : echo.why_not;
+  made.probes.why_no_echo = echo.why_not.empty() && echo.needs_memory
+                                ? "it may overwrite the data that steers it, or its twin came too late"
+                                : echo.why_not;
   for (uint32_t index = 0; index < probes.size(); ++index) {
     const auto& [instruction, kind, operand, after, test] = probes[index];
     made.probes.probes.push_back({instruction, static_cast<uint32_t>(kind), operand, layout.place_of[index]});

@@ -81,13 +81,17 @@ flow::RegisterSet texture_results(const sass::Syntax& syntax, const flow::Regist
 }
 
 // printf is the one foreign function whose whole effect is known, and that the kernel can do without.
-bool calls_only_printf(const binary::Cubin& cubin) {
-  const auto is_known = [](const binary::Symbol& symbol) {
-    return symbol.type() != STT_FUNC || symbol.section != 0 || symbol.name == "vprintf" ||
-           symbol.name == "__assertfail";
-  };
-  return std::ranges::all_of(cubin.symbols(), is_known) &&
-         std::ranges::all_of(cubin.functions(), &binary::Function::is_kernel);
+bool calls_only_printf(const binary::Cubin& cubin, const binary::Function& kernel) {
+  bool has_printf = false;
+  for (const binary::Attribute& attribute : cubin.attributes(kernel)) {
+    for (size_t word = 0; attribute.id == binary::attribute::externs && word < attribute.word_count(); ++word) {
+      const std::string_view name = cubin.symbol(attribute.word(word)).name;
+      if (name != "vprintf" && name != "__assertfail") return false;
+      has_printf = true;
+    }
+  }
+  // A function with a section of its own may be called through a pointer.
+  return has_printf && std::ranges::all_of(cubin.functions(), &binary::Function::is_kernel);
 }
 
 class SteeringSlice {
@@ -178,7 +182,8 @@ class SteeringSlice {
     switch (roles_[at]) {
       case EchoRole::unknown: refuse(fmt::format("it has {}, whose effects are not known", syntax_[at].opcode)); break;
       case EchoRole::foreign:
-        if (!calls_only_printf(cubin_) || live_.at(at + 1)[sass::general[first_result_register]])
+        if (!calls_only_printf(cubin_, program_.code.parts.front().function) ||
+            live_.at(at + 1)[sass::general[first_result_register]])
           refuse("it calls code that is not its own");
         break;
       case EchoRole::bulk_load: plan_.needs_memory = true; [[fallthrough]];

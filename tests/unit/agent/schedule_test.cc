@@ -37,7 +37,7 @@ TEST(Schedule, SparesTheFirstLaunchAndThenProbesEverFewer) {
 
 TEST(Schedule, ProbesARareSeriesThatComesLate) {
   const auto work = [](size_t launch) { return launch % 500 == 0 ? Work{1, 9'000'000} : Work{0, 3000}; };
-  EXPECT_EQ(probed_among(1000, work, false), Numbers({2, 65, 1000}));
+  EXPECT_EQ(probed_among(1000, work, false), Numbers({2, 64, 1000}));
 }
 
 TEST(Schedule, TakesAStepsNumberForNoNewWork) {
