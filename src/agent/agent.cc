@@ -40,6 +40,10 @@ constexpr std::array context_ending_calls = {CUPTI_DRIVER_TRACE_CBID_cuCtxDestro
                                              CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxRelease_v2,
                                              CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxReset,
                                              CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxReset_v2};
+constexpr std::array releasing_calls = {CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxRelease,
+                                        CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxRelease_v2};
+constexpr CUpti_CallbackId retaining_call = CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxRetain;
+constexpr CUpti_CallbackId memory_question = CUPTI_DRIVER_TRACE_CBID_cuMemGetInfo_v2;
 constexpr std::array own_copying_calls = {CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoDAsync_v2,
                                           CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoHAsync_v2,
                                           CUPTI_DRIVER_TRACE_CBID_cuMemcpyHtoDAsync_v2};
@@ -109,6 +113,8 @@ void Agent::start(CUpti_SubscriberHandle subscriber) {
   enable(CUPTI_CB_DOMAIN_DRIVER_API, loading_calls);
   enable(CUPTI_CB_DOMAIN_DRIVER_API, context_ending_calls);
   enable(CUPTI_CB_DOMAIN_DRIVER_API, profiler_calls);
+  enable(CUPTI_CB_DOMAIN_DRIVER_API, std::array{retaining_call, memory_question});
+  enable(CUPTI_CB_DOMAIN_DRIVER_API, room_.ids());
   for (const auto& [id, name] : graph_calls_.names()) enable(CUPTI_CB_DOMAIN_DRIVER_API, std::array{id});
   cupti_.check(cupti_.enable_activity(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL), "time kernels");
   enable(CUPTI_CB_DOMAIN_DRIVER_API, watched_calls_.ids());
@@ -140,6 +146,7 @@ bool Agent::ship() {
     } else if (now_ns >= window_closed_ns_ + time_for_last_launches_ns) {
       sampler_.stop(patience_for_samples);
       if (has_echoes_) echoes_.finish();
+      functions_.give_back(boundless_bytes);
       finished_ = true;
       ship_the_rest();
       link_.send(wire::WindowClosed());
@@ -211,13 +218,24 @@ void Agent::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
     modules_.unloading(*module);
   }
   if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
+    primaries_.on_destroyed(data.context);
     contexts_.forget();
     sampler_.forget(data.context);
     modules_.destroying(data.context);
   }
 }
 
+// Nothing else that the agent does for a call may be inside the gate.
 void Agent::on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
+  static thread_local std::optional<uint64_t> promised_bytes;
+  if (promised_bytes) room_.leave(*std::exchange(promised_bytes, std::nullopt));
+  follow_call(id, call);
+  const Room::Need need = room_.need_of(id);
+  if (need == nullptr || call.callbackSite != CUPTI_API_ENTER || finished_) return;
+  room_.enter(promised_bytes.emplace(need(call.functionParams)));
+}
+
+void Agent::follow_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
   const bool entering = call.callbackSite == CUPTI_API_ENTER;
   // The driver is still starting when the agent does, and cannot be asked then.
   if (!devices_described_ && !devices_described_.exchange(true)) describe_devices();
@@ -233,10 +251,15 @@ void Agent::on_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& call) 
   } else if (is_among(id, profiler_calls)) {
     window_.set_profiling(id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart);
   } else if (is_among(id, context_ending_calls)) {
-    entering ? before_context_ends() : echoes_.resume();
+    on_context_ending_call(id, call);
+  } else if (id == retaining_call) {
+    on_retain(call);
+  } else if (id == memory_question) {
+    size_t* free = arguments_as<cuMemGetInfo_v2_params>(call.functionParams).free;
+    if (!entering && succeeded(call) && free != nullptr) *free += room_.held_bytes();
   } else if (entering) {
     ModuleWatch::begin_call();
-  } else if (succeeded(call) && ModuleWatch::call_loaded_module()) {
+  } else if (succeeded(call) && is_among(id, loading_calls) && ModuleWatch::call_loaded_module()) {
     exit_loading_call(id, call.functionParams);
   }
 }
@@ -246,6 +269,8 @@ void Agent::on_graph_call(const std::string& name, const CUpti_CallbackData& cal
   const uint64_t paused_ns = launches ? start_event_.begin_pause() : 0;
   if (launches) preparation_.on_launch();
   if (launches && has_echoes_) echoes_.before_launch(nullptr, false);
+  if (launches && graph_calls_.next_replay_may_take_memory(arguments_as<CUgraphExec>(call.functionParams)))
+    room_.make(bytes_for_anything);
   graph_calls_.on_call(name, call, is_measuring());
   if (launches) {
     CUstream stream = arguments_as<cuGraphLaunch_params>(call.functionParams).hStream;
@@ -269,9 +294,12 @@ void Agent::enter_watched_call(const WatchedCalls::Call& watched, const CUpti_Ca
 }
 
 void Agent::exit_watched_call(const WatchedCalls::Call& watched, const CUpti_CallbackData& call) {
-  if (watched.kind == CallKind::wait) after_wait();
+  if (watched.kind == CallKind::wait) after_wait(call.context);
   if (watched.kind == CallKind::unload) echoes_.resume();
-  if (watched.kind == CallKind::green_ending) contexts_.forget();
+  if (watched.kind == CallKind::green_ending) {
+    contexts_.forget();
+    primaries_.forget_unseen_holders();
+  }
   if (watched.kind != CallKind::allocation || !succeeded(call)) return;
   const bool has_size = watched.name == "cuMemAlloc_v2" || watched.name == "cuMemHostAlloc";
   const bool may_be_captured = watched.name.find("Async") != std::string::npos;
@@ -280,12 +308,12 @@ void Agent::exit_watched_call(const WatchedCalls::Call& watched, const CUpti_Cal
       has_size ? arguments_as<cuMemAlloc_v2_params>(call.functionParams).bytesize : Preparation::unknown_size);
 }
 
-void Agent::after_wait() {
+void Agent::after_wait(CUcontext current) {
   constexpr uint64_t waits_that_may_be_the_last = 8;
   start_event_.on_program_waited();
   prober_.on_program_waited();
   echoes_.on_program_waited();
-  functions_.load_postponed_twins();
+  functions_.load_postponed_twins(current);
   sampler_.stop_if_sated();
   if (has_echoes_ && heartbeat_.is_forked() && !has_gpu_error_) {
     if (const uint64_t waits = ++waits_; waits <= waits_that_may_be_the_last || std::has_single_bit(waits))
@@ -329,9 +357,16 @@ void Agent::enter_launch(const LaunchCall& launch, const CUpti_CallbackData& cal
   const auto [context, multiprocessors] = contexts_.of(launch.stream, call.context);
   if (context == nullptr) return start_event_.forget();
   std::shared_ptr<Function> function = functions_.find(context, *launch.function, call.symbolName);
+  if (!function) {
+    // Its module may not have fitted.
+    room_.make(bytes_for_code);
+    function = functions_.find(context, *launch.function, call.symbolName);
+  }
+  const bool has_room = !function || function->was_launched || room_.make_for_first_launch(*function);
+  if (function && !function->was_launched) function->was_launched = true;
   Handling handling{.context = context, .kind = {.multiprocessors = multiprocessors}};
   handling.in_window = function && window_.admits_now(function->seen_by_window, function->known.chosen);
-  const bool is_of_interest = handling.in_window && function->known.chosen;
+  const bool is_of_interest = handling.in_window && function->known.chosen && has_room;
   if (!is_of_interest && has_echoes_) echoes_.before_launch(nullptr, false);
   if (!function) return start_event_.forget();
   if (function->schedule->take_need_for_stalls()) function->sampled_launches = 0;
@@ -379,12 +414,38 @@ void Agent::note_gpu_error(CUresult result) {
     link_.send(wire::Trouble{"gpu-error", "the program got an error from the GPU: " + describe(result)});
 }
 
-void Agent::before_context_ends() {
+void Agent::on_retain(const CUpti_CallbackData& call) {
+  const auto& [context, device] = arguments_as<cuDevicePrimaryCtxRetain_params>(call.functionParams);
+  if (call.callbackSite == CUPTI_API_EXIT) return primaries_.after_retain(device, succeeded(call) ? *context : nullptr);
+  if (primaries_.before_retain(device)) room_.make(bytes_for_anything);
+}
+
+void Agent::on_context_ending_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
+  // Null for a primary context whose making was not seen, which stands for all.
+  static thread_local std::optional<CUcontext> ending;
+  const bool is_primary = id != CUPTI_DRIVER_TRACE_CBID_cuCtxDestroy && id != CUPTI_DRIVER_TRACE_CBID_cuCtxDestroy_v2;
+  const CUdevice device = is_primary ? arguments_as<CUdevice>(call.functionParams) : 0;
+  if (call.callbackSite == CUPTI_API_ENTER) {
+    if (is_among(id, releasing_calls) && !primaries_.before_release(device)) return;
+    CUcontext context = is_primary ? primaries_.context_of(device) : arguments_as<CUcontext>(call.functionParams);
+    // Whatever fails in that, the context is left alone afterwards.
+    const std::shared_ptr<void> afterwards(nullptr, [&](void*) {
+      echoes_.pause();
+      functions_.leave_alone(ending.emplace(context));
+    });
+    before_context_ends(context);
+  } else if (ending) {
+    if (is_among(id, releasing_calls)) primaries_.after_last_release(device);
+    functions_.resume(*std::exchange(ending, std::nullopt));
+    echoes_.resume();
+  }
+}
+
+void Agent::before_context_ends(CUcontext context) {
   start_event_.forget();
-  if (has_echoes_ && !has_gpu_error_) echoes_.finish();
-  echoes_.pause();
-  functions_.ship_counters(patience_at_the_end);
-  sampler_.stop(patience_for_samples);
+  if (has_echoes_ && !has_gpu_error_) echoes_.finish(context);
+  functions_.ship_counters(patience_at_the_end, context);
+  sampler_.stop(patience_for_samples, context);
   replayer_.release();
 }
 

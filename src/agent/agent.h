@@ -4,8 +4,10 @@
 #include "agent/graph_calls.h"
 #include "agent/heartbeat.h"
 #include "agent/preparation.h"
+#include "agent/primary_contexts.h"
 #include "agent/prober.h"
 #include "agent/replayer.h"
+#include "agent/room.h"
 #include "agent/start_event.h"
 #include "agent/watched_calls.h"
 
@@ -41,6 +43,7 @@ class Agent {
     bool is_replayed;
   };
 
+  void follow_call(CUpti_CallbackId id, const CUpti_CallbackData& call);
   static std::optional<LaunchCall> read_launch(CUpti_CallbackId id, const void* arguments);
   void enter_launch(const LaunchCall& launch, const CUpti_CallbackData& call);
   void exit_launch(const LaunchCall& launch, const CUpti_CallbackData& call);
@@ -48,9 +51,11 @@ class Agent {
   void on_graph_call(const std::string& name, const CUpti_CallbackData& call);
   void enter_watched_call(const WatchedCalls::Call& watched, const CUpti_CallbackData& call);
   void exit_watched_call(const WatchedCalls::Call& watched, const CUpti_CallbackData& call);
-  void after_wait();
+  void after_wait(CUcontext current);
   void note_gpu_error(CUresult result);
-  void before_context_ends();
+  void on_retain(const CUpti_CallbackData& call);
+  void on_context_ending_call(CUpti_CallbackId id, const CUpti_CallbackData& call);
+  void before_context_ends(CUcontext context);
   void describe_devices();
   bool ship();
   void ship_the_rest();
@@ -74,6 +79,8 @@ class Agent {
   StartEvent start_event_;
   GraphCalls graph_calls_;
   WatchedCalls watched_calls_;
+  Room room_{cupti_, functions_, sampler_, gate_};
+  PrimaryContexts primaries_;
   bool has_echoes_;
   std::atomic<bool> is_exiting_ = false;
   std::atomic<uint64_t> waits_ = 0;

@@ -3,7 +3,7 @@
 namespace warpsight::agent {
 namespace {
 
-Contexts::Place look_up(CUcontext context, CUstream stream) {
+Contexts::Place look_up(CUcontext context, [[maybe_unused]] CUstream stream) {
   const Driver& driver = Driver::get();
   const ContextScope scope(context);
   CUdevice device = 0;
@@ -18,6 +18,7 @@ Contexts::Place look_up(CUcontext context, CUstream stream) {
   if (driver.context_affinity != nullptr &&
       driver.context_affinity(&affinity, CU_EXEC_AFFINITY_TYPE_SM_COUNT) == CUDA_SUCCESS)
     hold_to(affinity.param.smCount.val);
+#if CUDA_VERSION >= 12040
   CUgreenCtx green = nullptr;
   if (driver.green_context == nullptr || driver.green_context(stream, &green) != CUDA_SUCCESS || green == nullptr)
     return place;
@@ -25,6 +26,7 @@ Contexts::Place look_up(CUcontext context, CUstream stream) {
   if (driver.green_resource(green, &resource, CU_DEV_RESOURCE_TYPE_SM) == CUDA_SUCCESS) hold_to(resource.sm.smCount);
   // The green context holds the primary one too, so this neither makes nor ends it.
   if (driver.retain_primary_context(&place.home, device) == CUDA_SUCCESS) driver.release_primary_context(device);
+#endif
   return place;
 }
 

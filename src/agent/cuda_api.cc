@@ -113,6 +113,8 @@ std::string describe(CUresult result) {
 }
 
 void check(CUresult result, const std::string& action) {
+  if (result == CUDA_ERROR_OUT_OF_MEMORY)
+    throw NoRoom("cannot " + action + ": the program has filled the GPU's memory");
   if (result != CUDA_SUCCESS) throw std::runtime_error("cannot " + action + ": " + describe(result));
 }
 

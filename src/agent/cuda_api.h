@@ -18,6 +18,13 @@
 #define WARPSIGHT_IMPORT(member, function) \
   decltype(&(function)) member = reinterpret_cast<decltype(&(function))>(dlsym(library, WARPSIGHT_QUOTE(function)))
 
+#if CUDA_VERSION < 12040
+// NOLINTBEGIN(readability-identifier-naming): a newer driver has these.
+extern "C" CUresult cuFuncGetName(const char** name, CUfunction function);
+extern "C" CUresult cuModuleGetFunctionCount(unsigned* count, CUmodule module);
+// NOLINTEND(readability-identifier-naming)
+#endif
+
 namespace warpsight::agent {
 
 using wire::LaunchShape;
@@ -59,6 +66,8 @@ struct Driver {
   WARPSIGHT_IMPORT(copy_to_device, cuMemcpyHtoDAsync);
   WARPSIGHT_IMPORT(fill, cuMemsetD32Async);
   WARPSIGHT_IMPORT(allocate, cuMemAlloc);
+  WARPSIGHT_IMPORT(free_on_device, cuMemFree);
+  WARPSIGHT_IMPORT(memory_info, cuMemGetInfo);
   WARPSIGHT_IMPORT(stream_id, cuStreamGetId);
   WARPSIGHT_IMPORT(create_stream, cuStreamCreate);
   WARPSIGHT_IMPORT(destroy_stream, cuStreamDestroy);
@@ -87,8 +96,10 @@ struct Driver {
   WARPSIGHT_IMPORT(executable_flags, cuGraphExecGetFlags);
   WARPSIGHT_IMPORT(destroy_executable, cuGraphExecDestroy);
   // These are null before CUDA 12.4.
+#if CUDA_VERSION >= 12040
   WARPSIGHT_IMPORT(green_context, cuStreamGetGreenCtx);
   WARPSIGHT_IMPORT(green_resource, cuGreenCtxGetDevResource);
+#endif
   WARPSIGHT_IMPORT(function_name, cuFuncGetName);
   WARPSIGHT_IMPORT(module_function_count, cuModuleGetFunctionCount);
 };
@@ -136,6 +147,10 @@ std::vector<wire::Device> list_devices();
 // Waits for the copy, on that stream alone.
 wire::Blob read_memory(CUdeviceptr address, size_t size, CUstream stream);
 std::string describe(CUresult result);
+// The GPU's memory is full, which may pass.
+struct NoRoom : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
 // Throws "cannot <action>: <the driver's words>".
 void check(CUresult result, const std::string& action);
 

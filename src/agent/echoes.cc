@@ -103,7 +103,9 @@ void Echoes::run(Function& function, std::span<const std::shared_ptr<Series>> la
     }
   };
   try {
-    run_on_own_thread(run_all);
+    if (Functions::may_fit(function)) run_on_own_thread(run_all);
+  } catch (const NoRoom& error) {
+    functions_.note_no_room(function, error);
   } catch (const std::exception& error) {
     link_.send(wire::NotProbed{function.id, error.what()});
     function.echoing = Echoing::never;
@@ -188,19 +190,27 @@ void Echoes::on_beat() {
   catch_up(Urgency::if_idle);
 }
 
-void Echoes::finish() {
-  const std::lock_guard hold(mutex_);
-  if (has_offer_) settle(TwinSupply::Wait::if_it_holds_time, true);
-  catch_up(Urgency::last_chance);
+void Echoes::finish(CUcontext context) {
+  constexpr std::chrono::seconds patience_with_a_pause{2};
+  std::unique_lock hold(mutex_);
+  for (const auto start = steady_clock::now(); pauses_ != 0 && steady_clock::now() < start + patience_with_a_pause;) {
+    hold.unlock();
+    std::this_thread::sleep_for(milliseconds(1));
+    hold.lock();
+  }
+  if (offer_.function && (context == nullptr || offer_.function->context == context))
+    settle(TwinSupply::Wait::if_it_holds_time, true);
+  catch_up(Urgency::last_chance, context);
 }
 
 // Under the lock. The functions with the most time go first.
-void Echoes::catch_up(Urgency urgency) {
+void Echoes::catch_up(Urgency urgency, CUcontext context) {
   is_time_to_catch_up_ = false;
   if (pauses_ != 0) return;
   const bool is_last = urgency == Urgency::last_chance;
   std::set<CUcontext> busy;
   std::vector<std::shared_ptr<Function>> functions = functions_.wanted();
+  std::erase_if(functions, [&](auto& function) { return context != nullptr && function->context != context; });
   for (std::set<CUcontext> drained; const std::shared_ptr<Function>& function : functions) {
     // Only launches that have ended have a time to go by.
     if (is_last && drained.insert(function->context).second && !idle_.run(function->context, true, [] {}))

@@ -36,8 +36,8 @@ class Echoes {
   void on_program_waited();
   // Every second, on the agent's thread.
   void on_beat();
-  // All that is left, waiting for the twins that matter.
-  void finish();
+  // All that is left, waiting for the twins that matter. Of one context, unless that is null.
+  void finish(CUcontext context = nullptr);
 
   // Between these two, modules or contexts may go away, and none is touched.
   void pause();
@@ -47,7 +47,7 @@ class Echoes {
   enum class Urgency : uint8_t { if_idle, now, last_chance };
 
   void settle(TwinSupply::Wait wait, bool may_drain);
-  void catch_up(Urgency urgency);
+  void catch_up(Urgency urgency, CUcontext context = nullptr);
   void run(Function& function, std::span<const std::shared_ptr<Series>> launches, const wire::Blob* arguments);
   bool can_afford(uint64_t launch_ns) const;
 

@@ -29,6 +29,12 @@ struct Function {
   std::shared_ptr<Function> for_timelines;
   bool is_for_timelines = false;
   std::atomic<bool> is_gone = false;  // with its module or context
+  uint64_t stack_bytes = 0;
+  std::atomic<bool> was_launched = false;
+  Holding holding;  // of its twin
+  std::atomic<bool> has_loaded_twin = false;
+  std::atomic<uint32_t> times_put_away = 0;    // each leaves what was known of its twin's handles stale
+  std::atomic<uint64_t> least_free_bytes = 0;  // with less, a twin has not fitted
   const std::shared_ptr<Schedule> schedule = std::make_shared<Schedule>();
 
   // Once this is not unknown, the description no longer changes, and can be read without the lock.

@@ -10,6 +10,8 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using std::chrono::milliseconds;
 
+constexpr uint64_t largest_twin_bytes = 16 * mib;
+
 }  // namespace
 
 std::shared_ptr<Function> Functions::find(CUcontext context, CUfunction handle, const char* symbol_name) {
@@ -53,6 +55,9 @@ void Functions::announce(Function& function) {
   int registers = 0;
   driver.function_attribute(&registers, CU_FUNC_ATTRIBUTE_NUM_REGS, function.function);
   seen.registers = registers;
+  int stack_bytes = 0;
+  driver.function_attribute(&stack_bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, function.function);
+  function.stack_bytes = stack_bytes;
   if (driver.module_function_count != nullptr) driver.module_function_count(&seen.kernels_in_module, function.module);
   seen.is_for_timelines = function.is_for_timelines;
   function.known = link_.ask<wire::FunctionKnown>(std::move(seen)).value_or(wire::FunctionKnown());
@@ -121,10 +126,17 @@ bool Functions::describe_within(Function& function, milliseconds patience) {
 void Functions::load_twin(const std::shared_ptr<Function>& function) {
   const bool is_loaded = idle_.run(function->context, !function->was_postponed, [&] {
     const ModuleWatch::OwnLoad ignored;
-    function->twin =
-        std::make_unique<Twin>(function->description, function->module, function->function, function->name,
-                               launches_apart_, function->is_for_timelines ? &timeline_bytes_left_ : nullptr);
-    own_stream(function->context);
+    if (!function->twin) {
+      function->twin =
+          std::make_unique<Twin>(function->description, function->module, function->function, function->name,
+                                 launches_apart_, function->is_for_timelines ? &timeline_bytes_left_ : nullptr);
+    }
+    CUstream stream = own_stream(function->context);
+    function->holding.measure(largest_twin_bytes, [&] { function->twin->load(stream); });
+    function->has_loaded_twin = true;
+    const std::lock_guard hold(tables_);
+    with_twins_.insert(function);
+    Holding::note_taking();
   });
   if (!is_loaded && !std::exchange(function->was_postponed, true)) {
     link_.send(wire::NotProbed{
@@ -132,17 +144,31 @@ void Functions::load_twin(const std::shared_ptr<Function>& function) {
         "a launch was left untouched, since other kernels kept running, and a twin can be loaded only when none does"});
   }
   const std::lock_guard hold(tables_);
-  (is_loaded ? with_twins_ : postponed_).insert(function);
+  if (!is_loaded) postponed_.insert(function);
 }
 
-void Functions::load_postponed_twins() {
+void Functions::load_postponed_twins(CUcontext current) {
   forget_unloaded();
+  std::vector<std::shared_ptr<Function>> postponed;
   std::unique_lock hold(tables_);
-  const std::set<std::shared_ptr<Function>> postponed = std::exchange(postponed_, {});
+  std::erase_if(postponed_, [&](const std::shared_ptr<Function>& function) {
+    if (function->context == current) postponed.push_back(function);
+    return function->context == current || function->is_gone;
+  });
   hold.unlock();
-  for (const std::shared_ptr<Function>& function : postponed) {
-    twin_of(function);
-  }
+  for (const std::shared_ptr<Function>& function : postponed) twin_of(function);
+}
+
+bool Functions::may_fit(Function& function) {
+  if (function.least_free_bytes == 0) return true;
+  const ContextScope scope(function.context);
+  return free_gpu_bytes() >= function.least_free_bytes;
+}
+
+void Functions::note_no_room(Function& function, const NoRoom& error) {
+  const ContextScope scope(function.context);
+  if (function.least_free_bytes.exchange(free_gpu_bytes() + 1) == 0)
+    link_.send(wire::NotProbed{function.id, error.what()});
 }
 
 CUfunction Functions::twin_of(const std::shared_ptr<Function>& function) {
@@ -151,14 +177,18 @@ CUfunction Functions::twin_of(const std::shared_ptr<Function>& function) {
     return nullptr;
   std::unique_lock hold(function->mutex);
   try {
-    if (!function->twin) {
+    if (!function->has_loaded_twin) {
+      if (is_giving_back_ || !may_fit(*function)) return nullptr;
       hold.unlock();
-      release_retired_twins();
+      release_retired_twins(function->context);
       hold.lock();
     }
     const ContextScope scope(function->context);
-    if (!function->twin && function->is_wanted) load_twin(function);
-    return function->twin && function->is_wanted ? function->twin->function() : nullptr;
+    if (!function->has_loaded_twin && function->is_wanted) load_twin(function);
+    return function->has_loaded_twin && function->is_wanted ? function->twin->function() : nullptr;
+  } catch (const NoRoom& error) {
+    note_no_room(*function, error);
+    return nullptr;
   } catch (const std::exception& error) {
     if (!hold) hold.lock();
     give_up(*function, error.what());
@@ -192,8 +222,12 @@ bool Functions::begin_probed_launch(Function& function, Probed& launch) {
     const ContextScope scope(function.context);
     const bool needs_reading = !function.is_for_timelines && (launch.is_apart || function.last_launch_is_apart) &&
                                function.twin->generation() != function.read_generation;
-    const bool may_go = !needs_reading || close_reading(function) || probing_ == wire::Probing::always;
-    if (!may_go || !function.twin->begin_launch(launch.stream, launch.series->shape)) {
+    bool may_go = !is_giving_back_ && launch.times_put_away == function.times_put_away &&
+                  (!needs_reading || close_reading(function) || probing_ == wire::Probing::always);
+    const auto begin = [&] { may_go = function.twin->begin_launch(launch.stream, launch.series->shape); };
+    if (may_go) function.is_for_timelines ? function.holding.measure(timeline_bytes_left_ + 2 * mib, begin) : begin();
+    if (may_go && function.is_for_timelines) Holding::note_taking();
+    if (!may_go) {
       if (launches_apart_ != 0) function.turn.unlock();
       return false;
     }
@@ -284,12 +318,15 @@ bool Functions::ship(Function& function) {
   return true;
 }
 
-void Functions::ship_counters(milliseconds patience) {
+void Functions::ship_counters(milliseconds patience, CUcontext context) {
   const std::lock_guard one_at_a_time(shipping_);
   forget_unloaded();
   std::unique_lock hold(tables_);
   std::vector<std::shared_ptr<Function>> waiting(with_twins_.begin(), with_twins_.end());
   hold.unlock();
+  std::erase_if(waiting, [&](const std::shared_ptr<Function>& function) {
+    return left_alone_.contains(function->context) || (context != nullptr && function->context != context);
+  });
   const Clock::time_point deadline = Clock::now() + patience;
   for (;; std::this_thread::sleep_for(milliseconds(1))) {
     std::erase_if(waiting, [&](const std::shared_ptr<Function>& function) { return ship(*function); });
@@ -301,9 +338,21 @@ void Functions::ship_counters(milliseconds patience) {
   }
 }
 
-void Functions::release_retired_twins() {
+void Functions::leave_alone(CUcontext context) {
+  const std::lock_guard one_at_a_time(shipping_);
+  left_alone_.insert(context);
+}
+
+void Functions::resume(CUcontext context) {
+  const std::lock_guard one_at_a_time(shipping_);
+  left_alone_.extract(context);
+}
+
+void Functions::release_retired_twins(CUcontext context) {
   std::unique_lock hold(tables_);
-  std::vector<std::shared_ptr<Function>> retired = std::exchange(retired_, {});
+  const auto here = std::ranges::partition(retired_, [&](auto& function) { return function->context != context; });
+  const std::vector<std::shared_ptr<Function>> retired(here.begin(), here.end());
+  retired_.erase(here.begin(), here.end());
   hold.unlock();
   if (retired.empty()) return;
   const std::lock_guard one_at_a_time(shipping_);
@@ -312,6 +361,7 @@ void Functions::release_retired_twins() {
       const ContextScope scope(function->context);
       const ModuleWatch::OwnLoad ignored;
       function->twin->unload();
+      function->has_loaded_twin = false;
     });
     const std::lock_guard tables(tables_);
     if (is_released) with_twins_.erase(function);

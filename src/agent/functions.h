@@ -45,22 +45,34 @@ class Functions {
   bool describe_within(Function& function, std::chrono::milliseconds patience);
   // What to launch in the function's place, or null. One that is still being made is waited for.
   CUfunction twin_of(const std::shared_ptr<Function>& function);
-  // Loads the twins that could not be loaded at their launches, if the GPU is idle now.
-  void load_postponed_twins();
+  // Loads the twins that could not be loaded at their launches, if that context is idle now.
+  void load_postponed_twins(CUcontext current);
+  // Around the loading of any twin of the function: whether to try, and that the GPU was too full.
+  static bool may_fit(Function& function);
+  void note_no_room(Function& function, const NoRoom& error);
 
   struct Probed {
     std::shared_ptr<Series> series;
     const wire::Blob& arguments;
     CUstream stream;
-    bool is_apart = true;  // its counts are to be read apart from those of other launches
-    uint32_t reading = 0;  // set when it is begun
+    bool is_apart = true;         // its counts are to be read apart from those of other launches
+    uint32_t times_put_away = 0;  // as it was before `twin_of`
+    uint32_t reading = 0;         // set when it is begun
   };
   // Around each launch of a twin. If the first fails, the twin must not be launched.
   bool begin_probed_launch(Function& function, Probed& launch);
   void end_probed_launch(Function& function, Twin::Totals launched, CUstream stream);
 
   // Sends the counters that have changed, waiting up to `patience` for launches that are under way.
-  void ship_counters(std::chrono::milliseconds patience);
+  // Of one context, unless that is null.
+  void ship_counters(std::chrono::milliseconds patience, CUcontext context = nullptr);
+  // Between these two, no other thread touches the context.
+  void leave_alone(CUcontext context);
+  void resume(CUcontext context);
+
+  // Unloads the twins on each GPU that has less than `wanted` free. Returns the least that is free where some are left.
+  uint64_t give_back(uint64_t wanted);
+  uint64_t held_bytes(CUdevice device);
 
  private:
   using Handle = std::pair<CUcontext, CUfunction>;
@@ -75,7 +87,10 @@ class Functions {
   void give_up(Function& function, const std::string& reason);
   void ship_warps(Function& function, std::vector<WarpLog::Filled> launches);
   bool ship(Function& function);
-  void release_retired_twins();
+  void release_retired_twins(CUcontext context);
+  std::vector<std::shared_ptr<Function>> with_loaded_twins();
+  bool put_away(Function& function);
+  void put_all_away(CUcontext context, std::vector<std::shared_ptr<Function>> functions);
 
   Link& link_;
   ModuleWatch& modules_;
@@ -96,7 +111,9 @@ class Functions {
   std::set<std::shared_ptr<Function>> postponed_;
   std::map<CUcontext, CUstream> own_streams_;
 
-  std::mutex shipping_;
+  std::mutex shipping_;  // held while a thread works in contexts that are not its own
+  std::multiset<CUcontext> left_alone_;
+  std::atomic<bool> is_giving_back_ = false;
 };
 
 }  // namespace warpsight::agent

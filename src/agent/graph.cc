@@ -84,12 +84,16 @@ void Graph::publish_kernels() {
 void Graph::prepare_twins(CUcontext context) {
   const bool swaps_all = functions_.probing() == wire::Probing::always;
   for (auto& [id, use] : uses_) {
+    const uint32_t times_put_away = use.function->times_put_away;
+    if (std::exchange(use.times_put_away, times_put_away) != times_put_away) discard_twins();
     CUfunction twin = use.due ? functions_.twin_of(use.function) : nullptr;
     if (std::exchange(use.twin, twin) != twin || (twin != nullptr && !swaps_all && use.due != use.swapped))
       discard_twins();
   }
   if (with_twins_ != nullptr || std::ranges::none_of(uses_, [](auto& use) { return use.second.twin != nullptr; }))
     return;
+  // An executable takes memory again as it is first launched, and that launch is the program's.
+  if (free_gpu_bytes() < bytes_for_code) return;
   for (auto& [id, use] : uses_) std::tie(use.swapped, use.totals) = std::pair(nullptr, Twin::Totals());
   size_t index = 0;
   with_twins_ = shadow_->instantiate([&](const CUDA_KERNEL_NODE_PARAMS& kernel, bool after_copies) -> CUfunction {
@@ -156,7 +160,7 @@ bool Graph::begin_launches(CUstream stream) {
   for (auto entry = uses_.begin(); entry != uses_.end(); ++entry) {
     Use& use = entry->second;
     if (!use.swapped) continue;
-    if (Functions::Probed launch{use.swapped, use.swapped->arguments, stream, is_apart};
+    if (Functions::Probed launch{use.swapped, use.swapped->arguments, stream, is_apart, use.times_put_away};
         functions_.begin_probed_launch(*use.function, launch)) {
       has_new_readings |= std::exchange(use.reading, launch.reading) != launch.reading;
       continue;
@@ -200,6 +204,9 @@ void Graph::end_replay(CUstream stream, bool launched) {
     if (probed_ && use.swapped)
       functions_.end_probed_launch(*use.function, launched ? use.totals : Twin::Totals(), stream);
   }
+  // Only this thread could free it, so it is kept only where each replay needs it and the GPU has room.
+  if (with_twins_ != nullptr && (functions_.probing() != wire::Probing::always || free_gpu_bytes() < bytes_for_code))
+    discard_twins();
   if (!shadow_) return;
   if (last_replay_ == nullptr) Driver::get().create_event(&last_replay_, CU_EVENT_DISABLE_TIMING);
   Driver::get().record_event(last_replay_, stream);

@@ -23,6 +23,8 @@ class Graph {
   // Returns the executable to launch instead, or null. `end_replay` must follow either way.
   CUgraphExec begin_replay(CUcontext context, CUstream stream, bool may_probe);
   void end_replay(CUstream stream, bool launched);
+  // The first replay uploads it, and one that could not be copied may have nodes that allocate.
+  bool next_replay_may_take_memory() { return !std::exchange(was_replayed_, true) || !shadow_; }
   // Of the replay that has been begun.
   std::shared_ptr<const GraphKernels> kernels() const { return kernels_; }
 
@@ -41,6 +43,7 @@ class Graph {
     std::shared_ptr<Series> due;
     // As they were when the executable with twins was made.
     CUfunction twin = nullptr;
+    uint32_t times_put_away = 0;
     std::shared_ptr<Series> swapped;
     Twin::Totals totals;
     uint32_t reading = 0;
@@ -71,6 +74,7 @@ class Graph {
   uint64_t next_look_ = 0;
   std::shared_ptr<const GraphKernels> kernels_;
   CUgraphExec with_twins_ = nullptr;
+  bool was_replayed_ = false;
   bool probed_ = false;  // the replay under way, or else the last
   CUevent last_replay_ = nullptr;
   // If both are wanted, the first replay that may be probed is for timelines and the rest are for counts.

@@ -16,6 +16,9 @@ class GraphCalls {
   const std::map<CUpti_CallbackId, std::string>& names() const { return names_; }
   // With `measuring` false no launch is announced or probed.
   void on_call(const std::string& name, const CUpti_CallbackData& call, bool measuring);
+  bool next_replay_may_take_memory(CUgraphExec executable) {
+    return graph_of(executable)->next_replay_may_take_memory();
+  }
 
  private:
   std::shared_ptr<Graph> graph_of(CUgraphExec executable);

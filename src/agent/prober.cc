@@ -11,6 +11,7 @@ constexpr uint64_t launches_followed_closely = 256;
 }  // namespace
 
 Prober::Choice Prober::swap(const std::shared_ptr<Function>& function, Functions::Probed launch, Handling& handling) {
+  launch.times_put_away = function->times_put_away;
   CUfunction twin = functions_.twin_of(function);
   if (twin == nullptr || !functions_.begin_probed_launch(*function, launch)) return {};
   handling.kind.reading = launch.reading;

@@ -20,6 +20,16 @@ constexpr uint64_t longest_unused_ns = 30'000'000'000;
 constexpr uint32_t decoder_sleep_ms = 10;
 // What does not fit when sampling stops is lost. Pages that are not written cost nothing.
 constexpr size_t most_instructions = size_t{1} << 17;
+constexpr uint64_t most_gpu_bytes = 64 * mib;
+constexpr std::chrono::seconds patience_for_memory{10};
+
+// CUPTI steps through its rows by the size that they have in its own release. They grew with CUDA 12.4.
+size_t bytes_of_a_row(const Cupti& cupti) {
+  constexpr uint32_t version_of_cuda_12_4 = 22;
+  uint32_t version = 0;
+  cupti.check(cupti.get_version(&version), "sample stalls");
+  return version < version_of_cuda_12_4 ? 56 : 64;
+}
 
 template <class T>
 std::unique_ptr<T, decltype(&std::free)> untouched_array(size_t size) {
@@ -57,10 +67,14 @@ class StallSampler::Session {
 
   bool has_counters() const { return claim_->holds(); }
   void give_up_counters() { claim_.reset(); }
+  bool is_enabled() const { return is_enabled_; }
+
+  Holding holding;
 
   void start(uint32_t period_exponent, size_t hardware_buffer_bytes) {
     CUpti_PCSamplingEnableParams enabling{CUpti_PCSamplingEnableParamsSize, nullptr, context_};
     check(cupti_.enable_sampling(&enabling));
+    is_enabled_ = true;
     try {
       list_reasons();
       configure(period_exponent, hardware_buffer_bytes);
@@ -93,7 +107,11 @@ class StallSampler::Session {
 
   void disable() {
     CUpti_PCSamplingDisableParams disabling{CUpti_PCSamplingDisableParamsSize, nullptr, context_};
-    cupti_.disable_sampling(&disabling);
+    is_enabled_ = cupti_.disable_sampling(&disabling) != CUPTI_SUCCESS;
+  }
+
+  CUpti_PCSamplingPCData& row(size_t index) {
+    return *reinterpret_cast<CUpti_PCSamplingPCData*>(rows_.data() + index * row_bytes_);
   }
 
   void list_reasons() {
@@ -115,10 +133,10 @@ class StallSampler::Session {
   void configure(uint32_t period_exponent, size_t hardware_buffer_bytes) {
     tallies_ = untouched_array<CUpti_PCSamplingStallReason>(most_instructions * reasons_.size());
     for (size_t index = 0; index < most_instructions; ++index) {
-      instructions_[index].size = sizeof(CUpti_PCSamplingPCData);
-      instructions_[index].stallReason = tallies_.get() + index * reasons_.size();
+      row(index).size = row_bytes_;
+      row(index).stallReason = tallies_.get() + index * reasons_.size();
     }
-    data_.pPcData = instructions_.data();
+    data_.pPcData = &row(0);
     std::vector<CUpti_PCSamplingConfigurationInfo> settings;
     const auto add = [&](CUpti_PCSamplingConfigurationAttributeType type) -> auto& {
       return settings.emplace_back(CUpti_PCSamplingConfigurationInfo{type}).attributeData;
@@ -141,7 +159,8 @@ class StallSampler::Session {
   void send() {
     if (data_.totalNumPcs == 0) return;
     std::map<std::pair<uint64_t, std::string_view>, wire::Stalls::Function> functions;
-    for (const CUpti_PCSamplingPCData& found : std::span(instructions_).first(data_.totalNumPcs)) {
+    for (size_t index = 0; index < data_.totalNumPcs; ++index) {
+      const CUpti_PCSamplingPCData& found = row(index);
       if (found.functionName == nullptr) continue;
       wire::Stalls::Function& function = functions[{uint64_t{found.cubinCrc}, found.functionName}];
       for (const CUpti_PCSamplingStallReason& tally : std::span(found.stallReason, found.stallReasonCount)) {
@@ -164,10 +183,17 @@ class StallSampler::Session {
   std::unique_ptr<CounterClaim> claim_ = std::make_unique<CounterClaim>();
   std::vector<std::string> reasons_;
   std::vector<uint32_t> reason_numbers_;
-  std::vector<CUpti_PCSamplingPCData> instructions_{most_instructions};
+  bool is_enabled_ = false;
+  size_t row_bytes_ = bytes_of_a_row(cupti_);
+  std::vector<std::byte> rows_{most_instructions * row_bytes_ + sizeof(CUpti_PCSamplingPCData)};
   std::unique_ptr<CUpti_PCSamplingStallReason, decltype(&std::free)> tallies_{nullptr, &std::free};
   CUpti_PCSamplingData data_{sizeof(CUpti_PCSamplingData), most_instructions};
 };
+
+void StallSampler::EndSession::operator()(Session* session) const {
+  session->give_up_counters();
+  if (!session->is_enabled()) delete session;
+}
 
 StallSampler::StallSampler(Link& link, const Cupti& cupti, LaunchLog& launch_log, LaunchGate& gate, IdleContext& idle,
                            const wire::Settings& settings)
@@ -192,7 +218,7 @@ void StallSampler::open_session(CUcontext context) {
   if (period_exponent_ == 0) return;
   if (!sessions_.contains(context)) {
     const ContextScope scope(context);
-    auto session = std::make_unique<Session>(link_, cupti_, context);
+    std::unique_ptr<Session, EndSession> session(new Session(link_, cupti_, context));
     if (!session->has_counters() && !sessions_.empty()) {
       waiting_context_ = context;
       return;
@@ -200,11 +226,15 @@ void StallSampler::open_session(CUcontext context) {
     cupti_.check(session->has_counters() ? CUPTI_SUCCESS : CUPTI_ERROR_HARDWARE_BUSY, "sample stalls");
     check_hardware(context);
     const uint32_t brief = brief_period_exponent_;
-    brief != 0 ? session->start(brief, brief_buffer_bytes) : session->start(period_exponent_, usual_buffer_bytes);
+    session->holding.measure(most_gpu_bytes, [&] {
+      brief != 0 ? session->start(brief, brief_buffer_bytes) : session->start(period_exponent_, usual_buffer_bytes);
+    });
+    if (session->holding.bytes() != 0) has_taken_memory_ = true;
     sessions_[context] = std::move(session);
   }
   newest_context_ = context;
   is_on_ = has_sampled_ = true;
+  Holding::note_taking();
 }
 
 // False if the GPU stayed busy. Later tries then do not wait.
@@ -213,6 +243,7 @@ bool StallSampler::start(CUcontext context) {
     newest_context_ = context;
     return true;
   }
+  if (wire::monotonic_ns() < paused_until_ns_) return false;
   const uint64_t put_off_ns = start_put_off_ns_;
   if (put_off_ns != 0 && wire::monotonic_ns() < put_off_ns + between_tries_ns) return false;
   const bool was_idle = idle_.run(context, put_off_ns == 0, [&] {
@@ -286,18 +317,20 @@ void StallSampler::ship() {
   }
 }
 
-void StallSampler::stop(std::chrono::milliseconds patience) {
+void StallSampler::stop(std::chrono::milliseconds patience, CUcontext context) {
   if (!is_on_) return;
+  if (const std::lock_guard hold(mutex_); context != nullptr && !sessions_.contains(context)) return;
   const LaunchGate::Hold alone(gate_, patience);
-  if (!alone || !launch_log_.wait_until_idle(patience)) return ship();
+  if (!alone || !launch_log_.wait_until_idle(patience, context)) return ship();
   const std::lock_guard hold(mutex_);
   bool had_room = true;
-  for (const auto& [context, session] : std::exchange(sessions_, {})) {
-    const ContextScope scope(context);
-    had_room &= session->stop();
-  }
   newest_context_ = waiting_context_ = nullptr;
-  is_on_ = false;
+  while (context != nullptr ? sessions_.contains(context) : !sessions_.empty()) {
+    const auto session = context != nullptr ? sessions_.extract(context) : sessions_.extract(sessions_.begin());
+    is_on_ = !sessions_.empty();
+    const ContextScope scope(session.key());
+    had_room &= session.mapped()->stop();
+  }
   const uint64_t overflowed_ns = overflowed_ns_ != 0 ? overflowed_ns_.exchange(0) : wire::monotonic_ns();
   if (had_room || brief_period_exponent_.exchange(0) != 0) return;
   if (period_exponent_ != 0) period_exponent_ = std::min(period_exponent_ + 2, longest_period_exponent);
@@ -307,13 +340,37 @@ void StallSampler::stop(std::chrono::milliseconds patience) {
                           "--stall-period avoids that"});
 }
 
-// CUPTI writes to the session's buffer as the context goes, so that is never freed.
 void StallSampler::forget(CUcontext context) {
   if (!is_on_) return;
   const std::lock_guard hold(mutex_);
-  if (auto session = sessions_.extract(context)) session.mapped().release()->give_up_counters();
+  sessions_.erase(context);
   newest_context_ = waiting_context_ = nullptr;
   is_on_ = !sessions_.empty();
+}
+
+uint64_t StallSampler::give_back(uint64_t wanted) {
+  if (!is_on_ || !has_taken_memory_) return boundless_bytes;
+  uint64_t least_free = boundless_bytes;
+  std::vector<CUcontext> too_full;
+  std::unique_lock hold(mutex_);
+  for (const auto& [context, session] : sessions_) {
+    const ContextScope scope(context);
+    const uint64_t free = free_gpu_bytes();
+    if (free >= wanted) least_free = std::min(least_free, free);
+    if (free < wanted) too_full.push_back(context);
+  }
+  hold.unlock();
+  if (!too_full.empty()) paused_until_ns_ = wire::monotonic_ns() + lull_ns_.exchange(2 * lull_ns_);
+  for (CUcontext context : too_full) stop(patience_for_memory, context);
+  return least_free;
+}
+
+uint64_t StallSampler::held_bytes(CUdevice device) {
+  if (!is_on_ || !has_taken_memory_) return 0;
+  uint64_t bytes = 0;
+  const std::lock_guard hold(mutex_);
+  for (const auto& [context, session] : sessions_) bytes += session->holding.bytes_on(device);
+  return bytes;
 }
 
 }  // namespace warpsight::agent

@@ -31,11 +31,20 @@ class StallSampler {
   // Sends what CUPTI has decoded so far. Safe under the driver's locks.
   void ship();
   // Much of it comes only now. If a kernel still runs after `patience`, sampling goes on.
-  void stop(std::chrono::milliseconds patience);
+  // In one context, unless that is null.
+  void stop(std::chrono::milliseconds patience, CUcontext context = nullptr);
   void forget(CUcontext context);
+
+  // As those of Functions. It then pauses, twice as long each time.
+  uint64_t give_back(uint64_t wanted);
+  uint64_t held_bytes(CUdevice device);
 
  private:
   class Session;
+  // CUPTI writes to the buffer of one that could not be stopped, so that is never freed.
+  struct EndSession {
+    void operator()(Session* session) const;
+  };
 
   bool start(CUcontext context);
   void open_session(CUcontext context);
@@ -58,12 +67,14 @@ class StallSampler {
   std::atomic<CUcontext> newest_context_ = nullptr;
   std::atomic<CUcontext> waiting_context_ = nullptr;  // for another on the same GPU
   std::atomic<uint64_t> start_put_off_ns_ = 0;
+  std::atomic<uint64_t> paused_until_ns_ = 0;
+  std::atomic<bool> has_taken_memory_ = false;
   std::atomic<uint64_t> last_need_ns_ = 0;
   std::atomic<uint64_t> last_try_ns_ = 0;
   std::atomic<uint64_t> lull_ns_ = 500'000'000;
 
   std::recursive_mutex mutex_;  // held across CUPTI's calls, which can call back
-  std::map<CUcontext, std::unique_ptr<Session>> sessions_;
+  std::map<CUcontext, std::unique_ptr<Session, EndSession>> sessions_;
 };
 
 }  // namespace warpsight::agent

@@ -24,6 +24,14 @@ int attribute_of(CUfunction function, CUfunction_attribute attribute) {
   return value;
 }
 
+// Probes may add to a stack. If it outgrows what the context reserves, that grows, and cannot be given back.
+void require_room_for_stack(CUfunction twin) {
+  constexpr int reserved_at_first = 1024;
+  const int stack_bytes = attribute_of(twin, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
+  if (stack_bytes > reserved_at_first && free_gpu_bytes() < stack_bytes * most_resident_threads + bytes_for_anything)
+    check(CUDA_ERROR_OUT_OF_MEMORY, "risk a larger stack for its twin");
+}
+
 void apply(const wire::Patch& patch, CUmodule original, wire::Blob& image) {
   CUdeviceptr address = 0;
   check(Driver::get().module_variable(&address, nullptr, original, patch.symbol.c_str()),
@@ -78,6 +86,7 @@ SilentTwin::SilentTwin(const wire::Twin& description, CUmodule original_module, 
   check(driver.module_function(&function_, module, name.c_str()), "load its twin's function");
   check(driver.module_variable(&counters_, &counter_bytes_, module, description.counter_symbol.c_str()),
         "find its twin's counters");
+  require_room_for_stack(function_);
   if (description.echo.needs_memory) constants_ = find_constants(description.constants, original_module, module);
 }
 
@@ -88,34 +97,59 @@ wire::Blob SilentTwin::count(CUstream own_stream, const std::function<void(CUfun
   return read_memory(counters_, counter_bytes_, own_stream);
 }
 
-Twin::Twin(const wire::Twin& description, CUmodule original_module, CUfunction original, const std::string& name,
+Twin::Twin(const wire::Twin& description, CUmodule original_module, CUfunction original, std::string name,
            uint32_t launches_apart, std::atomic<int64_t>* timeline_bytes_left)
-    : original_(original),
+    : description_(description),
+      original_module_(original_module),
+      original_(original),
+      name_(std::move(name)),
       image_(description.image),
       count_bytes_(description.count_bytes),
       communicates_(description.communicates),
       snapshots_left_(timeline_bytes_left == nullptr ? launches_apart : 0) {
-  const Driver& driver = Driver::get();
   for (const wire::Patch& patch : description.patches) apply(patch, original_module, image_);
-  check(driver.load_module(&module_, image_.data()), "load its twin");
+  if (timeline_bytes_left != nullptr) warp_log_.emplace(description.has_marks, *timeline_bytes_left);
+}
+
+void Twin::load(CUstream own_stream) {
+  const Driver& driver = Driver::get();
+  CUmodule module = nullptr;
+  check(driver.load_module(&module, image_.data()), "load its twin");
+  module_ = module;
   try {
-    check(driver.module_function(&function_, module_, name.c_str()), "load its twin's function");
-    check(driver.module_variable(&counters_, &counter_bytes_, module_, description.counter_symbol.c_str()),
+    check(driver.module_function(&function_, module_, name_.c_str()), "load its twin's function");
+    check(driver.module_variable(&counters_, &counter_bytes_, module_, description_.counter_symbol.c_str()),
           "find its twin's counters");
-    constants_ = find_constants(description.constants, original_module, module_);
-    if (timeline_bytes_left != nullptr) warp_log_.emplace(counters_, description.has_marks, *timeline_bytes_left);
+    constants_ = find_constants(description_.constants, original_module_, module_);
     for (const auto attribute : {CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES}) {
       if (attribute_of(function_, attribute) != attribute_of(original_, attribute)) {
         throw std::runtime_error("its twin could not launch the same blocks");
       }
     }
-    if (snapshots_left_ != 0)
+    require_room_for_stack(function_);
+    if (snapshots_left_ != 0 && snapshot_ring_ == nullptr)
       check(driver.allocate_on_host(&snapshot_ring_, snapshot_slots * count_bytes_, 0),
             "make room for each launch's counts");
+    if (counters_put_away_.empty()) return;
+    check(driver.copy_to_device(counters_, counters_put_away_.data(), counter_bytes_, own_stream),
+          "restore its counts");
+    check(driver.wait_for_stream(own_stream), "restore its counts");
+    counters_put_away_ = wire::Blob();
   } catch (const std::exception&) {
-    unload();
+    unload_module();
     throw;
   }
+}
+
+// The memory goes back even if its counts cannot be read.
+void Twin::put_away(CUstream own_stream) {
+  const std::unique_ptr<Twin, void (*)(Twin*)> afterwards(this, [](Twin* self) { self->unload_module(); });
+  counters_put_away_ = read_counters(own_stream);
+}
+
+void Twin::unload_module() {
+  if (warp_log_) warp_log_->free_buffers();
+  if (module_ != nullptr) Driver::get().unload_module(std::exchange(module_, nullptr));
 }
 
 CUfunction Twin::function() {
@@ -149,7 +183,7 @@ bool Twin::begin_launch(CUstream stream, const LaunchShape& shape) {
     spare_events_.push_back(event);
   }
   copy_constants(constants_, stream);
-  if (warp_log_) warp_log_->begin_launch(stream, shape);
+  if (warp_log_) warp_log_->begin_launch(counters_, stream, shape);
   ++open_launches_;
   ++generation_;
   return true;
@@ -201,7 +235,7 @@ void Twin::clear_samples(CUstream own_stream) const {
 void Twin::unload() {
   for (CUevent event : spare_events_) Driver::get().destroy_event(event);
   if (snapshot_ring_ != nullptr) Driver::get().free_on_host(snapshot_ring_);
-  Driver::get().unload_module(module_);
+  unload_module();
 }
 
 }  // namespace warpsight::agent

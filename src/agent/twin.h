@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "agent/gpu_memory.h"
 #include "agent/warp_log.h"
 
 namespace warpsight::agent {
@@ -38,12 +39,17 @@ class SilentTwin {
 // Its context must be current in every call. Not safe for concurrent use.
 class Twin {
  public:
-  // Throws, and leaves nothing loaded, if the twin cannot stand in for the original. One that records times is given
-  // the budget for them.
-  Twin(const wire::Twin& description, CUmodule original_module, CUfunction original, const std::string& name,
+  // It is not loaded yet. One that records times is given the budget for them. `description` must outlive it.
+  Twin(const wire::Twin& description, CUmodule original_module, CUfunction original, std::string name,
        uint32_t launches_apart, std::atomic<int64_t>* timeline_bytes_left);
   Twin(const Twin&) = delete;
   Twin& operator=(const Twin&) = delete;
+
+  // These two only while nothing runs in the context. Its counters outlast being put away. Loading throws, and leaves
+  // nothing loaded, if the twin cannot stand in for the original.
+  void load(CUstream own_stream);
+  void put_away(CUstream own_stream);
+  bool is_loaded() const { return module_ != nullptr; }
 
   struct Totals {
     uint64_t launches = 0;
@@ -84,13 +90,18 @@ class Twin {
   };
 
   void reclaim_events();
+  void unload_module();
 
+  const wire::Twin& description_;
+  CUmodule original_module_;
   CUfunction original_;
+  std::string name_;
   CUmodule module_ = nullptr;
   CUfunction function_ = nullptr;
   wire::Blob image_;  // lazy loading may read it for as long as the module lives
   CUdeviceptr counters_ = 0;
   size_t counter_bytes_ = 0;
+  wire::Blob counters_put_away_;
   std::vector<ConstantCopy> constants_;
 
   uint64_t generation_ = 0;

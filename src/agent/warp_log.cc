@@ -17,7 +17,7 @@ constexpr uint64_t launches_with_marks_to_leave_room_for = 8;
 
 }  // namespace
 
-void WarpLog::begin_launch(CUstream stream, const LaunchShape& shape) {
+void WarpLog::begin_launch(CUdeviceptr twins_header, CUstream stream, const LaunchShape& shape) {
   const uint64_t warps_per_block =
       (uint64_t{shape.block[0]} * shape.block[1] * shape.block[2] + warp_size - 1) / warp_size;
   const uint64_t blocks = uint64_t{shape.grid[0]} * shape.grid[1] * shape.grid[2];
@@ -38,6 +38,7 @@ void WarpLog::begin_launch(CUstream stream, const LaunchShape& shape) {
   const Driver& driver = Driver::get();
   Filled buffer{0, records * record_bytes, {0, shape.grid, shape.block, static_cast<uint32_t>(record_bytes)}};
   check(driver.allocate(&buffer.address, buffer.bytes + record_bytes), "make room for its warps' times");
+  buffers_.push_back(buffer.address);
   bytes_left_ -= static_cast<int64_t>(buffer.bytes + record_bytes);
   const wire::StampHeader header{
       buffer.address,
@@ -50,8 +51,12 @@ void WarpLog::begin_launch(CUstream stream, const LaunchShape& shape) {
       shape.grid[0],
       shape.grid[1]};
   check(driver.fill(buffer.address, 0, buffer.bytes / sizeof(uint32_t), stream), "clear its warps' times");
-  check(driver.copy_to_device(header_, &header, sizeof header, stream), "tell its twin where to record");
+  check(driver.copy_to_device(twins_header, &header, sizeof header, stream), "tell its twin where to record");
   filled_.push_back(std::move(buffer));
+}
+
+void WarpLog::free_buffers() {
+  for (const CUdeviceptr buffer : std::exchange(buffers_, {})) Driver::get().free_on_device(buffer);
 }
 
 void WarpLog::end_launch(bool was_launched) {

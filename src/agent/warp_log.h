@@ -1,5 +1,5 @@
 // The GPU memory in which one twin's warps record their times: a buffer for each launch, out of a budget that the
-// whole process shares. None is freed while the program runs, since that would wait for the GPU.
+// whole process shares. None is freed until the twin is unloaded, since that waits for the GPU.
 #pragma once
 
 #include <atomic>
@@ -18,20 +18,20 @@ class WarpLog {
     wire::WarpRecords message;  // without its memory
   };
 
-  WarpLog(CUdeviceptr header, bool has_marks, std::atomic<int64_t>& bytes_left)
-      : header_(header), has_marks_(has_marks), bytes_left_(bytes_left) {}
+  WarpLog(bool has_marks, std::atomic<int64_t>& bytes_left) : has_marks_(has_marks), bytes_left_(bytes_left) {}
 
   // Throws if there is no room for even one block.
-  void begin_launch(CUstream stream, const LaunchShape& shape);
+  void begin_launch(CUdeviceptr twins_header, CUstream stream, const LaunchShape& shape);
   void end_launch(bool was_launched);
   // Once no launch is under way.
   std::vector<Filled> take() { return std::exchange(filled_, {}); }
+  void free_buffers();
 
  private:
-  CUdeviceptr header_;
   bool has_marks_;
   std::atomic<int64_t>& bytes_left_;
   std::vector<Filled> filled_;
+  std::vector<CUdeviceptr> buffers_;
 };
 
 }  // namespace warpsight::agent
