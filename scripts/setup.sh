@@ -87,6 +87,25 @@ install_cuda_parts() {
   ((${#missing[@]} == 0)) || install_from_conda_forge "$root/.deps/cuda" "${missing[@]}"
 }
 
+# The driver's and CUPTI's headers of each release, which the agent is checked against: about 45 MB to fetch, once. A
+# mirror may lack some, and the test then says which.
+install_cuda_releases() {
+  local release package folder=$root/.deps/cuda-releases scratch
+  for release in 12.0 12.1 12.2 12.3 12.4 12.5 12.6 12.8 12.9 13.0 13.1 13.2; do
+    [[ ! -d $folder/$release ]] || continue
+    scratch=$(mktemp -d)
+    mkdir "$scratch/headers"
+    for package in cuda-cudart-dev_linux-64 cuda-cupti-dev; do
+      if (install_from_conda_forge "$scratch/$package" --no-deps "$package=$release") 2>/dev/null; then
+        cp -RL "$scratch/$package"/targets/*/include/. "$scratch/headers"
+      fi
+    done
+    # With neither, conda-forge may have been out of reach, so it is asked again the next time.
+    if compgen -G "$scratch/headers/cu*.h" >/dev/null; then mkdir -p "$folder" && mv "$scratch/headers" "$folder/$release"; fi
+    rm -r "$scratch"
+  done
+}
+
 # They go in .deps/web, and are fetched again only when the lock file changes. Any npm from 7 on will do for that.
 install_web_packages() {
   local folder=$root/.deps/web

@@ -1,7 +1,15 @@
 # The agent under sanitizers, a stand-in for the driver and CUPTI that loads it, and programs for that.
 set(folder "${PROJECT_BINARY_DIR}/programs/stand_in")
-add_cuda_program(stand_in_kernels.cubin SOURCES kernels.cu FLAGS -cubin -lineinfo -arch=sm_90)
-add_cuda_program(stand_in_other_kernels.cubin SOURCES kernels.cu FLAGS -cubin -lineinfo -arch=sm_90 -DOTHER)
+add_custom_target(stand_in)
+# It asks of a real GPU what the scenarios do of the stand-in.
+add_cuda_program(demanding SOURCES ../gpu/programs/demanding.cu FLAGS ${any_gpu})
+foreach(kind dense gathering polling)
+  foreach(stride 1 3)
+    add_cuda_program(stand_in_${kind}_${stride}.cubin
+      SOURCES kernels.cu FLAGS -cubin -lineinfo -arch=sm_90 -DKIND=${kind} -DSTRIDE=${stride})
+    add_dependencies(stand_in program_stand_in_${kind}_${stride}.cubin)
+  endforeach()
+endforeach()
 
 file(STRINGS "${CUPTI_INCLUDE_DIR}/cupti_driver_cbid.h" calls REGEX "CUPTI_DRIVER_TRACE_CBID_cu")
 list(TRANSFORM calls REPLACE " *CUPTI_DRIVER_TRACE_CBID_([A-Za-z0-9_]+) *= *([0-9]+).*" "{\\2, \"\\1\"},")
@@ -15,7 +23,7 @@ target_link_libraries(stand_in_driver PUBLIC third_party::cuda_headers Threads::
 target_link_options(stand_in_driver PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/stand_in/exports.map")
 set_target_properties(stand_in_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY "${folder}")
 
-add_library(scenarios OBJECT scenarios.cc)
+add_library(scenarios OBJECT scenarios.cc full_gpu.cc counting.cc)
 target_link_libraries(scenarios PUBLIC stand_in_driver)
 target_compile_definitions(scenarios PRIVATE PROGRAMS_FOLDER="${PROJECT_BINARY_DIR}/programs")
 # The stand-in tells the program's calls from the agent's by where they return to, so none may be a jump.
@@ -25,7 +33,6 @@ endforeach()
 
 file(GLOB_RECURSE agent_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/src/agent/*.cc")
 list(FILTER agent_sources EXCLUDE REGEX "/gpu_check\\.cc$")
-add_custom_target(stand_in)
 foreach(sanitizer address thread)
   add_library(agent_${sanitizer} MODULE ${agent_sources})
   target_link_libraries(agent_${sanitizer} PRIVATE
@@ -42,4 +49,3 @@ foreach(sanitizer address thread)
     LIBRARY_OUTPUT_DIRECTORY "${folder}" RUNTIME_OUTPUT_DIRECTORY "${folder}" EXPORT_COMPILE_COMMANDS OFF)
   add_dependencies(stand_in agent_${sanitizer} scenarios_${sanitizer})
 endforeach()
-add_dependencies(stand_in program_stand_in_kernels.cubin program_stand_in_other_kernels.cubin)

@@ -1,16 +1,30 @@
 // The code in the scenarios' modules. The stand-in driver runs none of it: it does what thread 0 would, and takes a
-// microsecond for each that it adds. With OTHER defined, the kernels have the same names and other code.
-#ifdef OTHER
-constexpr unsigned stride = 3;
-#else
-constexpr unsigned stride = 1;
+// microsecond for each that it adds. With another STRIDE, the kernels have the same names and other code.
+#include <type_traits>
+
+#ifndef KIND
+#define KIND dense
+#define STRIDE 1
 #endif
+
+// Where a thread adds decides how its kernel can be counted.
+enum class Kind {
+  dense,      // by an echo at any time
+  gathering,  // by an echo while its data lasts
+  polling,    // only by a twin in its place
+};
 
 __constant__ unsigned bias;
 
+__device__ unsigned place_of_thread(const unsigned* more) {
+  if (Kind::KIND == Kind::dense) return STRIDE * threadIdx.x;
+  using Place = std::conditional_t<Kind::KIND == Kind::polling, const volatile unsigned, const unsigned>;
+  return STRIDE * static_cast<Place*>(more)[threadIdx.x + 1];
+}
+
 #define ADDING_KERNEL(name, amount)                                                                                  \
   extern "C" __global__ void name(unsigned* __restrict__ totals, const unsigned* __restrict__ more, unsigned work) { \
-    totals[stride * threadIdx.x] += work + more[threadIdx.x] + (amount);                                             \
+    totals[place_of_thread(more)] += work + more[threadIdx.x] + (amount);                                            \
   }
 
 ADDING_KERNEL(add, 0)

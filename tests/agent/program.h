@@ -25,10 +25,12 @@ inline void must(CUresult result, std::source_location place = std::source_locat
   _exit(3);
 }
 
-// "kernels" or "other_kernels".
-inline std::string cubin(const std::string& name = "kernels") {
+// SCENARIO_KERNELS names one of the kinds in kernels.cu. The stride is 1 or 3.
+inline std::string cubin(int stride = 1) {
+  const char* chosen = std::getenv("SCENARIO_KERNELS");
+  const std::string kind = chosen != nullptr ? chosen : "dense";
   std::ostringstream image;
-  image << std::ifstream(PROGRAMS_FOLDER "/stand_in_" + name + ".cubin").rdbuf();
+  image << std::ifstream(PROGRAMS_FOLDER "/stand_in_" + kind + "_" + std::to_string(stride) + ".cubin").rdbuf();
   return image.str();
 }
 
@@ -57,7 +59,7 @@ inline CUstream new_stream(unsigned flags = CU_STREAM_NON_BLOCKING) {
 }
 
 struct Module {
-  explicit Module(const std::string& name = "kernels") { must(cuModuleLoadData(&handle, cubin(name).data())); }
+  explicit Module(int stride = 1) { must(cuModuleLoadData(&handle, cubin(stride).data())); }
 
   CUfunction operator[](const char* name) const {
     CUfunction function = nullptr;
@@ -120,5 +122,7 @@ inline void in_threads(unsigned count, const std::function<void(unsigned)>& acti
 
 // Each is given the arguments after its name.
 using Scenarios = std::map<std::string, std::function<void(const std::vector<std::string>&)>>;
+Scenarios scenarios_on_a_full_gpu();
+Scenarios scenarios_of_counting();
 
 }  // namespace scenario

@@ -51,6 +51,9 @@ void many_contexts() {
       CUcontext context = new_context(static_cast<CUdevice>(thread % 2));
       Total total;
       for (unsigned launch = 0; launch < 40; ++launch) total.add(kernel, 20);
+      const Module passing;
+      for (unsigned launch = 0; launch < 4; ++launch) total.add(passing["add_bias"], 50);
+      must(cuModuleUnload(passing.handle));
       total.print();
       total.add(Module()["add_again"], 2000);
       must(cuCtxDestroy(context));
@@ -79,7 +82,7 @@ void many_modules(unsigned thread_count, unsigned rounds) {
     Total total;
     CUstream stream = new_stream();
     for (unsigned round = 0; round < rounds; ++round) {
-      const Module module((thread + round) % 2 == 0 ? "kernels" : "other_kernels");
+      const Module module((thread + round) % 2 == 0 ? 1 : 3);
       for (unsigned launch = 0; launch < 3; ++launch) total.add(module["add_bias"], 20, stream);
       must(cuModuleUnload(module.handle));
     }
@@ -242,6 +245,24 @@ void retains(unsigned pairs) {
   must(cuDevicePrimaryCtxRelease(0));
 }
 
+// Nothing that the agent does as one context ends may wait for the kernel in the other.
+void context_beside_a_waiting_kernel() {
+  use_primary_context();
+  const Module module;
+  Total arrivals;
+  const std::array streams = {new_stream(), new_stream()};
+  arrivals.add(module["meet"], 1, streams[0]);
+  in_threads(1, [](unsigned) {
+    CUcontext other = new_context(1);
+    CUfunction kernel = Module()["add"];
+    Total total;
+    for (unsigned launch = 0; launch < 5; ++launch) total.add(kernel, 100);
+    must(cuCtxDestroy(other));
+  });
+  arrivals.add(module["meet"], 1, streams[1]);
+  arrivals.print(streams[0]);
+}
+
 // A little of everything, for calls to fail in.
 void tour() {
   graphs();
@@ -257,7 +278,7 @@ void tour() {
   must(cuDevicePrimaryCtxRelease(0));
 }
 
-const Scenarios scenarios = {
+const Scenarios scenarios_of_harm = {
     {"steady", [](auto&) { steady(); }},
     {"many-threads", [](auto&) { many_threads(); }},
     {"many-contexts", [](auto&) { many_contexts(); }},
@@ -270,6 +291,7 @@ const Scenarios scenarios = {
     {"kernels-that-meet", [](auto&) { kernels_that_meet(); }},
     {"faulting-kernel", [](auto&) { faulting_kernel(); }},
     {"retains", [](auto& given) { retains(std::stoi(given.at(0))); }},
+    {"context-beside-a-waiting-kernel", [](auto&) { context_beside_a_waiting_kernel(); }},
     {"tour", [](auto&) { tour(); }},
 };
 
@@ -279,7 +301,10 @@ const Scenarios scenarios = {
 int main(int count, char** arguments) {
   try {
     if (count < 2) throw std::runtime_error("usage: scenarios NAME [ARGUMENT...]");
-    scenario::scenarios.at(arguments[1])({arguments + 2, arguments + count});
+    scenario::Scenarios all = scenario::scenarios_of_harm;
+    all.merge(scenario::scenarios_on_a_full_gpu());
+    all.merge(scenario::scenarios_of_counting());
+    all.at(arguments[1])({arguments + 2, arguments + count});
     return 0;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());

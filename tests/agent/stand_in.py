@@ -1,5 +1,6 @@
 """Running scenarios on the stand-in driver, with the agent under a sanitizer."""
 
+import functools
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,11 +9,13 @@ from support import PROGRAMS, document, run, script, warpsight
 
 FOLDER = PROGRAMS / "stand_in"
 SANITIZERS = ["address", "thread"]
+KINDS_OF_KERNELS = ["dense", "gathering", "polling"]
 ENVIRONMENT = {
     "WARPSIGHT_CUPTI": FOLDER / "libcuda.so.1",
     "STAND_IN_REPORT": "tallies.jsonl",
     # What lives as long as the process is not freed. The stand-in counts what is left on the GPU.
-    "ASAN_OPTIONS": "detect_leaks=0",
+    # And of the agent's operators new, which are linked statically, ASan replaces only some.
+    "ASAN_OPTIONS": "detect_leaks=0:alloc_dealloc_mismatch=0",
     "TSAN_OPTIONS": f"suppressions='{Path(__file__).with_name('tsan.supp')}' atexit_sleep_ms=0",
 }
 
@@ -28,12 +31,17 @@ class Outcome:
         return found
 
 
-def command(scenario, sanitizer="address", **variables):
+@functools.cache
+def fixed_addresses():
     """Sanitizers of some versions cannot start where addresses are as random as Linux can make them."""
+    return ["setarch", "-R"] if run("setarch", "-R", "true", status=None).returncode == 0 else []
+
+
+def command(scenario, sanitizer="address", kernels="dense", **variables):
     variables["CUDA_INJECTION64_PATH"] = FOLDER / f"libagent_{sanitizer}.so"
+    variables["SCENARIO_KERNELS"] = kernels
     settings = [f"{name}={value}" for name, value in variables.items()]
-    fixed_addresses = ["setarch", "-R"] if run("setarch", "-R", "true", status=None).returncode == 0 else []
-    return ["timeout", 100, "env", *settings, *fixed_addresses, FOLDER / f"scenarios_{sanitizer}", *scenario.split()]
+    return ["timeout", 100, "env", *settings, *fixed_addresses(), FOLDER / f"scenarios_{sanitizer}", *scenario.split()]
 
 
 def profile(*commands, options=()):

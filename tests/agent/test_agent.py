@@ -1,13 +1,15 @@
 """The real agent and recorder, on a stand-in driver that takes each wrong use for a failure."""
 
 import pytest
-from stand_in import SANITIZERS, command, native_output, profile
+from stand_in import KINDS_OF_KERNELS, SANITIZERS, command, native_output, profile
+
+from support import document
 
 # Each scenario's totals, and its launches.
 SCENARIOS = {
     "steady": ([100 * (50 + 200) + sum(range(100))], 200),
     "many-threads": ([10 * 20 * 20] * 8, 8 * 10 * 20),
-    "many-contexts": ([40 * 20] * 20, 20 * 41),
+    "many-contexts": ([40 * 20 + 4 * 50] * 20, 20 * 45),
     "primary-contexts": ([40 * 20] * 4, 4 * 41),
     "many-modules 1 10": ([10 * 3 * 20], 10 * 3),
     "many-modules 4 10": ([10 * 3 * 20] * 4, 4 * 10 * 3),
@@ -15,6 +17,7 @@ SCENARIOS = {
     "capture-beside-launches": ([3 * 10, 41 * 10], 44),
     "forks": ([40 * 20] * 2, 80),
     "kernels-that-meet": ([2], 2),
+    "context-beside-a-waiting-kernel": ([2], 7),
 }
 
 
@@ -24,15 +27,18 @@ def test_stand_in_gives_the_totals_without_the_agent(scenario):
 
 
 @pytest.mark.parametrize("sanitizer", SANITIZERS)
+@pytest.mark.parametrize("kernels", KINDS_OF_KERNELS)
 @pytest.mark.parametrize("scenario", SCENARIOS)
-def test_program_is_unharmed_and_every_launch_is_seen(scenario, sanitizer):
+def test_program_is_unharmed_and_every_launch_is_seen(scenario, kernels, sanitizer):
     totals, launches = SCENARIOS[scenario]
-    outcome = profile(command(scenario, sanitizer))
+    outcome = profile(command(scenario, sanitizer, kernels))
     assert outcome.output == list(map(str, totals))
     assert sum(kernel["launches"] for kernel in outcome.report["kernels"]) == launches
     assert (outcome.report["status"], outcome.report["diagnostics"]) == ("complete", [])
     for kernel in outcome.report["kernels"]:
-        assert kernel["name"] == "meet" or kernel["collected"]["counts"]["status"] == "exact", kernel["collected"]
+        # A kernel that no echo can count is not counted at the cost of its only time.
+        if kernel["name"] != "meet" and (kernels != "polling" or kernel["name"] != "add_again"):
+            assert kernel["collected"]["counts"]["status"] == "exact", (kernel["name"], kernel["collected"])
 
 
 @pytest.mark.parametrize("sanitizer", SANITIZERS)
@@ -46,3 +52,38 @@ def test_kernel_that_faults_is_told_of():
     outcome = profile(command("faulting-kernel"))
     assert outcome.output == ["1"]
     assert "gpu-error" in [one["code"] for one in outcome.report["diagnostics"]]
+
+
+@pytest.mark.parametrize("sanitizer", SANITIZERS)
+@pytest.mark.parametrize("options", [["--every-launch"], ["--every-launch", "--per-launch"], ["--collect", "warps"]])
+@pytest.mark.parametrize("scenario", ["many-threads", "many-contexts", "many-modules 4 10", "graphs"])
+def test_twins_in_place_of_launches_do_no_harm(scenario, options, sanitizer):
+    totals, launches = SCENARIOS[scenario]
+    outcome = profile(command(scenario, sanitizer), options=options)
+    assert outcome.output == list(map(str, totals))
+    assert outcome.tallies[0]["twins in place"] > 0
+    if "--every-launch" in options:
+        assert sum(kernel["collected"]["counts"]["launches"] for kernel in outcome.report["kernels"]) == launches
+
+
+def test_release_that_is_not_the_last_costs_nothing():
+    """Its kernel is counted all the same, at the last."""
+    outcome = profile(command("retains 0"), command("retains 3"))
+    without, with_pairs = outcome.tallies
+    for call in ("cuptiPCSamplingEnable", "cuptiPCSamplingDisable", "cuModuleLoadData", "echoes"):
+        assert with_pairs[call] <= without[call] + 1, call
+    assert outcome.kernel("add")["collected"]["counts"]["status"] == "exact"
+
+
+def test_twins_of_unloaded_modules_do_not_pile_up():
+    few, many = profile(command("many-modules 1 4"), command("many-modules 1 40"), options=["--every-launch"]).tallies
+    assert many["agent's objects"] == few["agent's objects"]
+
+
+@pytest.mark.parametrize("release", [12000, 12030, 12040, 12090, 13000])
+def test_stalls_come_from_each_release(release):
+    """The stand-in takes a sample in each microsecond."""
+    outcome = profile(command("once none", STAND_IN_RELEASE=release), options=["--collect", "stalls"])
+    [kernel] = document("report", "run.wsp", "--instructions")["kernels"]
+    assert outcome.report["run"]["driver_version"] == release
+    assert [one["stalls"]["long_scoreboard"] for one in kernel["instructions"][:2]] == [3999, 1]

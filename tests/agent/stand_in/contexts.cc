@@ -197,6 +197,13 @@ CUresult cuCtxGetDevice(CUdevice* device) {
   STAND_IN_CALL(cuCtxGetDevice, device) { *device = machine().current_context().device; };
 }
 
+CUresult cuCtxSetLimit(CUlimit limit, size_t value) {
+  STAND_IN_CALL(cuCtxSetLimit, limit, value) {
+    if (limit != CU_LIMIT_STACK_SIZE) throw Failure{CUDA_ERROR_UNSUPPORTED_LIMIT};
+    make_room_for_stack(machine().current_context(), value);
+  };
+}
+
 CUresult cuCtxSynchronize() {
   return Call{CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, "cuCtxSynchronize", nullptr, __builtin_return_address(0)}
          << [] {

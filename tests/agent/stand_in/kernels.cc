@@ -14,8 +14,14 @@ constexpr uint64_t warp_size = 32;
 constexpr uint64_t ns_per_us = 1000;
 constexpr uint64_t slowdown_of_a_twin = 2;
 
-// A store to global memory, whose guard is not "never".
-bool is_store(uint64_t instruction) { return (instruction & 0xfff) == 0x986 && (instruction >> 12 & 0xf) != 0xf; }
+constexpr uint64_t global_load = 0x981;
+constexpr uint64_t global_store = 0x986;
+
+// With a guard other than "never".
+bool has_instruction(const Function& function, uint64_t opcode) {
+  return std::ranges::any_of(function.code,
+                             [&](uint64_t word) { return (word & 0xfff) == opcode && (word >> 12 & 0xf) != 0xf; });
+}
 
 class Running {
  public:
@@ -23,11 +29,19 @@ class Running {
     const auto& variables = launch.function->module->variables;
     const auto found = variables.find("warpsight_counters_" + launch.function->name);
     if (found != variables.end()) counters_ = found->second->address;
+    if (counters_ != 0) ++machine().tallies[is_agents_ ? "echoes" : "twins in place"];
   }
 
   uint64_t begin() {
-    amount_ = launch_.arguments.work + number_at(launch_.arguments.more);
-    if (launch_.function->name == "meet") ++number_at(launch_.arguments.totals);
+    static auto* last_read = new std::map<CUdeviceptr, uint32_t>;
+    const auto& [totals, more, work] = launch_.arguments;
+    amount_ = work;
+    if (has_instruction(*launch_.function, global_load)) {
+      amount_ += number_at(more);
+      if (is_agents_ && (*last_read)[more] != number_at(more)) report_misuse("an echo has found other data");
+      (*last_read)[more] = number_at(more);
+    }
+    if (launch_.function->name == "meet") ++number_at(totals);
     return std::max<uint64_t>(amount_, 1) * ns_per_us * (counters_ != 0 ? slowdown_of_a_twin : 1);
   }
 
@@ -37,8 +51,7 @@ class Running {
     const Function& function = *launch_.function;
     if (function.handle == nullptr) return report_misuse(function.name + " ran after its module was unloaded");
     if (function.name == "add_bias") amount_ += number_at(function.module->variables.at("bias")->address);
-    uint32_t& total = number_at(launch_.arguments.totals);
-    if (function.name != "meet" && std::ranges::any_of(function.code, is_store)) total += amount_;
+    if (has_instruction(function, global_store)) number_at(launch_.arguments.totals) += amount_;
     if (counters_ == 0) return;
     // A kernel without branches has two probes: of its lanes, and of its warps.
     const uint64_t blocks = uint64_t{launch_.grid[0]} * launch_.grid[1] * launch_.grid[2];
@@ -63,13 +76,6 @@ class Running {
   uint32_t nowhere_ = 0;
 };
 
-// Every thread that the GPU can hold gets room for the largest stack so far.
-void make_room_for_stack(Context& context, size_t stack_bytes) {
-  if (stack_bytes <= context.stack_bytes) return;
-  machine().resize(context, context_bytes + stack_bytes * multiprocessors * threads_per_multiprocessor);
-  context.stack_bytes = stack_bytes;
-}
-
 void launch(CUfunction function, const auto& shape, void** pointers, void** extra) {
   const std::shared_ptr<Stream> stream = machine().stream(shape.hStream);
   const Launch launch{function_in(*stream->context, function),
@@ -88,9 +94,15 @@ void launch(CUfunction function, const auto& shape, void** pointers, void** extr
 
 }  // namespace
 
+void make_room_for_stack(Context& context, size_t stack_bytes) {
+  if (stack_bytes <= context.stack_bytes) return;
+  machine().resize(context, context_bytes + stack_bytes * multiprocessors * threads_per_multiprocessor);
+  context.stack_bytes = stack_bytes;
+}
+
 Arguments read_arguments(void** pointers, void** extra) {
   Arguments arguments;
-  for (size_t index = 0; index < argument_places.size(); ++index) {
+  for (size_t index = 0; index < argument_places.size() && (pointers != nullptr || extra != nullptr); ++index) {
     const auto [offset, size] = argument_places.at(index);
     // In `extra`, the buffer is taken to come before its size.
     std::memcpy(reinterpret_cast<char*>(&arguments) + offset,

@@ -65,6 +65,8 @@ std::shared_ptr<Function> function_in(Context& context, CUfunction function_or_k
 void unload(const std::shared_ptr<Module>& module);
 uint64_t checksum_of(std::span<const uint8_t> image);
 
+// Every thread that the GPU can hold gets room for the largest stack so far.
+void make_room_for_stack(Context& context, size_t stack_bytes);
 Arguments read_arguments(void** pointers, void** extra);
 void run(const Launch& launch, Stream& stream);
 void add_node(Graph& graph, const Launch& launch, const void* original = nullptr);

@@ -135,6 +135,20 @@ CUresult cuMemGetAddressRange(CUdeviceptr* base, size_t* size, CUdeviceptr addre
   };
 }
 
+CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
+  STAND_IN_CALL(cuPointerGetAttribute, value, attribute, address) {
+    const std::shared_ptr<Memory> memory = machine().memory_at(address);
+    if (!memory) throw Failure{CUDA_ERROR_INVALID_VALUE};
+    switch (attribute) {
+      case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: *static_cast<CUdeviceptr*>(value) = memory->address; break;
+      case CU_POINTER_ATTRIBUTE_RANGE_SIZE: *static_cast<size_t*>(value) = memory->size; break;
+      case CU_POINTER_ATTRIBUTE_MEMORY_TYPE: *static_cast<unsigned*>(value) = CU_MEMORYTYPE_DEVICE; break;
+      case CU_POINTER_ATTRIBUTE_IS_MANAGED: *static_cast<unsigned*>(value) = 0; break;
+      default: refuse_misuse("the stand-in lacks this attribute", CUDA_ERROR_INVALID_VALUE);
+    }
+  };
+}
+
 CUresult cuMemHostAlloc(void** address, size_t size, unsigned flags) {
   STAND_IN_CALL(cuMemHostAlloc, address, size, flags) {
     machine().require_no_capture();

@@ -20,10 +20,12 @@ std::span<const T> table_at(const void* image, size_t offset, size_t bytes) {
   return {reinterpret_cast<const T*>(static_cast<const char*>(image) + offset), bytes / sizeof(T)};
 }
 
+bool is_cubin(const void* image) { return std::strncmp(static_cast<const char*>(image), ELFMAG, SELFMAG) == 0; }
+
 // The driver is not told its size.
 std::vector<uint8_t> copy_image(const void* image) {
   const auto& header = *static_cast<const Elf64_Ehdr*>(image);
-  if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) throw Failure{CUDA_ERROR_INVALID_IMAGE};
+  if (!is_cubin(image)) throw Failure{CUDA_ERROR_INVALID_IMAGE};
   size_t size = std::max(header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr),
                          header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr));
   for (const Elf64_Shdr& section : table_at<Elf64_Shdr>(image, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr))) {
@@ -88,6 +90,19 @@ std::shared_ptr<Module> load(Context& context, std::vector<uint8_t> image, CUlib
   return module;
 }
 
+// Its one kernel does nothing.
+std::shared_ptr<Module> compile(Context& context, const std::string& ptx) {
+  const std::string_view before_name = ".entry ";
+  const size_t start = ptx.find(before_name) + before_name.size();
+  const std::shared_ptr<Module> module = machine().create<Module>(&context, ptx.size());
+  const std::shared_ptr<Function> function = machine().create<Function>(&context);
+  function->name = ptx.substr(start, ptx.find('(', start) - start);
+  function->module = module;
+  module->functions[function->name] = function;
+  tell_of_module(CUPTI_CBID_RESOURCE_MODULE_LOADED, *module);
+  return module;
+}
+
 // One thread at a time, callbacks and all.
 std::shared_ptr<Module> module_of(Context& context, CUlibrary library) {
   static bool is_loading = false;
@@ -145,7 +160,9 @@ STAND_IN_SINCE(12040, cuModuleGetFunctionCount, count_functions);
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   STAND_IN_CALL(cuModuleLoadData, module, image) {
     machine().wait_for_context(machine().current_context());
-    *module = handle_of(load(machine().current_context(), copy_image(image)));
+    Context& context = machine().current_context();
+    *module = handle_of(is_cubin(image) ? load(context, copy_image(image))
+                                        : compile(context, static_cast<const char*>(image)));
   };
 }
 
