@@ -19,6 +19,7 @@ SOURCES = sorted(path for path in (ROOT / "src/agent").rglob("*.cc") if path.ste
 # A pattern for the name, the first release in which it is as it is today, and what the agent does before that.
 HANDLED = [
     (r"cuFuncGetName|cuModuleGetFunctionCount", "12.4", "does without: dlsym gives null"),
+    (r"cu\w*GreenCtx\w*|CUgreenCtx|CUdevResource|CU_DEV_RESOURCE_TYPE_SM", "12.4", "finds no green context"),
     (r"CUpti_PCSamplingPCData", "12.4", "strides by the size that the loaded CUPTI has"),
     (r"(?i)cupti_?(RangeProfiler|Profiler_?Host|Metric_Type|Profiler_Type)\w+", "12.6", "reads no counters"),
 ]
@@ -58,7 +59,7 @@ def used(tmp_path_factory):
     """The facts about each name that the agent was compiled with."""
     scratch = tmp_path_factory.mktemp("built")
     words = words_of_the_agent()
-    names = {word for word in words if re.match(r"cu[A-Z]|cupti[A-Z]|CU", word)}
+    names = {word for word in words if re.match(r"cu[A-Z]|cupti[A-Z]|CU", word)} - {"CUDA_VERSION"}
     symbols = set(map(Declarations(build_folders(), scratch).expand, names))
     built = Declarations(build_folders(), scratch, symbols)
     facts = {name: built.facts(name) for name in symbols}
@@ -87,7 +88,7 @@ def needs_cupti(release):
 
 
 def differences(name, ours, theirs):
-    """A member that the agent never names may come and go."""
+    """Padding may change, and a member that the agent never names may come and go."""
     if theirs is None:
         return [f"{name} is missing"]
     return [
@@ -95,6 +96,7 @@ def differences(name, ours, theirs):
         for member, fact in ours.items()
         if theirs.get(member) != fact
         and (member in theirs or words_of_the_agent().issuperset(member.split(".")))
+        and not member.startswith("_")
         and not (member == "" and re.fullmatch(SIZED, name))
     ]
 
