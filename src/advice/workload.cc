@@ -73,15 +73,12 @@ double chance_after(const Slice& slice, const Warps& warps, uint32_t block, uint
 Launch::Launch(const profile::Kernel& kernel, const profile::Device* device, const Shape3& shape) {
   const device::Arch arch =
       device::Arch::parse(device != nullptr ? device->arch : kernel.arch).value_or(device::Arch());
-  speeds = device::speeds_of(arch);
+  speeds = device == nullptr
+               ? device::speeds_of(arch)
+               : device::speeds_of(arch, device::Stated{device->name, device->multiprocessors, 1e3 * device->clock_khz,
+                                                        static_cast<double>(device->dram_bytes_per_second),
+                                                        static_cast<double>(device->l2_bytes)});
   limits = device::limits_of(arch).value_or(device::limits_of({90}).value_or(device::Limits()));
-  if (device != nullptr) {
-    if (device->multiprocessors != 0) speeds.multiprocessors = device->multiprocessors;
-    if (device->clock_khz != 0) speeds.cycles_per_second = 1e3 * device->clock_khz;
-    if (device->dram_bytes_per_second != 0)
-      speeds.dram_bytes_per_second = static_cast<double>(device->dram_bytes_per_second);
-    if (device->l2_bytes != 0) speeds.l2_bytes = static_cast<double>(device->l2_bytes);
-  }
   const profile::Config* launches = kernel.main_launches();
   if (!kernel.classes.empty() && kernel.classes.front().multiprocessors != 0)
     speeds.multiprocessors = kernel.classes.front().multiprocessors;

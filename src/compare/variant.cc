@@ -38,10 +38,7 @@ void add_rollup(const profile::Rollup& rollup, KernelFacts& facts) {
   if (!rollup.total.counts) return;
   totals["warps"] = rollup.total.counts->warps;
   totals["lanes"] = rollup.total.counts->lanes;
-  totals["flops"] = 0;
-  if (const auto flops = rollup.work.find("flops"); flops != rollup.work.end()) {
-    for (const auto& [precision, amount] : flops->second) totals["flops"] += amount;
-  }
+  if (const std::optional<uint64_t> flops = profile::total_of(rollup.work, "flops")) totals["flops"] = *flops;
   for (size_t kind = 0; kind < profile::traffic_names.size(); ++kind) {
     const std::optional<profile::Traffic>& traffic = rollup.total.traffic.at(kind);
     if (!traffic) continue;

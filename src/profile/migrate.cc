@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "profile/rollup.h"
 #include "wire/likeness.h"
 
 namespace warpsight::profile {
@@ -60,6 +61,7 @@ void add_classes_of_shapes(Kernel& kernel, bool starts_early) {
 void migrate_from_format_3(Profile& profile) {
   const std::set<std::string_view> early_starters = find_early_starters(profile.timeline);
   for (Kernel& kernel : profile.kernels) {
+    mark_padding(kernel);
     if (kernel.is_cuda()) add_classes_of_shapes(kernel, early_starters.contains(kernel.id));
   }
 }

@@ -2,6 +2,8 @@
 
 #include <ranges>
 
+#include "base/text.h"
+
 namespace warpsight::profile {
 
 void Sum::add(const Instruction& instruction, const Access* access) {
@@ -31,6 +33,19 @@ void mark_padding(Kernel& kernel) {
 void add_work(const Kernel& kernel, uint32_t offset, const Counts& counts, WorkDone& done) {
   for (auto [entry, end] = kernel.work.equal_range(offset); entry != end; ++entry)
     done[entry->second.unit][entry->second.kind] += counts.lanes_on * entry->second.per_lane;
+  // A product in tensor memory takes its shape from a descriptor, which only the run has.
+  const auto found = std::ranges::lower_bound(kernel.instructions, offset, {}, &Instruction::offset);
+  if (counts.lanes_on != 0 && found != kernel.instructions.end() && found->opcode_class == "tensor" &&
+      contains(found->text, "idesc["))
+    done[uncounted_work].try_emplace(contains(found->text, "IMMA") ? "integer_ops" : "flops");
+}
+
+std::optional<uint64_t> total_of(const WorkDone& done, std::string_view unit) {
+  if (done.contains(uncounted_work) && done.at(uncounted_work).contains(unit)) return std::nullopt;
+  if (!done.contains(unit)) return 0;
+  uint64_t total = 0;
+  for (const auto& [kind, amount] : done.at(unit)) total += amount;
+  return total;
 }
 
 Counts total_of(const Slice& slice) {

@@ -14,7 +14,9 @@ struct Sum {
   void add(const Instruction& instruction, const Access* access);
 };
 
-// By unit, then by precision or address space.
+// By unit, then by precision or address space. Under `uncounted_work` are the units that also have work of unknown
+// size.
+inline constexpr std::string_view uncounted_work = "uncounted";
 using WorkDone = std::map<std::string_view, std::map<std::string_view, uint64_t>>;
 
 // The entry for an offset, or null.
@@ -66,6 +68,8 @@ inline constexpr std::string_view padding_class = "padding";
 void mark_padding(Kernel& kernel);
 
 void add_work(const Kernel& kernel, uint32_t offset, const Counts& counts, WorkDone& done);
+// Nothing if some of it could not be counted.
+std::optional<uint64_t> total_of(const WorkDone& done, std::string_view unit);
 Counts total_of(const Slice& slice);
 Rollup roll_up(const Kernel& kernel, const UserCode& user_code);
 

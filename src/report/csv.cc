@@ -94,12 +94,7 @@ std::string header_of(const View& view) {
 }
 
 std::optional<uint64_t> total_work(const profile::Rollup& rollup, std::string_view unit) {
-  if (!rollup.total.counts) return std::nullopt;
-  uint64_t total = 0;
-  for (const auto& [its_unit, amounts] : rollup.work) {
-    for (const auto& [kind, amount] : amounts) total += its_unit == unit ? amount : 0;
-  }
-  return total;
+  return rollup.total.counts ? profile::total_of(rollup.work, unit) : std::nullopt;
 }
 
 // Warps and lanes, as two cells.

@@ -36,9 +36,7 @@ void set_work(Json& object, profile::WorkDone done, bool with_zeros) {
                                              {"integer_ops", "integer_ops", "integer_ops_by_kind"},
                                              {"bytes", "bytes_requested", "bytes_requested_by_space"}}) {
     if (!with_zeros && done[unit].empty()) continue;
-    uint64_t total = 0;
-    for (const auto& [kind, amount] : done[unit]) total += amount;
-    object[key] = total;
+    set_if_known(object, key, profile::total_of(done, unit));
     Json& parts = object[parts_key] = Json::object();
     for (const auto& [kind, amount] : done[unit]) parts[std::string(kind)] = amount;
   }

@@ -139,6 +139,8 @@ std::string KernelText::facts() const {
                                                     : "integer operations";
     if (!parts.empty()) text += printable(fmt::format("  {}: {}", name, fmt::join(parts, ", "))) + "\n";
   }
+  if (rollup_.work.contains(profile::uncounted_work))
+    text += "  its products in tensor memory are not counted, since their size is not in the code\n";
   return text;
 }
 
