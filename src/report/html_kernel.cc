@@ -189,6 +189,7 @@ void add_counts(Json& object, const Kernel& kernel) {
   for (const Instruction& one : kernel.instructions) profile::add_work(kernel, one.offset, of(one), done);
   Json& work = object["work"] = Json::object();
   for (const auto& [unit, kinds] : done) {
+    if (unit == profile::uncounted_work || !profile::total_of(done, unit)) continue;
     for (const auto& [kind, amount] : kinds) work[std::string(unit)][std::string(kind)] = amount;
   }
 }
