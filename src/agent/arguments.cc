@@ -59,12 +59,6 @@ bool ArgumentReader::read(void** parameters, void** extra, wire::Blob& arguments
   return true;
 }
 
-std::vector<void*> ArgumentReader::parameters_in(wire::Blob& arguments) const {
-  std::vector<void*> parameters(places_.size());
-  std::ranges::transform(places_, parameters.begin(), [&](const auto& place) { return &arguments.at(place[0]); });
-  return parameters;
-}
-
 void ArgumentReader::find_pointers(const wire::Blob& arguments) {
   for (size_t slot = 0; slot < slots_.size(); ++slot) {
     if (slots_[slot] != Slot::unknown || slot_of(steering_, slot) == 0) continue;

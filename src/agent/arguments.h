@@ -22,8 +22,6 @@ class ArgumentReader {
 
   // From a launch's `kernelParams` or `extra`, laid out as in the constant bank. False if they cannot be read.
   bool read(void** parameters, void** extra, wire::Blob& arguments) const;
-  // The other way round, pointing into `arguments`.
-  std::vector<void*> parameters_in(wire::Blob& arguments) const;
 
   // Learns which slots hold pointers, by asking the driver about the first large number in each.
   void find_pointers(const wire::Blob& arguments);

@@ -1,6 +1,7 @@
 #include "agent/echoes.h"
 
 #include "agent/own_thread.h"
+#include "agent/silent_launch.h"
 
 namespace warpsight::agent {
 namespace {
@@ -12,7 +13,7 @@ using std::chrono::steady_clock;
 constexpr uint32_t most_offers_replaced = 1024;
 constexpr double least_share_for_an_offer = 0.002;
 // An echo takes about as long as its launch. All of them get this much, and a tenth of the program's time on the GPU.
-constexpr uint64_t allowance_ns = 5'000'000'000;
+constexpr uint64_t allowance_ns = 10'000'000'000;
 constexpr double allowed_share = 0.1;
 constexpr milliseconds longest_catching_up{100};
 constexpr uint64_t second_ns = 1'000'000'000;
@@ -42,23 +43,6 @@ std::optional<std::set<CUdeviceptr>> allocations_of(const std::vector<uint32_t>&
     allocations.insert(start);
   }
   return allocations.empty() ? std::nullopt : std::optional(allocations);
-}
-
-void launch_silently(CUfunction twin, const wire::LaunchShape& shape, const std::array<uint32_t, 3>& cluster,
-                     std::vector<void*> parameters, CUstream stream) {
-  const Driver& driver = Driver::get();
-  constexpr uint32_t largest_portable_cluster = 8;
-  const uint32_t blocks_in_cluster = cluster[0] * cluster[1] * cluster[2];
-  if (blocks_in_cluster > largest_portable_cluster)
-    driver.set_function_attribute(twin, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
-  driver.set_function_attribute(twin, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                                static_cast<int>(shape.dynamic_shared_bytes));
-  CUlaunchAttribute clustered{CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
-  clustered.value.clusterDim = {cluster[0], cluster[1], cluster[2]};
-  const auto& [grid, block, shared_bytes] = shape;
-  const CUlaunchConfig config{grid[0],  grid[1],      grid[2], block[0],   block[1],
-                              block[2], shared_bytes, stream,  &clustered, blocks_in_cluster > 1 ? 1U : 0U};
-  check(driver.launch_with(&config, twin, parameters.data(), nullptr), "launch its echo");
 }
 
 }  // namespace
@@ -94,8 +78,7 @@ void Echoes::run(Function& function, std::span<const std::shared_ptr<Series>> la
       wire::Counters counters{function.id, 1, series->shape.threads()};
       counters.arguments = arguments != nullptr ? *arguments : series->arguments;
       counters.memory = twin.count(stream, [&](CUfunction silent) {
-        launch_silently(silent, series->shape, latest.cluster,
-                        function.argument_reader.parameters_in(counters.arguments), stream);
+        launch_silently(silent, series->shape, latest.cluster, counters.arguments, stream);
       });
       const bool is_of_all = function.echoing == Echoing::at_any_time;
       link_.send(wire::Echo{series->shape, series->id, latest.ns, is_of_all, std::move(counters)});

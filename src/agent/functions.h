@@ -34,6 +34,9 @@ class Functions {
   wire::Probing probing() const { return probing_; }
   // Those that may yet get counts, also if their modules are gone.
   std::vector<std::shared_ptr<Function>> wanted();
+  void note_not_probed(const Function& function, const std::string& reason) {
+    link_.send(wire::NotProbed{function.id, reason});
+  }
   void forget_unloaded();
   CUstream own_stream(CUcontext context);
 

@@ -29,11 +29,19 @@ void Graph::follow(const std::function<void(std::optional<ShadowGraph>&)>& chang
     change(shadow_);
   } catch (const std::exception& error) {
     shadow_.reset();
-    nodes_.clear();
-    uses_.clear();
-    kernels_ = std::make_shared<GraphKernels>(
-        GraphKernels{{}, 0, std::string("it is in a CUDA graph that is timed only: ") + error.what()});
+    why_timed_only_ = std::string("it is in a CUDA graph that is timed only: ") + error.what();
   }
+  if (shadow_ || why_timed_only_.empty()) return;
+  nodes_.clear();
+  uses_.clear();
+  kernels_ = std::make_shared<GraphKernels>(GraphKernels{{}, 0, why_timed_only_});
+}
+
+void Graph::read_for_echoes(CUgraph source, CUcontext context) {
+  if (shadow_ || context == nullptr || functions_.probing() != wire::Probing::sparing) return;
+  const ContextScope scope(context);
+  take_kernels(kernels_in(source), context);
+  for (const auto& [id, use] : uses_) functions_.note_not_probed(*use.function, why_timed_only_);
 }
 
 void Graph::release() {
@@ -42,11 +50,13 @@ void Graph::release() {
   if (last_replay_ != nullptr) Driver::get().destroy_event(std::exchange(last_replay_, nullptr));
 }
 
-void Graph::read_kernels(CUcontext context) {
+void Graph::read_kernels(CUcontext context) { take_kernels(shadow_->kernels(), context); }
+
+void Graph::take_kernels(const std::vector<CUDA_KERNEL_NODE_PARAMS>& kernels, CUcontext context) {
   nodes_.clear();
   uses_.clear();
   wire::Blob arguments;
-  for (const CUDA_KERNEL_NODE_PARAMS& kernel : shadow_ ? shadow_->kernels() : std::vector<CUDA_KERNEL_NODE_PARAMS>()) {
+  for (const CUDA_KERNEL_NODE_PARAMS& kernel : kernels) {
     Node& node = nodes_.emplace_back();
     const std::shared_ptr<Function> function = function_of(kernel, context);
     if (!function) continue;
@@ -67,8 +77,11 @@ void Graph::read_kernels(CUcontext context) {
 }
 
 void Graph::publish_kernels() {
-  GraphKernels kernels{
-      {}, nodes_.size(), "it is in a CUDA graph that may change its constants, or on another GPU than the graph's"};
+  GraphKernels kernels{{},
+                       shadow_ ? nodes_.size() : 0,
+                       shadow_
+                           ? "it is in a CUDA graph that may change its constants, or on another GPU than the graph's"
+                           : why_timed_only_};
   for (const auto& [use, series, is_swapped] : nodes_) {
     if (use == nullptr) continue;
     const Function& function = *use->function;

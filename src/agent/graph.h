@@ -17,6 +17,8 @@ class Graph {
 
   // Makes a change to the shadow. If that fails, the graph is only timed from then on.
   void follow(const std::function<void(std::optional<ShadowGraph>&)>& change);
+  // One that has no shadow cannot take twins, but its kernels can still have echoes until it is changed.
+  void read_for_echoes(CUgraph source, CUcontext context);
   // Frees what it holds in the driver.
   void release();
 
@@ -58,6 +60,7 @@ class Graph {
   std::shared_ptr<Function> function_of(const CUDA_KERNEL_NODE_PARAMS& node, CUcontext context);
   void discard_twins();
   void read_kernels(CUcontext context);
+  void take_kernels(const std::vector<CUDA_KERNEL_NODE_PARAMS>& kernels, CUcontext context);
   void publish_kernels();
   void prepare_twins(CUcontext context);
   std::shared_ptr<Series> due_series(Use& use, uint64_t replays);
@@ -66,6 +69,7 @@ class Graph {
 
   Functions& functions_;
   std::optional<ShadowGraph> shadow_;
+  std::string why_timed_only_;
   bool changed_ = true;  // since the uses were read
   uint64_t changes_ = 0;
   std::map<uint32_t, Use> uses_;  // by the function's number

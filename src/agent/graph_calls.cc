@@ -53,11 +53,11 @@ void GraphCalls::on_call(const std::string& name, const CUpti_CallbackData& call
     const std::lock_guard hold(mutex_);
     graphs_.erase(executable);
   } else if (call.callbackSite == CUPTI_API_EXIT && succeeded(call)) {
-    on_change(name, call.functionParams);
+    on_change(name, call.functionParams, call.context);
   }
 }
 
-void GraphCalls::on_change(const std::string& name, const void* arguments) {
+void GraphCalls::on_change(const std::string& name, const void* arguments, CUcontext context) {
   if (name.starts_with("cuGraphInstantiate")) {
     const Instantiation call = arguments_as<Instantiation>(arguments);
     {
@@ -65,7 +65,9 @@ void GraphCalls::on_change(const std::string& name, const void* arguments) {
       const std::lock_guard hold(mutex_);
       graphs_.erase(*call.executable);
     }
-    return graph_of(*call.executable)->follow([&](auto& shadow) { shadow.emplace(call.graph, *call.executable); });
+    const std::shared_ptr<Graph> graph = graph_of(*call.executable);
+    graph->follow([&](auto& shadow) { shadow.emplace(call.graph, *call.executable); });
+    return graph->read_for_echoes(call.graph, context);
   }
   graph_of(arguments_as<CUgraphExec>(arguments))->follow([&](std::optional<ShadowGraph>& shadow) {
     if (!shadow) return;

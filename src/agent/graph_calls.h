@@ -23,7 +23,7 @@ class GraphCalls {
  private:
   std::shared_ptr<Graph> graph_of(CUgraphExec executable);
   void on_launch(const CUpti_CallbackData& call, bool per_thread, bool measuring);
-  void on_change(const std::string& name, const void* arguments);
+  void on_change(const std::string& name, const void* arguments, CUcontext context);
 
   Functions& functions_;
   LaunchLog& launch_log_;

@@ -65,9 +65,9 @@ void ShadowGraph::set_enabled(CUgraphNode node, bool enabled) {
   if (!enabled) disabled_.insert(own);
 }
 
-std::vector<CUDA_KERNEL_NODE_PARAMS> ShadowGraph::kernels() const {
+std::vector<CUDA_KERNEL_NODE_PARAMS> kernels_in(CUgraph graph, const std::set<CUgraphNode>& disabled) {
   Contents contents;
-  read_graph(graph_.get(), disabled_, contents);
+  read_graph(graph, disabled, contents);
   std::vector<CUDA_KERNEL_NODE_PARAMS> kernels(contents.kernels.size());
   for (size_t index = 0; index < kernels.size(); ++index) kernels[index] = contents.kernels[index].second;
   return kernels;

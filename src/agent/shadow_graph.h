@@ -12,6 +12,9 @@
 
 namespace warpsight::agent {
 
+// Each kernel that a launch of the graph runs, but for those in conditional nodes.
+std::vector<CUDA_KERNEL_NODE_PARAMS> kernels_in(CUgraph graph, const std::set<CUgraphNode>& disabled = {});
+
 // Each method throws if it cannot do its job, and the shadow is then of no more use.
 class ShadowGraph {
  public:
@@ -26,7 +29,7 @@ class ShadowGraph {
   bool has_disabled_nodes() const { return !disabled_.empty(); }
 
   // Each kernel that a replay runs.
-  std::vector<CUDA_KERNEL_NODE_PARAMS> kernels() const;
+  std::vector<CUDA_KERNEL_NODE_PARAMS> kernels() const { return kernels_in(graph_.get(), disabled_); }
   CUgraphExec instantiate(const Swap& swap) const;
 
  private:

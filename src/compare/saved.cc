@@ -81,7 +81,15 @@ std::shared_ptr<const profile::Kernel> read_code(const Saved& saved) {
 
 void read_measurements(const Saved& saved, KernelFacts& kernel) {
   for (const Saved& config : member(saved, "configs")) {
-    if (config.contains("grid")) kernel.launched.push_back(read_config(config));
+    if (!config.contains("grid")) continue;
+    Launched& launched = kernel.launched.emplace_back(read_config(config));
+    // As from a profile: the time is that of the first class of this shape, if that is only a part of it.
+    for (const Saved& one : member(saved, "classes")) {
+      const Launched main = read_config(one);
+      if (main.shape != launched.shape) continue;
+      if (one.at("launches") < config.at("launches")) launched.time = main.time;
+      break;
+    }
   }
   if (!kernel.launched.empty()) kernel.cache_mode = cache_as_found;
   for (const Saved& range : member(saved, "ranges")) kernel.ranges.push_back({range.at("names")});

@@ -70,7 +70,11 @@ KernelFacts facts_of(profile::Kernel kernel, const profile::UserCode& user_code)
   for (const profile::Config& config : kernel.configs) {
     Launched& launched = facts.launched.emplace_back(Launched{config.shape});
     if (config.occupancy) launched.occupancy = config.occupancy->theoretical;
-    if (const std::optional<profile::Timing>& time = config.launches.untouched; time && time->median_ns != 0)
+    // Where launches of one shape differ, their median may be of those that hardly matter.
+    const auto main = std::ranges::find(kernel.classes, config.shape, &profile::Config::shape);
+    const bool is_part = main != kernel.classes.end() && main->launches.count < config.launches.count;
+    if (const std::optional<profile::Timing>& time = (is_part ? main->launches : config.launches).untouched;
+        time && time->median_ns != 0)
       launched.time = {static_cast<double>(time->median_ns), spread_of(time->launches, time->median_ns, time->min_ns)};
   }
   if (const auto counts = kernel.collected.find("counts"); counts != kernel.collected.end())

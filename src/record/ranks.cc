@@ -3,24 +3,15 @@
 #include <sys/socket.h>
 
 #include <fstream>
-#include <numeric>
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "record/classes.h"
 
 namespace warpsight::record {
 namespace {
 
 constexpr const char* command_for_each_rank = "warpsight profile -o run.%r.wsp -- PROGRAM";
-
-// As for a whole kernel, a launch that has no time of its own is taken as the median.
-uint64_t estimated_total_ns(const Samples& samples) {
-  std::vector<uint64_t> times = samples.untouched_ns.empty() ? samples.probed_ns : samples.untouched_ns;
-  if (times.empty()) return 0;
-  std::ranges::sort(times);
-  return std::accumulate(times.begin(), times.end(), uint64_t{0}) +
-         (samples.launches - times.size()) * std::midpoint(times[(times.size() - 1) / 2], times[times.size() / 2]);
-}
 
 }  // namespace
 
@@ -86,7 +77,9 @@ void note_unseen_ranks(std::span<const ProcessRecords> processes, profile::Profi
 void add_rank_shares(const ProcessRecords& process, const std::map<uint32_t, profile::Kernel*>& kernels) {
   for (const auto& [id, kernel] : kernels) {
     for (const auto& [shape, samples] : process.functions.at(id).shapes) {
-      const uint64_t total_ns = estimated_total_ns(samples);
+      const uint64_t total_ns =
+          profile::Launches{samples.launches, summarize(samples.untouched_ns), summarize(samples.probed_ns)}
+              .estimated_total_ns();
       profile::ProcessShare& own = kernel->processes[process.id()];
       own = {own.launches + samples.launches, own.total_ns + total_ns};
       if (!process.rank) continue;

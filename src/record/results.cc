@@ -205,7 +205,8 @@ PartsSum sum_parts(std::span<const CountedPart* const> parts, const sass::Progra
 std::string why_some_are_missing(const KernelRecords& records) {
   std::string reason;
   for (const FunctionRecord* record : records.counted) {
-    if (!record->why_not_probed.empty()) reason = record->why_not_probed;
+    const bool needs_no_probes = std::ranges::any_of(record->echoes, &wire::Echo::is_of_all_in_series);
+    if (!record->why_not_probed.empty() && !needs_no_probes) reason = record->why_not_probed;
   }
   return reason;
 }

@@ -315,7 +315,12 @@ Json html_kernel_summary(const profile::Kernel& kernel) {
   set_if_known(object, "spill_stores", resources.spill_store_bytes);
   set_if_known(object, "spill_loads", resources.spill_load_bytes);
   set_if_known(object, "instructions", kernel.instruction_count);
-  if (kernel.launches) object.update(page::launches_of(*kernel.launches, kernel.estimated_total_ns()));
+  if (kernel.launches) {
+    // The page sets the time of one launch beside the counts, so both are of the first class.
+    object.update(page::launches_of(kernel.classes.empty() ? *kernel.launches : kernel.classes.front().launches,
+                                    kernel.estimated_total_ns()));
+    object["count"] = kernel.launches->count;
+  }
   for (const auto& [measurement, how] : kernel.collected)
     object["collected"][measurement] = {{"status", how.status}, {"launches", how.launches}, {"reason", how.reason}};
   if (const profile::Config* config = kernel.main_launches(); config != nullptr && config->occupancy)

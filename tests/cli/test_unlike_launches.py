@@ -1,5 +1,6 @@
 """Kernels whose launches differ, or that are launched once, from recordings and from profiles of format 3."""
 
+import csv
 import shlex
 import sqlite3
 
@@ -69,3 +70,11 @@ def test_format_3_keeps_its_counts_and_loses_the_verdicts_that_they_cannot_suppo
 def test_format_3_judges_no_dependent_launch_by_its_wait():
     kernels = of_format_3("dependent")
     assert "bound" in kernels["lead"] and "its wait" in kernels["follow"]["no_verdict"]
+
+
+@pytest.mark.parametrize("form", ["wsp", "json"])
+def test_a_comparison_times_a_shape_by_its_launches_that_matter(recorded, form):
+    large = by_name(recorded("unlike_sizes")[1])["seldom_large"]["classes"][0]["time"]["median_ns"]
+    warpsight("report", "a run.wsp", "--format", "json", "-o", "a run.json")
+    compared = warpsight("compare", "a run.wsp", f"a run.{form}", "--kernel", "seldom_large", "--format", "csv").stdout
+    assert [float(row["time_ns"]) for row in csv.DictReader(compared.splitlines())] == [large, large]

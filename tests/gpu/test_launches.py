@@ -128,6 +128,11 @@ def test_a_graph_that_cannot_be_probed_is_timed(profile, way, last_number, name)
     assert "CUDA graph" in kernel["collected"]["counts"]["reason"]
 
 
+def test_a_graph_that_cannot_be_probed_still_has_echoes(profile):
+    kernel = by_name(profile([GRAPHS, "allocating"])[1])["add"]
+    assert (kernel["time"]["launches"], counted(kernel)) == (3, 1)
+
+
 def test_launches_are_labelled_with_their_ranges(profile):
     kernels = by_name(profile([WAYS, "ranges"])[1])
     labels = {name: [(one["names"], one["launches"]) for one in kernel["ranges"]] for name, kernel in kernels.items()}
