@@ -221,8 +221,13 @@ void Graph::end_replay(CUstream stream, bool launched) {
   if (with_twins_ != nullptr && (functions_.probing() != wire::Probing::always || free_gpu_bytes() < bytes_for_code))
     discard_twins();
   if (!shadow_) return;
-  if (last_replay_ == nullptr) Driver::get().create_event(&last_replay_, CU_EVENT_DISABLE_TIMING);
-  Driver::get().record_event(last_replay_, stream);
+  try {
+    if (last_replay_ == nullptr)
+      check(Driver::get().create_event(&last_replay_, CU_EVENT_DISABLE_TIMING), "order its replays");
+    check(Driver::get().record_event(last_replay_, stream), "order its replays");
+  } catch (const std::exception&) {
+    follow([](auto&) { throw; });
+  }
 }
 
 }  // namespace warpsight::agent

@@ -112,7 +112,8 @@ bool LaunchLog::wait_until_idle(std::chrono::milliseconds patience, CUcontext co
 bool LaunchLog::has_polling_launch(CUcontext context) {
   const std::lock_guard hold(mutex_);
   return std::ranges::any_of(announced_, [&](auto& launch) {
-    return launch.second.handling.polls && launch.second.handling.context == context;
+    const Handling& handling = launch.second.handling;
+    return (handling.polls || (handling.schedule && handling.schedule->polls)) && handling.context == context;
   });
 }
 

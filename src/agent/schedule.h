@@ -6,6 +6,7 @@
 // for more probes, and many series in one tally need only one.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -89,6 +90,9 @@ class Schedule {
   uint64_t total_ns();
   // True once for each tally that has come to hold much of the time, and none of whose launches was sampled for stalls.
   bool take_need_for_stalls();
+
+  // That its kernel may wait for another is learnt with its twin, when launches may be under way already.
+  std::atomic<bool> polls = false;
 
  private:
   struct Kind {

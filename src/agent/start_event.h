@@ -38,11 +38,13 @@ class StartEvent {
   void end_pause(uint64_t began_ns, CUstream stream) {
     if (began_ns == 0) return;
     const std::lock_guard hold(mutex_);
-    CUevent event = event_.exchange(nullptr);
+    CUevent event = event_;
     // Each thread has its own stream of that name.
     if (event != nullptr && or_legacy(stream) == stream_ && stream != CU_STREAM_PER_THREAD &&
         wire::monotonic_ns() > began_ns + shortest_pause_ns)
       Driver::get().record_event(event, stream);
+    // Only now, so that a thread that is about to destroy the event waits for the lock.
+    event_ = nullptr;
   }
 
  private:

@@ -34,6 +34,7 @@ bool TwinSupply::describe_within(Function& function, milliseconds patience) {
   function.is_wanted = reply && reply->state != wire::Twin::State::refused;
   if (!reply || reply->state != wire::Twin::State::ready) return false;
   function.description = std::move(*reply);
+  function.schedule->polls = function.description.communicates;
   const wire::EchoPlan& echo = function.description.echo;
   if (!echo.steering_arguments.empty()) {
     function.argument_reader.keep_only(echo.steering_arguments);

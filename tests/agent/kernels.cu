@@ -36,6 +36,6 @@ ADDING_KERNEL(add_with_stack, 0)
 // It ends when a second launch has begun.
 extern "C" __global__ void meet(unsigned* arrivals, const unsigned* /*more*/, unsigned /*work*/) {
   atomicAdd(arrivals, 1);
-  while (atomicAdd(arrivals, 0) < 2) {
+  while (*static_cast<volatile unsigned*>(arrivals) < 2) {
   }
 }

@@ -2,7 +2,7 @@
 // Programs for the stand-in driver. Each prints its totals, which test_agent.py knows from arithmetic.
 #include <sys/wait.h>
 
-#include <atomic>
+#include <chrono>
 #include <latch>
 
 #include "program.h"
@@ -33,8 +33,14 @@ void many_threads() {
     Total total;
     for (unsigned round = 0; round < 10; ++round) {
       CUstream stream = new_stream(thread % 2 == 0 ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT);
-      for (unsigned launch = 0; launch < 20; ++launch) total.add(kernels.at(launch % 2), 20, stream, 1 + thread % 3);
+      CUevent start = nullptr;
+      must(cuEventCreate(&start, 0));
+      must(cuEventRecord(start, nullptr));
+      for (unsigned launch = 0; launch < 19; ++launch) total.add(kernels.at(launch % 2), 20, stream, 1 + thread % 3);
+      must(cuEventDestroy(start));
       must(cuStreamSynchronize(stream));
+      total.add(kernels[0], 20);
+      must(cuStreamSynchronize(nullptr));
       must(cuStreamDestroy(stream));
     }
     total.print();
@@ -263,6 +269,49 @@ void context_beside_a_waiting_kernel() {
   arrivals.print(streams[0]);
 }
 
+// For long enough that the agent's own thread does all that it can, while contexts come and go. Prints how far each
+// thread's total is from what it added.
+void for_seconds() {
+  CUcontext primary = use_primary_context();
+  CUfunction kernel = kernel_of_a_library("add");
+  const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(2500);
+  in_threads(3, [&](unsigned thread) {
+    unsigned missing = 0;
+    for (unsigned round = 0; std::chrono::steady_clock::now() < end; ++round) {
+      CUcontext context = thread == 0 ? primary : new_context(static_cast<CUdevice>(thread % 2));
+      must(cuCtxSetCurrent(context));
+      Total total;
+      for (unsigned launch = 0; launch < 8; ++launch) total.add(kernel, 5000, nullptr, 1U << round % 10);
+      missing += 8 * 5000 - total.read();
+      thread == 0 ? total.free() : must(cuCtxDestroy(context));
+    }
+    std::printf("%u\n", missing);
+  });
+}
+
+// The green context alone holds the primary one for a while.
+void green_context() {
+#if CUDA_VERSION >= 12050
+  CUcontext context = use_primary_context();
+  CUgreenCtx green = nullptr;
+  CUstream stream = nullptr;
+  must(cuGreenCtxCreate(&green, nullptr, 0, CU_GREEN_CTX_DEFAULT_STREAM));
+  must(cuGreenCtxStreamCreate(&stream, green, CU_STREAM_NON_BLOCKING, 0));
+  const Module module;
+  Total total;
+  for (unsigned launch = 0; launch < 10; ++launch) {
+    must(cuDevicePrimaryCtxRelease(0));
+    total.add(module["add"], 100, stream);
+    must(cuDevicePrimaryCtxRetain(&context, 0));
+  }
+  total.print(stream);
+  must(cuStreamDestroy(stream));
+  must(cuGreenCtxDestroy(green));
+  total.add(module["add_again"], 100);
+  must(cuDevicePrimaryCtxRelease(0));
+#endif
+}
+
 // A little of everything, for calls to fail in.
 void tour() {
   graphs();
@@ -292,6 +341,8 @@ const Scenarios scenarios_of_harm = {
     {"faulting-kernel", [](auto&) { faulting_kernel(); }},
     {"retains", [](auto& given) { retains(std::stoi(given.at(0))); }},
     {"context-beside-a-waiting-kernel", [](auto&) { context_beside_a_waiting_kernel(); }},
+    {"for-seconds", [](auto&) { for_seconds(); }},
+    {"green-context", [](auto&) { green_context(); }},
     {"tour", [](auto&) { tour(); }},
 };
 

@@ -48,6 +48,24 @@ def test_exit_while_other_threads_launch(sanitizer):
     assert outcome.kernel("add")["launches"] >= 3 * 4 * 2 * 5
 
 
+@pytest.mark.parametrize("sanitizer", SANITIZERS)
+@pytest.mark.parametrize(("kernels", "options"), [("dense", []), ("polling", []), ("polling", ["--duration", "0.3"])])
+def test_agents_own_thread_works_beside_contexts_that_end(kernels, options, sanitizer):
+    outcome = profile(command("for-seconds", sanitizer, kernels), options=options)
+    assert (outcome.output, outcome.report["status"]) == (["0"] * 3, "complete")
+
+
+def test_green_context_is_counted_and_holds_the_primary_one():
+    if not native_output("green-context"):
+        pytest.skip("the headers are older than CUDA 12.5")
+    outcome = profile(command("green-context"))
+    assert outcome.output == ["1000"]
+    assert [one["multiprocessors"] for one in outcome.kernel("add")["classes"]] == [16]
+    assert [kernel["collected"]["counts"]["status"] for kernel in outcome.report["kernels"]] == ["exact"] * 2
+    # Only the first of the ten releases was taken for the last.
+    assert outcome.tallies[0]["cuptiPCSamplingDisable"] <= 3
+
+
 def test_kernel_that_faults_is_told_of():
     outcome = profile(command("faulting-kernel"))
     assert outcome.output == ["1"]

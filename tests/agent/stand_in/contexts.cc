@@ -56,6 +56,30 @@ void create_context(CUcontext* context, CUdevice device) {
   this_thread().contexts.push_back(*context = begin_context(device, handle));
 }
 
+CUcontext retain_primary(CUdevice device) {
+  change_primary(device, [&](Primary& primary, Context* context) {
+    if (context == nullptr && this_thread().is_agent_calling) report_misuse("it makes a context");
+    if (context == nullptr) begin_context(device, &primary.handle);
+    ++primary.holders;
+  });
+  return reinterpret_cast<CUcontext>(&primaries.at(device).handle);
+}
+
+void release_primary(CUdevice device) {
+  change_primary(device, [](Primary& primary, Context* context) {
+    if (primary.holders == 0) throw Failure{CUDA_ERROR_INVALID_CONTEXT};
+    if (--primary.holders == 0 && context != nullptr) end_context(*context);
+  });
+}
+
+#if CUDA_VERSION >= 12050
+CUresult get_green_context(CUstream stream, CUgreenCtx* green) {
+  STAND_IN_CALL(cuStreamGetGreenCtx, stream, green) {
+    *green = static_cast<CUgreenCtx>(machine().stream(stream)->green_context);
+  };
+}
+#endif
+
 // Of an H100.
 int attribute_of_device(CUdevice_attribute attribute) {
   switch (attribute) {
@@ -113,25 +137,47 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
   STAND_IN_CALL(cuDeviceGetAttribute, value, attribute, device) { *value = attribute_of_device(attribute); };
 }
 
-CUresult cuDevicePrimaryCtxRetain(CUcontext* retained, CUdevice device) {
-  STAND_IN_CALL(cuDevicePrimaryCtxRetain, retained, device) {
-    change_primary(device, [&](Primary& primary, Context* context) {
-      if (context == nullptr && this_thread().is_agent_calling) report_misuse("it makes a context");
-      if (context == nullptr) begin_context(device, &primary.handle);
-      ++primary.holders;
-      *retained = reinterpret_cast<CUcontext>(&primary.handle);
-    });
-  };
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+  STAND_IN_CALL(cuDevicePrimaryCtxRetain, context, device) { *context = retain_primary(device); };
 }
 
 CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
-  STAND_IN_CALL(cuDevicePrimaryCtxRelease, device) {
-    change_primary(device, [](Primary& primary, Context* context) {
-      if (primary.holders == 0) throw Failure{CUDA_ERROR_INVALID_CONTEXT};
-      if (--primary.holders == 0 && context != nullptr) end_context(*context);
-    });
+  STAND_IN_CALL(cuDevicePrimaryCtxRelease, device) { release_primary(device); };
+}
+
+#if CUDA_VERSION >= 12050
+// NOLINTNEXTLINE(readability-identifier-naming, readability-redundant-declaration)
+STAND_IN_SINCE(12040, cuStreamGetGreenCtx, get_green_context);
+
+// It is another handle for the primary context, which it holds, and always has 16 multiprocessors.
+CUresult cuGreenCtxCreate(CUgreenCtx* green, CUdevResourceDesc description, CUdevice device, unsigned flags) {
+  STAND_IN_CALL(cuGreenCtxCreate, green, description, device, flags) {
+    const std::shared_ptr<Context> primary = machine().use<Context>(retain_primary(device));
+    machine().objects[*green = reinterpret_cast<CUgreenCtx>(new char)] = primary;
   };
 }
+
+CUresult cuGreenCtxDestroy(CUgreenCtx green) {
+  STAND_IN_CALL(cuGreenCtxDestroy, green) {
+    const int device = machine().use<Context>(reinterpret_cast<CUcontext>(green))->device;
+    machine().objects.erase(green);
+    release_primary(device);
+  };
+}
+
+CUresult cuGreenCtxGetDevResource(CUgreenCtx green, CUdevResource* resource, CUdevResourceType type) {
+  STAND_IN_CALL(cuGreenCtxGetDevResource, green, resource, type) { resource->sm.smCount = 16; };
+}
+
+CUresult cuGreenCtxStreamCreate(CUstream* handle, CUgreenCtx green, unsigned flags, int priority) {
+  STAND_IN_CALL(cuGreenCtxStreamCreate, handle, green, flags, priority) {
+    const auto stream = machine().create<Stream>(machine().use<Context>(reinterpret_cast<CUcontext>(green)).get());
+    stream->is_blocking = false;
+    stream->green_context = green;
+    *handle = handle_of(stream);
+  };
+}
+#endif
 
 CUresult cuDevicePrimaryCtxReset(CUdevice device) {
   STAND_IN_CALL(cuDevicePrimaryCtxReset, device) {

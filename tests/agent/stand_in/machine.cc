@@ -36,6 +36,8 @@ Unlock::Unlock() { unlock(); }
 Unlock::~Unlock() { lock(); }
 
 void report_misuse(const std::string& what) {
+  const char* fault = std::getenv("STAND_IN_FAIL");
+  if (fault != nullptr) std::fprintf(stderr, "with %s failing, ", fault);
   std::fprintf(stderr, "stand-in: misuse by the %s in %s: %s\n", this_thread().is_agent_calling ? "agent" : "program",
                this_thread().call, what.c_str());
 }

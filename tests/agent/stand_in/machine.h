@@ -81,6 +81,7 @@ struct Stream : Object {
   using Handle = CUstream;
   uint32_t id = 0;
   bool is_blocking = true;
+  void* green_context = nullptr;
   std::shared_ptr<Work> last;
   std::shared_ptr<Graph> capture;
   CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;

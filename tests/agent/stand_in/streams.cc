@@ -49,7 +49,8 @@ CUresult cuStreamGetId(CUstream stream, unsigned long long* id) {
 
 CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
   STAND_IN_CALL(cuStreamGetCtx, stream, context) {
-    *context = static_cast<CUcontext>(machine().stream(stream)->context->handle);
+    const std::shared_ptr<Stream> found = machine().stream(stream);
+    *context = static_cast<CUcontext>(found->green_context != nullptr ? found->green_context : found->context->handle);
   };
 }
 
