@@ -1,33 +1,70 @@
-// A barrier that some threads of a block may never reach.
+// A barrier that some threads of a block never reach. It is a warning only with a proof: of threads that part, by
+// block_split.h or by the counts of a run, and of no other barrier that could pair with this one.
 #include <bit>
 
+#include "advice/block_split.h"
 #include "advice/patterns.h"
 
 namespace warpsight::advice {
 namespace {
 
+// The surest first.
+enum class Hazard : uint8_t { in_lock, by_index, by_own_data, by_counts, on_both_ways, perhaps, after_return };
+
+struct HazardWords {
+  const char* message;
+  const char* fix;
+};
+constexpr auto hazard_words = std::to_array<HazardWords>({
+    {"this barrier is reached while a spin lock is held, and the threads that wait for the lock never arrive",
+     "Let one thread of the block take the lock, or release it before the barrier."},
+    {"this barrier is under a condition on the thread's index, which only a part of the block meets",
+     "Move the barrier out of the condition, so that every thread comes to it."},
+    {"this barrier is under a condition on each thread's own data",
+     "Move the barrier out of the condition, or let the block decide as one with __syncthreads_or."},
+    {"only a part of some block came to this barrier",
+     "Move the barrier out of the condition, and give a loop around it the same number of trips in every thread."},
+    {"the lanes of a warp part, and each side has a barrier of its own, which CUDA leaves undefined",
+     "End the condition before the barrier, and test it again after."},
+    {"this barrier is under a condition that is not provably the same in all threads of a block",
+     "Make sure that it is, or decide with __syncthreads_or."},
+    {"some threads may return before this barrier, which CUDA leaves undefined",
+     "Keep every thread until the last barrier, and put the bounds check around the work."},
+});
+
 class BarrierSearch {
  public:
   explicit BarrierSearch(const Analysis& analysis)
-      : analysis_(analysis), code_(analysis.code), barrier_in_(code_.graph.blocks.size()) {
-    bool any = false;
-    for (uint32_t at = code_.size(); at-- > 0;) {
-      if (!waits_for_block(at) || code_.is_rare(code_.block_of(at))) continue;
-      barrier_in_[code_.block_of(at)] = at;
-      any = true;
-      if (code_[at].guard && differs(at, code_[at].guard->reg)) under_branch.insert(at);
+      : analysis_(analysis),
+        code_(analysis.code),
+        split_(analysis),
+        barriers_in_(code_.graph.blocks.size()),
+        may_arrive_(barriers_in_.size()) {
+    for (uint32_t at = 0; at < code_.size(); ++at) {
+      if (code_.is_rare(code_.block_of(at))) continue;
+      if (waits_for_block(at)) barriers_in_[code_.block_of(at)].push_back(at);
+      if (code_.mnemonic(at).opcode() == "BAR" || code_[at].transfer == flow::Transfer::foreign_call)
+        may_arrive_[code_.block_of(at)] = true;
     }
-    if (!any) return;
-    for (const uint32_t block : code_.order) check_fork(block);
+    if (std::ranges::all_of(barriers_in_, &Indices::empty)) return;
+    mark_calls_that_arrive();
+    for (const uint32_t block : code_.order) {
+      check_fork(block);
+      for (const uint32_t at : barriers_in_[block]) check_guard(at);
+    }
+    judge_lone_barriers();
     for (const Access& access : analysis.accesses) check_lock(access);
   }
 
-  std::set<uint32_t> in_lock;
-  std::set<uint32_t> under_branch;
-  std::set<uint32_t> perhaps_under_branch;
-  std::set<uint32_t> after_return;
+  std::map<Hazard, std::set<uint32_t>> found;
 
  private:
+  // A barrier on one way from `fork`, where the other way has none.
+  struct LoneBarrier {
+    uint32_t at;
+    uint32_t fork;
+  };
+
   // One that names its number of threads is for a part of the block, by design.
   bool waits_for_block(uint32_t at) const {
     if (!code_.is_barrier(at)) return false;
@@ -36,71 +73,34 @@ class BarrierSearch {
                                  [](const sass::Operand& operand) { return !operand.is_predicate(); }) == 1;
   }
 
-  bool differs(uint32_t at, unsigned reg) const {
-    return (analysis_.slice.origins[code_.values.read(at, reg)] & (origin::thread | origin::own)) != 0;
+  void mark_calls_that_arrive() {
+    const auto arrives_in_callee = [&](uint32_t block) {
+      return code_.graph.blocks[block].in_callee && may_arrive_[block];
+    };
+    if (std::ranges::none_of(code_.order, arrives_in_callee)) return;
+    for (const uint32_t block : code_.order) {
+      if (code_[code_.graph.blocks[block].last()].transfer == flow::Transfer::call) may_arrive_[block] = true;
+    }
   }
 
-  std::optional<uint32_t> first_barrier(uint32_t from, std::optional<uint32_t> stop) const {
-    for (const uint32_t block : code_.blocks_until(from, stop)) {
-      if (barrier_in_[block]) return barrier_in_[block];
+  std::optional<uint32_t> first_barrier(const std::vector<uint32_t>& blocks) const {
+    for (const uint32_t block : blocks) {
+      if (!barriers_in_[block].empty()) return barriers_in_[block].front();
     }
     return std::nullopt;
   }
 
-  // Where every thread of the block is known to go one way, the thread's index in the condition does no harm.
-  bool goes_one_way(uint32_t block) const {
-    const std::optional<sass::Condition>& condition = analysis_.slice.conditions[block];
-    const uint32_t last = code_.graph.blocks[block].last();
-    if (!condition || (analysis_.slice.origins_of_inputs(last) & origin::trip) != 0) return false;
-    const Split first = analysis_.warps.first().split(last, *condition);
-    const Split final = analysis_.warps.last().split(last, *condition);
-    return (first.may_hold | final.may_hold) == 0 || (first.may_fail | final.may_fail) == 0;
+  bool may_arrive_in(const std::vector<uint32_t>& blocks) const {
+    return std::ranges::any_of(blocks, [&](uint32_t block) { return may_arrive_[block]; });
   }
 
-  // Origins say only that a value may differ between threads. The runs show whether it does.
-  bool is_seen_to_differ(uint32_t at, int steps_left = 4) const {
-    if (code_.function(at) == sass::Function::compare || code_.function(at) == sass::Function::logic) {
-      const sass::Operation& operation = code_.operation(at);
-      for (const sass::Source& source : std::span(operation.sources).first(operation.source_count)) {
-        const uint64_t own = analysis_.warps.first().source(at, source, 0);
-        for (uint32_t lane = 0; lane < device::warp_size; ++lane) {
-          if (analysis_.warps.first().source(at, source, lane) != own ||
-              analysis_.warps.last().source(at, source, lane) != own)
-            return true;
-        }
-      }
-    }
-    return steps_left > 0 && std::ranges::any_of(tests_behind(at), [&](uint32_t test) {
-             return is_seen_to_differ(test, steps_left - 1);
-           });
+  bool only_ends(uint32_t way) const {
+    const flow::Block& block = code_.graph.blocks[way];
+    return code_.is_rare(way) || (block.local_successors.empty() && block.end - block.first <= 2 && !may_arrive_[way]);
   }
 
-  Indices tests_behind(uint32_t at) const {
-    Indices tests;
-    for (const flow::Link& input : code_.values.reads_of(at)) {
-      if (input.through >= sass::predicates.first)
-        std::ranges::copy(code_.producers(input.value), std::back_inserter(tests));
-    }
-    return tests;
-  }
-
-  // What threads have agreed on through shared memory, or by several ways, looks like their own data and is not.
-  bool tests_own_data(uint32_t at) const {
-    const auto is_own = [&](const flow::Link& input) {
-      const flow::Value& value = code_.values[input.value];
-      return value.kind == flow::Value::Kind::result && code_[value.at].opcode_class != "shared_memory" &&
-             (analysis_.slice.origins[input.value] & (origin::thread | origin::own)) != 0;
-    };
-    return std::ranges::any_of(tests_behind(at),
-                               [&](uint32_t test) { return std::ranges::any_of(code_.values.reads_of(test), is_own); });
-  }
-
-  bool surely_differs(uint32_t block) const {
-    const uint32_t last = code_.graph.blocks[block].last();
-    const std::optional<sass::Condition>& condition = analysis_.slice.conditions[block];
-    if (!condition) return false;
-    return analysis_.warps.first().split(last, *condition).follows_data ? tests_own_data(last)
-                                                                        : is_seen_to_differ(last);
+  void check_guard(uint32_t at) {
+    if (code_[at].guard && split_.of(at) != BlockSplit::By::nothing) lone_.push_back({at, at});
   }
 
   void check_fork(uint32_t block) {
@@ -108,28 +108,86 @@ class BarrierSearch {
     const flow::Instruction& fork = code_[here.last()];
     const bool exits = fork.transfer == flow::Transfer::exit;
     if (!fork.conditional || fork.unlikely || code_.is_rare(block) ||
-        (!exits && fork.transfer != flow::Transfer::branch))
+        (!exits && fork.transfer != flow::Transfer::branch) ||
+        (analysis_.slice.origins_of_inputs(here.last()) & (origin::thread | origin::own)) == 0)
       return;
-    if ((analysis_.slice.origins_of_inputs(here.last()) & (origin::thread | origin::own)) == 0 || goes_one_way(block))
-      return;
-    const std::optional<uint32_t> meeting = exits ? std::nullopt : code_.after.parent(block);
-    if (exits && !after_return.empty() && !code_.nest.loop_of[block]) return;
-    for (const uint32_t way : here.local_successors) {
-      const std::optional<uint32_t> barrier = first_barrier(way, meeting);
+    const std::optional<uint32_t> loop = code_.nest.loop_of[block];
+    if (exits && !loop && found.contains(Hazard::after_return)) return;
+    std::vector<std::vector<uint32_t>> ways;
+    for (const uint32_t way : here.local_successors)
+      ways.push_back(code_.blocks_until(way, exits ? std::nullopt : code_.after.parent(block)));
+    const auto arriving = std::ranges::count_if(ways, [&](const auto& way) { return may_arrive_in(way); });
+    if (arriving == 0 || split_.of(here.last()) == BlockSplit::By::nothing) return;
+    const bool others_end =
+        exits || std::ranges::any_of(here.local_successors, [&](uint32_t way) { return only_ends(way); });
+    for (const std::vector<uint32_t>& way : ways) {
+      const std::optional<uint32_t> barrier = first_barrier(way);
       if (!barrier) continue;
-      // Threads that have ended are not waited for. That holds on today's GPUs, but CUDA does not promise it.
-      const auto only_ends = [&](uint32_t other) {
-        return other != way &&
-               (code_.is_rare(other) ||
-                (!first_barrier(other, std::nullopt) && code_.blocks_until(other, std::nullopt).size() == 1 &&
-                 code_.graph.blocks[other].end - code_.graph.blocks[other].first <= 2));
-      };
-      const bool in_same_loop = code_.nest.loop_of[block] && code_.is_in(*code_.nest.loop_of[block], *barrier);
-      const bool others_end = exits || std::ranges::any_of(here.local_successors, only_ends);
-      (others_end && !in_same_loop ? after_return
-       : surely_differs(block)     ? under_branch
-                                   : perhaps_under_branch)
-          .insert(*barrier);
+      // Whole warps may each have a job of their own, and meet at barriers that pair up.
+      if (arriving > 1) {
+        if (split_.parts_a_warp(here.last()) && ways.size() == 2 && first_barrier(ways[0]) != first_barrier(ways[1]))
+          found[Hazard::on_both_ways].insert(*barrier);
+        doubtful_forks_.insert(block);
+      } else if (others_end && !(loop && code_.is_in(*loop, *barrier))) {
+        // Threads that have ended are not waited for. That holds on today's GPUs, but CUDA does not promise it.
+        if (!all_came(*barrier).value_or(false)) found[Hazard::after_return].insert(*barrier);
+      } else {
+        lone_.push_back({*barrier, here.last()});
+      }
+    }
+  }
+
+  // By the counts: whole blocks make a multiple of the block's size, and a part of one seldom does.
+  std::optional<bool> all_came(uint32_t barrier) const {
+    const profile::Kernel& kernel = code_.kernel;
+    const std::optional<profile::Counts>& counts = kernel.instructions[barrier].counts;
+    const auto has_the_shape = [&](const profile::Config& one) { return one.shape.block == analysis_.warps.block(); };
+    if (!counts || counts->lanes_on == 0 || !std::ranges::all_of(kernel.configs, has_the_shape)) return std::nullopt;
+    return counts->lanes_on % analysis_.launch.block.threads == 0;
+  }
+
+  // Under a condition that is not known, the threads that would part may never be there together.
+  bool is_under_a_doubt(uint32_t at, uint32_t except) const {
+    uint32_t block = code_.block_of(at);
+    for (auto fork = code_.before.parent(block); fork; block = *fork, fork = code_.before.parent(block)) {
+      const uint32_t last = code_.graph.blocks[*fork].last();
+      if (last == except) return false;
+      if (code_[last].transfer != flow::Transfer::branch || !code_[last].conditional || code_[last].unlikely ||
+          code_.after.dominates(block, *fork) ||
+          std::ranges::any_of(code_.graph.blocks[*fork].local_successors, [&](uint32_t way) { return only_ends(way); }))
+        continue;
+      if (doubtful_forks_.contains(*fork) || split_.of(last) == BlockSplit::By::unknown) return true;
+    }
+    return false;
+  }
+
+  // `if (producer) barrier;` is sound if `if (!producer) barrier;` is somewhere else.
+  bool may_pair_with_another(const LoneBarrier& one) const {
+    const std::vector<LaneMask> threads = split_.threads_in(code_.block_of(one.at));
+    return std::ranges::any_of(lone_, [&](const LoneBarrier& other) {
+      if (other.at == one.at) return false;
+      if (code_[one.at].guard && code_[other.at].guard &&
+          code_[one.at].guard->negated != code_[other.at].guard->negated)
+        return true;
+      const std::vector<LaneMask> others = split_.threads_in(code_.block_of(other.at));
+      return std::ranges::equal(threads, others, [](LaneMask a, LaneMask b) { return (a & b) == 0; });
+    });
+  }
+
+  Hazard hazard_of(const LoneBarrier& one) const {
+    if (may_pair_with_another(one)) return Hazard::perhaps;
+    const BlockSplit::By by = split_.of(one.fork);
+    if (by != BlockSplit::By::unknown && !is_under_a_doubt(one.at, one.fork) && !is_under_a_doubt(one.fork, one.fork))
+      return by == BlockSplit::By::index ? Hazard::by_index : Hazard::by_own_data;
+    // Threads that end on the way here explain the count as well, and hang nothing.
+    const bool others_go_on = code_[one.fork].transfer != flow::Transfer::exit && !found.contains(Hazard::after_return);
+    return others_go_on && doubtful_forks_.empty() && all_came(one.at) == false ? Hazard::by_counts : Hazard::perhaps;
+  }
+
+  void judge_lone_barriers() {
+    for (const LoneBarrier& one : lone_) {
+      const Hazard hazard = hazard_of(one);
+      if (hazard != Hazard::perhaps || !all_came(one.at).value_or(false)) found[hazard].insert(one.at);
     }
   }
 
@@ -137,32 +195,38 @@ class BarrierSearch {
   void check_lock(const Access& taking) {
     const sass::Mnemonic& mnemonic = code_.mnemonic(taking.at);
     const std::optional<uint32_t> loop = code_.loop_of(taking.at);
-    if (!loop || !(mnemonic.has("CAS") || mnemonic.has("EXCH")) ||
-        (analysis_.slice.origins_of_inputs(taking.at) & origin::own) != 0)
+    if (!loop || !(mnemonic.has("CAS") || mnemonic.has("EXCH")) || code_[taking.at].guard ||
+        (analysis_.slice.origins_of_inputs(taking.at) & origin::own) != 0 || !is_invariant(analysis_, *loop, taking))
       return;
-    if (analysis_.workload.warps[taking.at] != 0 && std::popcount(taking.lanes) <= 1 &&
-        analysis_.warps.second().lanes_in(code_.block_of(taking.at)) == 0)
-      return;
-    std::vector<bool> seen(code_.graph.blocks.size());
-    for (Indices work = {taking.at + 1}; !work.empty();) {
-      uint32_t at = work.back();
-      work.pop_back();
-      const flow::Block& block = code_.graph.blocks[code_.block_of(std::min(at, code_.size() - 1))];
-      const auto releases = [&](const Access* one) {
-        return one != nullptr && one != &taking && !one->reads() && one->distance_from(taking) == 0;
-      };
-      while (at < block.end && !releases(analysis_.access_at(at)) && !waits_for_block(at)) ++at;
-      if (at < block.end && waits_for_block(at)) in_lock.insert(at);
-      for (const uint32_t next : at < block.end ? std::vector<uint32_t>() : block.local_successors) {
-        if (!seen[next]) work.push_back(code_.graph.blocks[next].first);
-        seen[next] = true;
+    // A lock for each thread is never waited for.
+    if (taking.known && taking.span() >= device::warp_size * taking.bytes) return;
+    int threads = 0;
+    for (const LaneMask lanes : split_.threads_in(code_.block_of(taking.at))) threads += std::popcount(lanes);
+    if (threads < 2 || is_under_a_doubt(taking.at, taking.at)) return;
+    Indices releases;
+    for (const Access& one : analysis_.accesses) {
+      if (!one.reads() && code_.precedes(taking.at, one.at) && one.distance_from(taking) == 0)
+        releases.push_back(one.at);
+    }
+    for (const Indices& barriers : barriers_in_) {
+      for (const uint32_t at : barriers) {
+        const auto comes_after = [&](uint32_t release) { return code_.precedes(at, release); };
+        if (releases.empty() || !code_.precedes(taking.at, at) || code_.is_in(*loop, at) ||
+            !std::ranges::all_of(releases, comes_after))
+          continue;
+        found[Hazard::in_lock].insert(at);
+        return;
       }
     }
   }
 
   const Analysis& analysis_;
   const Code& code_;
-  std::vector<std::optional<uint32_t>> barrier_in_;  // the first of each block
+  const BlockSplit split_;
+  std::vector<Indices> barriers_in_;  // those of each block that wait for all threads
+  std::vector<bool> may_arrive_;      // whether a block has a barrier of any kind, or calls what may have one
+  std::vector<LoneBarrier> lone_;
+  std::set<uint32_t> doubtful_forks_;  // blocks after which threads part, with barriers on more than one way
 };
 
 }  // namespace
@@ -171,25 +235,20 @@ Claims find_deadlock_risks(const Analysis& analysis) {
   const BarrierSearch search(analysis);
   Claims claims;
   std::set<uint32_t> lines;
-  const auto add = [&](const std::set<uint32_t>& barriers, Strength strength, const char* message, const char* fix) {
+  for (const auto& [hazard, barriers] : search.found) {
     for (const Indices& group : analysis.by_line({barriers.begin(), barriers.end()})) {
-      if (lines.insert(analysis.line_of(group.front())).second)
-        claims.push_back(
-            {group, strength, {}, message, fix, {{"barriers", group.size()}}, "", group.front(), message, false, true});
+      if (!lines.insert(analysis.line_of(group.front())).second) continue;
+      Claim& claim =
+          claims.emplace_back(Claim{group, hazard <= Hazard::by_counts ? Strength::hazard : Strength::pattern});
+      const HazardWords& words = hazard_words.at(static_cast<size_t>(hazard));
+      claim.identity = claim.message = words.message;
+      claim.fix = words.fix;
+      claim.metrics = {{"barriers", group.size()}};
+      if (hazard == Hazard::by_index) claim.depends_on = assumed_block(analysis);
+      claim.anchor = group.front();
+      claim.about_correctness = true;
     }
-  };
-  add(search.in_lock, Strength::hazard,
-      "this barrier is reached while a spin lock is held, and the threads that wait for the lock never arrive",
-      "Let one thread of the block take the lock, or release it before the barrier.");
-  add(search.under_branch, Strength::hazard,
-      "this barrier is under a condition that differs between the threads of a block",
-      "Move the barrier out of the condition, and give a loop around it the same number of trips in every thread.");
-  add(search.perhaps_under_branch, Strength::pattern,
-      "this barrier is under a condition that is not provably the same in all threads of a block",
-      "Make sure that it is, or decide with __syncthreads_or.");
-  add(search.after_return, Strength::pattern,
-      "some threads may return before this barrier, which CUDA leaves undefined",
-      "Keep every thread until the last barrier, and put the bounds check around the work.");
+  }
   return claims;
 }
 
