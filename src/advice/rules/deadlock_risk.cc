@@ -174,13 +174,21 @@ class BarrierSearch {
     });
   }
 
+  // Whether those that pass the barrier by come to another, which would then open this one too soon.
+  bool others_meet_a_barrier(const LoneBarrier& one) const {
+    const std::optional<uint32_t> meeting = code_.after.parent(code_.block_of(one.fork));
+    return one.fork == one.at || (meeting && may_arrive_in(code_.blocks_until(*meeting, std::nullopt)));
+  }
+
   Hazard hazard_of(const LoneBarrier& one) const {
     if (may_pair_with_another(one)) return Hazard::perhaps;
     const BlockSplit::By by = split_.of(one.fork);
+    const bool meet_another = others_meet_a_barrier(one);
+    if (by == BlockSplit::By::index && !meet_another && !split_.parts_a_warp(one.fork)) return Hazard::after_return;
     if (by != BlockSplit::By::unknown && !is_under_a_doubt(one.at, one.fork) && !is_under_a_doubt(one.fork, one.fork))
       return by == BlockSplit::By::index ? Hazard::by_index : Hazard::by_own_data;
     // Threads that end on the way here explain the count as well, and hang nothing.
-    const bool others_go_on = code_[one.fork].transfer != flow::Transfer::exit && !found.contains(Hazard::after_return);
+    const bool others_go_on = meet_another && !found.contains(Hazard::after_return);
     return others_go_on && doubtful_forks_.empty() && all_came(one.at) == false ? Hazard::by_counts : Hazard::perhaps;
   }
 
