@@ -4,6 +4,7 @@
 
 #include "advice/findings.h"
 #include "advice/patterns.h"
+#include "advice/relevance.h"
 #include "advice/silence.h"
 #include "advice/tool_findings.h"
 #include "advice/verdict.h"
@@ -136,6 +137,8 @@ void advise(profile::Profile& profile, const Request& request) {
   for (std::string& failure : failures) {
     if (!failure.empty()) profile.note("no-advice", std::move(failure));
   }
+  weigh_against_program(profile);
+  withhold_advice_on_libraries(profile, request.user_code, request.chosen_by_name);
   add_tool_findings(profile, request);
   drop_silenced_findings(profile);
 }

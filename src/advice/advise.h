@@ -23,6 +23,7 @@ struct Request {
   std::optional<std::array<uint32_t, 3>> block;  // where neither the binary nor a launch states it
   bool for_listing = false;                      // also what is uniform, and the prediction for each access
   std::function<bool(const std::string&)> wants_tool_rule = [](const std::string& /*rule*/) { return true; };
+  bool chosen_by_name = false;  // so a library's kernels, if they were not run, get advice too
 };
 
 // For a caller that has the kernel's code decoded anyway. advise() must follow, and then leaves this kernel be.

@@ -1,11 +1,23 @@
 #include "advice/block_split.h"
 
+#include <bit>
+
+#include "base/text.h"
+
 namespace warpsight::advice {
 namespace {
 
 // A longer chain than this proves nothing, which keeps the search short and the stack shallow.
 constexpr size_t most_values_in_a_proof = 400;
 constexpr Origins of_one_thread = origin::thread | origin::own;
+
+bool clears_a_few_bits(const Code& code, uint32_t at) {
+  constexpr int fewest_kept = 24;
+  return code.function(at) == sass::Function::logic &&
+         std::ranges::any_of(std::span(code.operation(at).sources).first(3), [](const sass::Source& source) {
+           return source.kind == sass::Source::Kind::immediate && std::popcount(source.number) >= fewest_kept;
+         });
+}
 
 }  // namespace
 
@@ -101,11 +113,17 @@ bool BlockSplit::is_own_data(ValueId id, uint32_t seen_from, std::map<ValueId, b
                            !access->hangs_on_arguments && access->per_index[0] != 0 && access->span() > access->bytes &&
                            !code_.mnemonic(value.at).has("STRONG");
   }
-  // These bring in other threads' values.
+  // These bring in other threads' values, or have operands whose widths are a guess.
   const std::string_view kind = code_[value.at].opcode_class;
-  if (kind == "warp" || kind == "synchronization" || kind == "tensor" ||
+  if (kind == "warp" || kind == "synchronization" || kind == "tensor" || kind == "texture" ||
       code_.mnemonic(value.at).is({"R2UR", "SHFL", "VOTE", "VOTEU", "REDUX"}))
     return false;
+  // A predicate that is saved, or a narrow value, is put into a part of a register, beside whatever that held before.
+  if (clears_a_few_bits(code_, value.at)) return false;
+  if (code_.mnemonic(value.at).is({"PRMT", "P2R"})) {
+    return entry->second = code_.mnemonic(value.at).opcode() == "PRMT" && !contains(code_[value.at].text, "0x7610") &&
+                           !inputs.empty() && std::ranges::all_of(inputs, is_own);
+  }
   if (code_.mnemonic(value.at).is({"SEL", "FSEL"})) {
     const auto is_agreed = [&](const flow::Link& input) {
       return (analysis_.slice.origins[input.value] & origin::loaded) != 0 && !is_own(input);

@@ -2,16 +2,21 @@
 #pragma once
 
 #include "advice/analysis.h"
+#include "advice/language.h"
 
 namespace warpsight::advice {
 
 // What it takes, without a run, for a claim to be a warning and not a note.
 enum class Strength : uint8_t {
+  remark,   // its fix may not be possible, so it stays a note even with a run, and has no estimate
   pattern,  // nothing: only a measurement can show that it matters
   likely,   // a clear gain in the model of the whole kernel
   proof,    // that, or a large share of the work of one unit, since the waste is certain and the caches are a guess
   hazard,   // it is about correctness, and always a warning
 };
+
+// For a fix that reshapes the kernel, or whose own cost is not known. A smaller gain is within the model's error.
+inline constexpr double gain_worth_a_redesign = 1.25;
 
 struct Claim {
   Indices instructions;
@@ -25,6 +30,7 @@ struct Claim {
   std::string identity;            // tells it from the rule's other claims, however the code moves
   bool from_samples = false;       // its measured figures are sampled, and not counted
   bool about_correctness = false;
+  double least_gain = 1;  // for a warning, where its fix asks for more than any
 };
 
 using Claims = std::vector<Claim>;

@@ -18,24 +18,24 @@ constexpr double least_share = 0.05;
 
 constexpr auto rule_list = std::to_array<Rule>({
     {"register-spill", "Spill traffic, by loop, with the peak of live registers", find_register_spills},
-    {"local-array", "An array kept in local memory by a dynamic index", find_local_arrays},
+    {"local-array", "An array kept in local memory by a dynamic index", find_local_arrays, false},
     {"missing-restrict", "Reloads or lost read-only loads that __restrict__ or const would remove",
-     find_missing_restrict},
+     find_missing_restrict, false},
     {"unvectorized-access", "Adjacent narrow loads or stores that could be one wide one", find_unvectorized_accesses},
     {"uncoalesced-access", "A warp touching more sectors than its bytes need", find_uncoalesced_accesses},
-    {"bank-conflict", "A shared access taking more wavefronts than its width needs", find_bank_conflicts},
-    {"wants-shared-memory", "Threads of a block loading the same global data again and again",
-     find_wants_shared_memory},
-    {"wants-texture", "Read-only neighbourhood access, where the texture path would help", find_wants_texture},
+    {"bank-conflict", "A shared access taking more wavefronts than its width needs", find_bank_conflicts, false},
+    {"wants-shared-memory", "Threads of a block loading the same global data again and again", find_wants_shared_memory,
+     false},
+    {"wants-texture", "Read-only neighbourhood access, where the texture path would help", find_wants_texture, false},
     {"unpipelined-load", "A tile loop that waits for its loads", find_unpipelined_loads},
     {"hot-atomic", "Contended global atomics that could be summed nearer the thread", find_hot_atomics},
-    {"divergent-branch", "Lanes of a warp parted or idle where it costs", find_divergent_branches},
+    {"divergent-branch", "Lanes of a warp parted or idle where it costs", find_divergent_branches, false},
     {"type-conversion", "Conversions in a hot loop", find_type_conversions},
     {"accidental-fp64", "Double arithmetic between single-precision inputs and outputs", find_accidental_fp64},
     {"integer-division", "Division or remainder by a run-time value in a hot loop", find_integer_divisions},
     {"low-occupancy", "Too few warps to hide the stalls, with the resource that limits them", find_low_occupancy},
     {"partial-wave", "A grid that leaves multiprocessors idle, throughout or in its last wave", find_partial_wave},
-    {"deadlock-risk", "A barrier under divergent control, or inside a spin lock", find_deadlock_risks},
+    {"deadlock-risk", "A barrier under divergent control, or inside a spin lock", find_deadlock_risks, false},
 });
 
 struct Weighed {
@@ -80,10 +80,12 @@ std::optional<Weighed> weigh(const Analysis& analysis, Claim claim) {
   } else if (claim.strength != Strength::pattern) {
     warns |= gain >= static_warning_gain || (claim.strength == Strength::proof && share >= warning_share);
   }
+  const bool is_remark = claim.strength == Strength::remark;
+  if (is_remark || (analysis.launch.cycles && claim.least_gain > std::max(gain, 1.0))) warns = false;
   profile::Finding finding{.severity = warns ? "warning" : "note", .evidence = "static"};
   if (analysis.workload.counted && !claim.about_correctness)
     finding.evidence = claim.from_samples ? "sampled" : "exact";
-  if (analysis.launch.cycles && !claim.about_correctness)
+  if (analysis.launch.cycles && !claim.about_correctness && !is_remark)
     finding.estimated_speedup = std::round(100 * std::max(gain, 1.0)) / 100;
   std::ranges::sort(claim.instructions);
   for (const uint32_t at : claim.instructions) finding.offsets.push_back(analysis.code[at].offset);
@@ -116,9 +118,10 @@ std::span<const Rule> rule_table() { return rule_list; }
 
 std::vector<profile::Finding> find_faults(const Analysis& analysis, const std::vector<std::string>& rules,
                                           const profile::UserCode& user_code) {
+  const bool is_triton = language_of(analysis.code.kernel) == Language::triton;
   std::vector<Weighed> all;
   for (const Rule& rule : rule_list) {
-    if (std::ranges::count(rules, rule.name) == 0) continue;
+    if (std::ranges::count(rules, rule.name) == 0 || (is_triton && !rule.is_for_triton)) continue;
     for (Claim& claim : rule.find(analysis)) {
       const uint32_t anchor = claim.anchor ? *claim.anchor : analysis.busiest_of(claim.instructions);
       std::optional<Weighed> weighed = weigh(analysis, std::move(claim));

@@ -9,6 +9,7 @@ struct Rule {
   std::string_view name;
   std::string_view fires_on;
   Claims (*find)(const Analysis&);
+  bool is_for_triton = true;  // false where Triton's compiler decides, and its user cannot
 };
 
 std::span<const Rule> rule_table();

@@ -6,6 +6,14 @@
 
 namespace warpsight::advice {
 
+Indices running_instructions(const Analysis& analysis) {
+  Indices running;
+  for (uint32_t at = 0; at < analysis.code.size(); ++at) {
+    if (analysis.runs(at)) running.push_back(at);
+  }
+  return running;
+}
+
 Indices instructions_of(const Accesses& accesses) {
   Indices instructions(accesses.size());
   std::ranges::transform(accesses, instructions.begin(), &Access::at);
@@ -115,6 +123,12 @@ bool is_invariant(const Analysis& analysis, uint32_t loop, const Access& access)
     }
   }
   return true;
+}
+
+bool is_asynchronous_work(const Code& code, uint32_t at) {
+  const std::string_view opcode = code.mnemonic(at).opcode();
+  if (code[at].opcode_class == "tensor") return opcode.ends_with("GMMA") || opcode.starts_with("UTC");
+  return code[at].opcode_class == "async_copy" && opcode != "LDGSTS";
 }
 
 bool is_stored_to(const Analysis& analysis, Base base) {

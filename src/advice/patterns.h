@@ -16,6 +16,7 @@ Accesses accesses_where(const Analysis& analysis, const Test& test) {
   }
   return found;
 }
+Indices running_instructions(const Analysis& analysis);
 Indices instructions_of(const Accesses& accesses);
 const Access& busiest_access(const Analysis& analysis, const Accesses& accesses);
 
@@ -31,6 +32,8 @@ Claim claim_of_excess(const Analysis& analysis, const Accesses& accesses, const 
 bool is_spill(const Analysis& analysis, const Access& access);
 // Whether nothing that it is computed from changes in the loop, if memory does not.
 bool is_invariant(const Analysis& analysis, uint32_t loop, const Access& access);
+// A bulk copy or a warpgroup's product, which one instruction starts and the hardware then runs by itself.
+bool is_asynchronous_work(const Code& code, uint32_t at);
 bool is_stored_to(const Analysis& analysis, Base base);
 // These, and the arithmetic that serves only them: what would go if they went.
 Indices with_their_feeders(const Analysis& analysis, const Indices& instructions);

@@ -47,7 +47,12 @@ profile::Traffic TrafficTable::of(const sass::MemoryAccess& form, sass::Space sp
 
 std::vector<Shape3> Warps::usual_shapes(const Slice& slice) const {
   const uint32_t threads = std::clamp(slice.code.kernel.declared.max_threads.value_or(usual_threads), 1U, 1024U);
-  if ((used_ & (origin::thread_y | origin::thread_z)) == 0 || threads < 64) return {{threads, 1, 1}};
+  // Cooperative groups read all three indices for a thread's rank, whatever the shape.
+  const auto goes_by_rows = [&](const Site& site) {
+    return site.form.space != sass::Space::shared &&
+           (slice.origins_of(site) & (origin::thread_y | origin::thread_z)) != 0;
+  };
+  if (std::ranges::none_of(slice.sites, goes_by_rows) || threads < 64) return {{threads, 1, 1}};
   const uint32_t depth = (used_ & origin::thread_z) != 0 ? 2 : 1;
   const auto shape_of = [&](uint32_t width) { return Shape3{width, threads / width / depth, depth}; };
   if (const std::optional<uint32_t> width = width_of_tiles(slice)) return {shape_of(*width)};

@@ -44,6 +44,7 @@ int run_inspect(const InspectOptions& options) {
   }
   advice::Request wanted = advice_request(options.rules, view, show);
   wanted.block = block_shape(options.block);
+  wanted.chosen_by_name = !kernels.kernels.empty();
   request.analyse = [&](profile::Kernel& kernel, const sass::Program& program) {
     advice::advise_kernel(kernel, program, wanted);
   };

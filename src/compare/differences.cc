@@ -56,8 +56,11 @@ template <class Key>
 void cancel_alike(std::vector<Finding>& removed, std::vector<Finding>& added, const Key& key) {
   std::erase_if(added, [&](const Finding& finding) {
     const auto match = std::ranges::find(removed, key(finding), key);
-    // A note that has become a warning is news.
-    if (match == removed.end() || (match->severity != "warning" && finding.severity == "warning")) return false;
+    if (match == removed.end()) return false;
+    // A note that has become a warning is news, unless it costs no more and only the rest of the program has shrunk.
+    const bool costs_no_more = match->estimated_speedup && finding.estimated_speedup &&
+                               *finding.estimated_speedup <= 1.05 * *match->estimated_speedup;
+    if (match->severity != "warning" && finding.severity == "warning" && !costs_no_more) return false;
     removed.erase(match);
     return true;
   });

@@ -9,6 +9,7 @@
 #include "binary/names.h"
 #include "load/ptx_listing.h"
 #include "load/source_match.h"
+#include "profile/libraries.h"
 #include "profile/rollup.h"
 
 namespace warpsight::load {
@@ -207,7 +208,8 @@ void add_sources(profile::Profile& profile, const profile::UserCode& user_code) 
   size_t without_lines = 0;
   for (const profile::Kernel& kernel : profile.kernels) {
     const bool has_no_lines = (kernel.advice || !kernel.instructions.empty()) && kernel.locations.empty();
-    without_lines += has_no_lines && kernel.is_cuda() ? 1 : 0;
+    without_lines +=
+        has_no_lines && kernel.is_cuda() && profile::library_of(kernel, profile, user_code).empty() ? 1 : 0;
     if (has_no_lines && !kernel.is_cuda())
       profile.note("no-line-info", "no source lines for some OpenCL or SYCL kernels; compiling them with -g adds them");
     for (const binary::InlineChain& chain : kernel.locations) {

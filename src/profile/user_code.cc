@@ -10,7 +10,8 @@ UserCode::UserCode(std::vector<std::string> library_globs) : library_globs_(std:
   for (const char* glob :
        {"/usr/include/*", "/usr/lib/*", "/usr/local/cuda/*", "/opt/cuda/*", "*/cuda-[0-9]*.[0-9]*/include/*",
         "*/cuda/[0-9]*/include/*", "*/targets/*-linux/include/*", "*/include/cutlass/*", "*/include/cute/*",
-        "*/Kokkos_*.hpp", "*/include/RAJA/*", "*/include/sycl/*", "*/site-packages/*", "*/dist-packages/*"}) {
+        "*/include/cccl/*", "*/include/cub/*", "*/include/thrust/*", "*/_deps/*-src/*", "*/Kokkos_*.hpp",
+        "*/include/RAJA/*", "*/include/sycl/*", "*/site-packages/*", "*/dist-packages/*"}) {
     library_globs_.emplace_back(glob);
   }
 }

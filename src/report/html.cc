@@ -1,5 +1,6 @@
 // Cuts a Profile into the page's chunks: an index, and one for each kernel, source file and timeline.
 #include "report/html.h"
+#include "profile/libraries.h"
 
 #include "base/parallel.h"
 #include "base/text.h"
@@ -111,6 +112,8 @@ std::string html_report(const profile::Profile& profile, const View& view) {
     chunks.add(fmt::format("kernel-{}", summaries.size()),
                [&] { return html_kernel_detail(kernel, view.user_code, files); });
     summaries.push_back(html_kernel_summary(kernel));
+    if (const std::string_view library = profile::library_of(kernel, profile, view.user_code); !library.empty())
+      summaries.back()["library"] = library;
   }
   quote_sources(profile, summaries);
   add_warp_timelines(kernels, summaries, chunks);

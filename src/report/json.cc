@@ -2,6 +2,7 @@
 #include "report/json.h"
 
 #include "profile/classes.h"
+#include "profile/libraries.h"
 #include "report/counters.h"
 #include "report/json_advice.h"
 #include "report/ranks.h"
@@ -225,10 +226,13 @@ Json describe(const profile::Slice& slice, const profile::Kernel& kernel, const 
   return object;
 }
 
-Json describe(const profile::Kernel& kernel, const View& view) {
+Json describe(const profile::Kernel& kernel, const profile::Profile& profile, const View& view) {
   Json object = {
       {"id", kernel.id}, {"name", kernel.name}, {"display_name", kernel.display_name}, {"arch", kernel.arch}};
   if (!kernel.origin.empty()) object["origin"] = kernel.origin;
+  const std::string_view library = profile::library_of(kernel, profile, view.user_code);
+  object["editable"] = library.empty();
+  if (!library.empty()) object["library"] = library;
   if (kernel.compiled_from_ptx) object["compiled_from_ptx"] = true;
   object["resources"] = describe(kernel.resources);
   if (!kernel.is_cuda() && kernel.simd_width != 0) object["simd_width"] = kernel.simd_width;
@@ -296,7 +300,7 @@ std::string json_report(const profile::Profile& profile, const View& view) {
   const char* separator = "";
   for (const profile::Kernel& kernel : view.kernels_of(profile)) {
     text += std::exchange(separator, ",");
-    for (const char character : "\n" + dump(describe(kernel, view))) {
+    for (const char character : "\n" + dump(describe(kernel, profile, view))) {
       text += character;
       if (character == '\n') text.append(size_t{2} * json_indent, ' ');
     }

@@ -46,10 +46,15 @@ Claims find_accidental_fp64(const Analysis& analysis) {
     claim.metrics = {{"fp64_instructions", arithmetic.size()}, {"conversions", conversions}};
     claim.message = fmt::format("floats are widened, computed on as doubles and rounded back; {}",
                                 how_often(analysis, arithmetic, "FP64 instruction"));
+    const Fixes of_literals = {
+        "Write literals as 0.5f, call sinf, expf and sqrtf, and make constants and scalar arguments float.",
+        "Keep the values in tl.float32.",
+        "Wrap literals and scalar arguments in float32(): Python's numbers, and an integer times a float32, are "
+        "doubles."};
     claim.fix =
         on_purpose
             ? "If the sum needs the precision, keep it, or try compensated summation in float; else make it a float."
-            : "Write literals as 0.5f, call sinf, expf and sqrtf, and make constants and scalar arguments float.";
+            : of_literals.in_language_of(code.kernel);
   }
   return claims;
 }

@@ -176,8 +176,12 @@ class BarrierSearch {
 
   // Whether those that pass the barrier by come to another, which would then open this one too soon.
   bool others_meet_a_barrier(const LoneBarrier& one) const {
-    const std::optional<uint32_t> meeting = code_.after.parent(code_.block_of(one.fork));
-    return one.fork == one.at || (meeting && may_arrive_in(code_.blocks_until(*meeting, std::nullopt)));
+    const uint32_t block = code_.block_of(one.fork);
+    const auto is_for_others = [&](uint32_t at) { return at > one.at && !code_[at].guard; };
+    if (one.fork == one.at && (code_.loop_of(one.at) || std::ranges::any_of(barriers_in_[block], is_for_others)))
+      return true;
+    const std::optional<uint32_t> meeting = code_.after.parent(block);
+    return meeting && may_arrive_in(code_.blocks_until(*meeting, std::nullopt));
   }
 
   Hazard hazard_of(const LoneBarrier& one) const {

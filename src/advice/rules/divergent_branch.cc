@@ -6,6 +6,11 @@ namespace warpsight::advice {
 namespace {
 
 constexpr double same_lanes = 1.05;
+constexpr double least_scatter = 4;
+constexpr double shortest_lone_arm = 40;  // what a leader does for its warp, such as one atomic, is shorter
+constexpr double most_lanes_of_two_arms = 17;
+constexpr double least_gain_of_regrouping = 1.22;
+constexpr double shortest_arm = 12;             // in instructions; a shorter one costs less than any way around it
 constexpr double least_idle_instructions = 12;  // for each warp
 
 struct Idling {
@@ -14,6 +19,7 @@ struct Idling {
   double lanes = 0;  // summed over those
   bool is_guess = false;
   bool is_loop = false;
+  bool is_meant = false;  // one lane starts work that the hardware does for all
 };
 
 struct Culprit {
@@ -94,11 +100,15 @@ class IdleLanes {
 
   void add(const Culprit& culprit, uint32_t at, double before, double after) {
     Idling& idling = by_condition[*culprit.at];
-    idling.wasted.add(analysis_.costs.of(at), (before - after) / lanes_[0]);
+    // Each lane of a scattered access makes a trip of its own, whichever warp it is in.
+    const Access* access = analysis_.access_at(at);
+    const bool is_scattered = access != nullptr && access->is_global() && access->excess() >= least_scatter;
+    if (culprit.is_loop || !is_scattered) idling.wasted.add(analysis_.costs.of(at), (before - after) / lanes_[0]);
     idling.issued += analysis_.workload.warps[at];
     idling.lanes += analysis_.workload.warps[at] * after;
     idling.is_guess = culprit.is_guess;
     idling.is_loop = culprit.is_loop;
+    idling.is_meant |= is_asynchronous_work(code_, at);
   }
 
   void charge(uint32_t block, uint32_t at) {
@@ -122,12 +132,45 @@ class IdleLanes {
   std::vector<Culprit> culprits_;
 };
 
+// Lanes that leave a loop which polls or retries are not short of work.
+bool can_be_mended(const Analysis& analysis, uint32_t condition, const Idling& idling) {
+  const std::optional<uint32_t> loop = analysis.code.loop_of(condition);
+  if (idling.is_loop) return !loop || !analysis.code.depends_on_timing(*loop);
+  return !idling.is_meant && idling.issued >= (idling.lanes < 1.5 * idling.issued ? shortest_lone_arm : shortest_arm) *
+                                                  analysis.workload.warps[condition];
+}
+
+bool is_for_one_thread(const Analysis& analysis, uint32_t condition, const Idling& idling) {
+  const std::optional<sass::Condition>& test = analysis.slice.conditions[analysis.code.block_of(condition)];
+  return idling.lanes < 1.5 * idling.issued && analysis.warps.count() > 1 && analysis.code[condition].conditional &&
+         test && !analysis.warps.last().split(condition, *test).parts_warp();
+}
+
+std::string_view fix_for_idle_lanes(const Analysis& analysis, uint32_t condition, const Idling& idling) {
+  const bool by_data = (analysis.slice.origins_of_inputs(condition) & origin::opaque) != 0;
+  if (idling.is_loop && by_data)
+    return "Give the lanes of a warp similar amounts of work: sort the items by length, or let a warp share each item.";
+  if (idling.is_loop)
+    return "Give the lanes of a warp the same number of trips: deal the work out evenly, or let a warp share each "
+           "item.";
+  if (by_data) {
+    return idling.lanes < 4 * idling.issued
+               ? "Few items need this work: gather them first, and do it in whole warps."
+               : "Sort or group the items by kind, so that the lanes of a warp go the same way.";
+  }
+  return idling.lanes < 4 * idling.issued
+             ? "Spread this work over the lanes of the warp, or give it to the lowest threads of the block."
+             : "The thread's index decides this. Number the work so that the threads that go one way fill whole warps.";
+}
+
 }  // namespace
 
 Claims find_divergent_branches(const Analysis& analysis) {
   const std::map<uint32_t, Idling> idlings = IdleLanes(analysis).by_condition;
   Indices conditions;
-  for (const auto& [at, idling] : idlings) conditions.push_back(at);
+  for (const auto& [at, idling] : idlings) {
+    if (can_be_mended(analysis, at, idling)) conditions.push_back(at);
+  }
   Claims claims;
   for (const Indices& group : analysis.by_line(conditions)) {
     Idling all = {.is_guess = true};
@@ -140,6 +183,9 @@ Claims find_divergent_branches(const Analysis& analysis) {
     if (idle_instructions < least_idle_instructions) continue;
     // Full warps move the same bytes.
     all.wasted.busy[l2] = all.wasted.busy[dram] = all.wasted.busy[atomics] = 0;
+    // Where all warps already run side by side, packing the busy lanes of a lone arm shortens no wait.
+    if (!all.is_loop && analysis.launch.waves() <= 1 && all.lanes > most_lanes_of_two_arms * all.issued)
+      all.wasted.waiting = all.wasted.samples = 0;
     // Sharing out uneven work has a cost of its own.
     if (all.is_loop) all.wasted = all.wasted * 0.95;
     Claim& claim = claims.emplace_back(Claim{group, all.is_guess ? Strength::pattern : Strength::likely, {all.wasted}});
@@ -159,12 +205,11 @@ Claims find_divergent_branches(const Analysis& analysis) {
                       all.is_loop ? "as lanes leave this loop" : "after this condition", figure(all.lanes / all.issued),
                       analysis.workload.counted ? "" : "about ", std::min(share, 100.0));
     }
-    claim.fix = all.is_loop ? "Give the lanes of a warp similar amounts of work: sort the items by length, or let a "
-                              "warp share each item."
-                : all.lanes < 4 * all.issued
-                    ? "Spread this work over the lanes, or gather the items that need it into whole warps."
-                    : "Make the condition the same for all 32 lanes of a warp: decide by warp or block, or sort the "
-                      "items by kind.";
+    // What one thread does for its whole block is most often a short ending, and only counts can say otherwise.
+    if (!analysis.workload.counted && is_for_one_thread(analysis, analysis.busiest_of(group), all))
+      claim.strength = Strength::pattern;
+    claim.least_gain = least_gain_of_regrouping;
+    claim.fix = fix_for_idle_lanes(analysis, analysis.busiest_of(group), all);
   }
   return claims;
 }

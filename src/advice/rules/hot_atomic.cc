@@ -6,6 +6,7 @@ namespace warpsight::advice {
 namespace {
 
 constexpr uint32_t small_histogram_bytes = 32 << 10;
+constexpr double least_gain_past_warps = 1.5;  // going on to one for each block takes a barrier
 
 // Operations of one block on each address that it uses.
 double crowd_of(const Analysis& analysis, const Access& access) {
@@ -35,6 +36,52 @@ bool could_be_summed(const Analysis& analysis, const Access& access) {
   });
 }
 
+// Its result is a place in a queue, which each thread needs for itself.
+bool is_ticket(const Analysis& analysis, const Access& access) {
+  return !analysis.code.mnemonic(access.at).has("CAS") && !analysis.code.consumers(access.at).empty();
+}
+
+std::string fix_for_one_address(const Analysis& analysis, const Access& access) {
+  const Code& code = analysis.code;
+  const bool is_sum = !code.mnemonic(access.at).has("MIN") && !code.mnemonic(access.at).has("MAX") &&
+                      !code.mnemonic(access.at).has("AND") && !code.mnemonic(access.at).has("OR") &&
+                      !code.mnemonic(access.at).has("XOR");
+  const std::string_view verb = is_sum ? "Sum" : "Combine";
+  Fixes fixes = {.triton = "Reduce within the program first, and make one atomic after its loop."};
+  if (is_ticket(analysis, access)) {
+    fixes.cuda =
+        "Count in shared memory, let one thread reserve the block's whole range with one atomic, and add each "
+        "thread's place within it.";
+  } else if (analysis.workload.lanes_on[access.at] < 1.5) {
+    fixes.cuda = fmt::format("{} the warps' results in shared memory, and make one atomic for each block{}.", verb,
+                             code.loop_of(access.at) ? ", after the loop" : "");
+  } else {
+    fixes.cuda = fmt::format(
+        "{} {}over the warp with shuffles and over the block in shared memory, and make one atomic "
+        "for each block.",
+        verb, code.loop_of(access.at) ? "in a register, then " : "");
+  }
+  return fixes.in_language_of(code.kernel);
+}
+
+std::string fix_for_bins(const Analysis& analysis, const Access& access) {
+  Fixes fixes = {.triton = "Count a program's elements with tl.histogram or a reduction, and add its totals once."};
+  if (access.measured && access.span() > small_histogram_bytes) {
+    fixes.cuda =
+        "Find the lanes that share an address with __match_any_sync, combine their values, and let one of them "
+        "make the atomic.";
+  } else if (is_ticket(analysis, access)) {
+    fixes.cuda =
+        "Count each block's items in shared memory, reserve one range for each bin, and add each thread's "
+        "place within it.";
+  } else {
+    fixes.cuda =
+        "Keep a copy of the bins in shared memory for each block, give each block many elements, and merge the "
+        "copy into global memory once.";
+  }
+  return fixes.in_language_of(analysis.code.kernel);
+}
+
 }  // namespace
 
 Claims find_hot_atomics(const Analysis& analysis) {
@@ -54,6 +101,7 @@ Claims find_hot_atomics(const Analysis& analysis) {
     // One for each warp is what the usual fix leaves.
     if (crowd > 1.5 * analysis.launch.warps_in_block() || worst.lanes_per_address >= 8)
       claim.strength = Strength::proof;
+    if (worst.known && claim.strength != Strength::proof) claim.least_gain = least_gain_past_warps;
     if (!analysis.workload.counted && analysis.is_chosen_by_data(worst.at)) {
       claim.strength = Strength::pattern;
       claim.depends_on = "many threads meeting its condition";
@@ -65,9 +113,7 @@ Claims find_hot_atomics(const Analysis& analysis) {
       claim.metrics["atomics_per_address_and_block"] = crowd;
       claim.message = fmt::format("each block makes {}{} atomics on one address, and they take turns",
                                   analysis.workload.counted ? "" : "about ", figure(crowd));
-      claim.fix =
-          "Sum in a register, then over the warp with __shfl_down_sync and over the block in shared memory, and make "
-          "one atomic for each block.";
+      claim.fix = fix_for_one_address(analysis, worst);
       continue;
     }
     if (worst.span() > small_histogram_bytes && !worst.measured) claim.depends_on = "the data leading to few addresses";
@@ -76,9 +122,7 @@ Claims find_hot_atomics(const Analysis& analysis) {
         : worst.measured ? fmt::format("{} lanes of a warp share each address of this atomic, and take turns",
                                        figure(worst.lanes_per_address))
                          : "every thread makes a global atomic at an address that comes from data";
-    claim.fix =
-        "Keep a copy of the bins in shared memory for each block, give each block many elements, and add the copy to "
-        "global memory once.";
+    claim.fix = fix_for_bins(analysis, worst);
   }
   return claims;
 }

@@ -89,14 +89,18 @@ Claims find_integer_divisions(const Analysis& analysis) {
       claim.change.saved -= analysis.costs.of_simple(multiplier, at, 2 * words);
       claim.change.saved -= analysis.costs.of_simple(integer, at, words);
     }
+    claim.least_gain = gain_worth_a_redesign;
     const double each = analysis.per_warp(members) / divisions;
     claim.metrics = {{"divisions", group.size()}, {"instructions_per_division", each}};
     claim.message = fmt::format("a division or remainder by a run-time value takes about {:.0f} instructions; {}", each,
                                 how_often(analysis, group, "such division"));
-    claim.fix =
-        "Make the divisor a compile-time constant or a power of two, carry the quotient and remainder from trip to "
-        "trip, or "
-        "pass a precomputed multiplier.";
+    const auto is_call = [&](uint32_t at) { return code[at].transfer == flow::Transfer::call; };
+    claim.fix = Fixes{"Make the divisor a compile-time constant or a power of two, or pass a precomputed multiplier.",
+                      "Make the divisor a tl.constexpr.", "Make the divisor a global constant, or a power of two."}
+                    .in_language_of(code.kernel);
+    if (std::ranges::any_of(group, is_call)) claim.fix += " These numbers have 64 bits: use 32 if they fit.";
+    if (any_in_loop(analysis, group))
+      claim.fix += " A number that grows evenly can carry its quotient and remainder from trip to trip.";
   }
   return claims;
 }

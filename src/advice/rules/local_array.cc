@@ -2,6 +2,33 @@
 #include "advice/patterns.h"
 
 namespace warpsight::advice {
+namespace {
+
+constexpr uint32_t most_bytes_to_select_from = 256;
+constexpr uint32_t most_shared_bytes = 96 << 10;
+
+// The stores that do nothing but copy the kernel's parameters to the stack.
+Indices copies_of_parameters(const Analysis& analysis, const Accesses& accesses) {
+  const Code& code = analysis.code;
+  const auto is_parameter = [&](uint32_t at) {
+    const std::optional<sass::Source> constant = sass::constant_operand(code[at].text);
+    return code.function(at) == sass::Function::move && constant && constant->bank == 0 &&
+           constant->number >= analysis.slice.constants.parameters;
+  };
+  Indices copies;
+  for (const Access* access : accesses) {
+    const auto holds_parameter = [&](const flow::Link& input) {
+      const Indices producers = code.producers(input.value);
+      return producers.size() == 1 && is_parameter(producers.front());
+    };
+    if (!access->reads() && access->origins == 0 &&
+        std::ranges::any_of(code.values.reads_of(access->at), holds_parameter))
+      copies.push_back(access->at);
+  }
+  return copies;
+}
+
+}  // namespace
 
 Claims find_local_arrays(const Analysis& analysis) {
   const Accesses all = accesses_where(
@@ -31,11 +58,24 @@ Claims find_local_arrays(const Analysis& analysis) {
   claim.message = fmt::format("an array is indexed by {}, so it lives in local memory ({} bytes of stack); {}",
                               by_data ? "a run-time value" : "a loop that is not unrolled", bytes,
                               how_often(analysis, dynamic, "such access"));
-  claim.fix =
-      by_data
-          ? "Index it only with constants: select with a comparison in an unrolled loop, or move it to shared memory "
-            "with threadIdx.x as its last index."
-          : "Make the loop's bounds compile-time constants and unroll it fully, so that every index is a constant.";
+  const Indices copies = copies_of_parameters(analysis, all);
+  if (copies.size() >= 2 && std::cmp_equal(copies.size(), std::ranges::count_if(all, std::not_fn(&Access::reads))) &&
+      language_of(analysis.code.kernel) == Language::cuda) {
+    claim.anchor = copies.front();
+    claim.message =
+        fmt::format("each thread copies a parameter to local memory ({} bytes of stack), to index it", bytes);
+    claim.fix = "Declare the parameter const __grid_constant__, so that it is read where it lies.";
+  } else if (!by_data) {
+    claim.fix = "Make the loop's bounds compile-time constants and unroll it fully, so that every index is a constant.";
+  } else if (bytes <= most_bytes_to_select_from) {
+    claim.fix =
+        "Index it only with constants: select with a comparison in an unrolled loop, or move it to shared memory "
+        "with threadIdx.x as its last index.";
+  } else if (uint64_t{bytes} * analysis.launch.block.threads <= most_shared_bytes) {
+    claim.fix = "Move it to shared memory, with threadIdx.x as its last index.";
+  } else {
+    claim.fix = "It is too large for registers or shared memory. Make it smaller, or let the threads share one.";
+  }
   return {claim};
 }
 

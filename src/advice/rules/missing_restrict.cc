@@ -20,6 +20,7 @@ class AliasSearch {
 
   std::set<const Access*> needless;   // reloads, and stores of a sum that is not finished
   std::set<const Access*> held_back;  // loads that cannot start before an earlier store's value is known
+  bool in_place = false;              // so do loads of the stored array itself, which no qualifier frees
 
  private:
   bool is_plain(const Access& access) const {
@@ -78,6 +79,8 @@ class AliasSearch {
           needless.insert(access);
         } else if (!stored_.contains(access->base) && code_.block_of(*last_store) == block) {
           held_back.insert(access);
+        } else if (code_.block_of(*last_store) == block && code_.loop_of(at)) {
+          in_place = true;
         }
       }
     }
@@ -111,9 +114,16 @@ Claims find_missing_restrict(const Analysis& analysis) {
                                                : "the same data is loaded again after each store,",
                               fmt::join(pointers, ", "),
                               how_often(analysis, claim.instructions, only_stores ? "such store" : "such access"));
-  claim.fix =
-      "If the arrays never overlap, declare the pointers __restrict__, and the inputs const; for pointers in a struct, "
-      "keep the value in a local variable.";
+  const auto is_own_parameter = [&](const Access* one) {
+    return one->base.kind == Base::Kind::parameter &&
+           analysis.slice.constants.size_of_parameter_at(one->base.id) <= sizeof(uint64_t);
+  };
+  const std::string by_hand = needless.empty() ? "load several elements into local variables before storing any."
+                                               : "keep the value in a local variable, and store only the final result.";
+  const bool can_qualify = language_of(analysis.code.kernel) == Language::cuda &&
+                           std::ranges::any_of(shown, is_own_parameter) && !(needless.empty() && search.in_place);
+  claim.fix = "If the arrays never overlap, " +
+              (can_qualify ? "declare the pointers __restrict__, and the inputs const." : by_hand);
   return {claim};
 }
 

@@ -2,6 +2,37 @@
 #include "advice/patterns.h"
 
 namespace warpsight::advice {
+namespace {
+
+constexpr uint32_t most_registers = 255;
+
+Fixes fix_for_spills(const Analysis& analysis, device::BlockDemand roomier) {
+  const Launch& launch = analysis.launch;
+  const uint32_t warps = std::lround(launch.warps_in_block());
+  if (launch.block.registers >= most_registers) {
+    return {"Keep fewer values live at once: unroll less, use a smaller tile for each thread, or split the loop.",
+            warps < 8
+                ? fmt::format("Spread the tile over more threads with num_warps={}, or make it smaller.", 2 * warps)
+                : "Use a smaller tile: more warps would leave each fewer registers."};
+  }
+  const auto fits = [&] { return device::occupancy_of(launch.limits, roomier).blocks_per_sm != 0; };
+  if (fits()) {
+    return {
+        fmt::format("Allow about {} registers, by loosening __launch_bounds__, __maxnreg__ or -maxrregcount; or keep "
+                    "fewer values live, by unrolling less.",
+                    roomier.registers),
+        fmt::format("Allow about {} registers with maxnreg, or use a smaller tile.", roomier.registers),
+        fmt::format("Allow about {} registers with max_registers, or keep fewer values live.", roomier.registers)};
+  }
+  while (roomier.threads > device::warp_size && !fits()) roomier.threads /= 2;
+  return {
+      fmt::format("Blocks of {} threads cannot have the {} registers that it needs. Use blocks of {}, with any launch "
+                  "bound to match; or keep fewer values live, by unrolling less.",
+                  launch.block.threads, roomier.registers, roomier.threads),
+      fmt::format("With num_warps={} a thread cannot have more registers. Use a smaller tile.", warps)};
+}
+
+}  // namespace
 
 Claims find_register_spills(const Analysis& analysis) {
   const Code& code = analysis.code;
@@ -31,7 +62,7 @@ Claims find_register_spills(const Analysis& analysis) {
       for (uint32_t byte = 0; byte < access.bytes; byte += 4) words.insert(access.address() + byte);
     }
     device::BlockDemand roomier = analysis.launch.block;
-    roomier.registers = std::min<uint32_t>(resources.registers + words.size(), 255);
+    roomier.registers = std::min<uint32_t>(resources.registers + words.size(), most_registers);
     claim.change.resident_warps = std::max(device::occupancy_of(analysis.launch.limits, roomier).blocks_per_sm, 1U) *
                                   analysis.launch.warps_in_block();
     claim.metrics = {{"registers", resources.registers},
@@ -41,13 +72,7 @@ Claims find_register_spills(const Analysis& analysis) {
                      {"spill_load_bytes", loaded}};
     claim.message = fmt::format("{} values do not fit beside the {} that are live in {} registers; {}", words.size(),
                                 peak, resources.registers, how_often(analysis, group, "spill access"));
-    claim.fix =
-        resources.registers >= 255
-            ? "Keep fewer values live at once: unroll less, use a smaller tile for each thread, or split the loop."
-            : fmt::format(
-                  "Allow about {} registers, by loosening __launch_bounds__, __maxnreg__ or -maxrregcount; or keep "
-                  "fewer values live, by unrolling less.",
-                  roomier.registers);
+    claim.fix = fix_for_spills(analysis, roomier).in_language_of(code.kernel);
   }
   return claims;
 }

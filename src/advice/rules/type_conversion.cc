@@ -58,9 +58,23 @@ Claims find_type_conversions(const Analysis& analysis) {
     claim.metrics = {{"conversions", group.size()}};
     claim.message =
         fmt::format("{}, such as {}", how_often(analysis, group, "conversion"), code.mnemonic(*claim.anchor).text());
-    claim.fix = mostly_needed ? "Compute in the stored type (half2, __dp4a), or convert once and keep the result."
-                              : "Keep the value in one type through the loop, and convert before and after it; count "
-                                "in float where a counter is used as one.";
+    const std::string_view opcode = code.mnemonic(*claim.anchor).opcode();
+    const bool with_integers = opcode.starts_with("I2F") || opcode.starts_with("F2I");
+    const bool with_doubles = code.mnemonic(*claim.anchor).has("F64");
+    Fixes fixes = {.triton = "Keep the value in one type through the loop, and convert before and after it."};
+    if (!mostly_needed) {
+      fixes.cuda = fmt::format("Keep the value in one type{}{}",
+                               any_in_loop(analysis, group) ? " through the loop, and convert before and after it" : "",
+                               with_integers ? "; count in float where a counter is used as one." : ".");
+    } else if (with_doubles) {
+      fixes.cuda = "Store the data in the type that it is computed in, or convert once and keep the result.";
+    } else {
+      fixes.cuda = fmt::format("Compute in the stored type ({}), or convert once and keep the result.",
+                               with_integers ? "integers, with __dp4a for bytes" : "half2 or its bfloat16 kin");
+    }
+    // What is loaded or stored narrow has to be converted at least once.
+    if (mostly_needed) claim.least_gain = gain_worth_a_redesign;
+    claim.fix = fixes.in_language_of(code.kernel);
   }
   return claims;
 }

@@ -6,6 +6,7 @@ namespace {
 
 // Below this, it is a row that starts in the middle of a sector.
 constexpr double least_sector_excess = 1.9;
+constexpr double least_gain_of_sorting = 1.75;
 
 // The bytes of the stretch that each access is a part of, if that fills the gap to the next lane.
 std::map<const Access*, uint32_t> accesses_to_whole_records(const Analysis& analysis) {
@@ -28,6 +29,20 @@ std::string_view contiguous_index(const Access& access) {
   if (std::ranges::any_of(std::span(access.per_index).subspan(2), [&](int32_t step) { return is_short(step, 4); }))
     return "blockIdx";
   return "";
+}
+
+// Whether as many requests are as they should be now, and would be spoilt by giving the lanes another index.
+bool has_coalesced_rival(const Analysis& analysis, const Accesses& wasteful) {
+  const Accesses rivals = accesses_where(analysis, [](const Access& one) {
+    return one.is_global() && one.lane_stride == static_cast<int32_t>(one.bytes) && one.per_index[1] != 0;
+  });
+  return 2 * analysis.per_warp(instructions_of(rivals)) >= analysis.per_warp(instructions_of(wasteful));
+}
+
+bool has_rows_and_columns_swapped(const Analysis& analysis) {
+  return std::ranges::any_of(analysis.accesses, [](const Access& one) {
+    return one.is_global() && one.per_index[0] == 0 && std::cmp_equal(one.per_index[1], one.bytes);
+  });
 }
 
 }  // namespace
@@ -58,29 +73,53 @@ Claims find_uncoalesced_accesses(const Analysis& analysis) {
     if (records.contains(&worst) && claim.strength == Strength::proof) claim.strength = Strength::likely;
     claim.message = fmt::format("each {} touches {} sectors where {} would do", noun_of(worst), figure(worst.actual),
                                 figure(worst.ideal));
-    if (worst.lane_stride) {
+    if (worst.lane_stride && std::cmp_greater(std::abs(*worst.lane_stride), worst.bytes)) {
       claim.message +=
           fmt::format(": neighbouring lanes are {} bytes apart",
                       worst.measured ? std::to_string(*worst.lane_stride)
                                      : describe_distance(*worst.lane_stride, worst, analysis.slice.constants));
     }
-    if (!worst.lane_stride && !worst.known) {
-      claim.fix =
-          "The addresses come from data. Sort or group the work so that neighbouring lanes get neighbouring elements, "
-          "or let "
-          "a warp share one row.";
+    const bool by_data = !worst.known && (!worst.lane_stride || (worst.origins & origin::loaded) != 0);
+    Fixes fixes = {.triton =
+                       "Let tl.arange run along the axis whose stride is 1: make the tensor contiguous that way, "
+                       "or load a tile with both axes."};
+    if (by_data) {
+      // Sorting has a cost of its own, and many a gather is the very purpose of its kernel.
+      claim.least_gain = least_gain_of_sorting;
+      fixes = {
+          "The addresses come from data. Sort or group the work so that neighbouring lanes get neighbouring "
+          "elements, or let a warp share one row.",
+          "The addresses come from data. Sort the indices, or load whole rows for each."};
+    } else if (!worst.lane_stride && !worst.affine && worst.actual > 0.9 * analysis.workload.lanes_on[worst.at]) {
+      claim.least_gain = least_gain_of_sorting;
+      fixes.cuda =
+          "The lanes' addresses follow no stride. If the order is yours to choose, let a warp pick one place, "
+          "and its lanes take neighbouring elements from there.";
+    } else if (is_record && !worst.per_trip.empty() && better == "the loop") {
+      fixes.cuda =
+          "Each thread walks a piece of its own. Interleave them: let neighbouring lanes take neighbouring "
+          "elements, and step by the number of threads.";
     } else if (is_record) {
-      claim.fix = "Keep each field in an array of its own, so that neighbouring lanes take neighbouring elements.";
+      fixes.cuda = "Keep each field in an array of its own, so that neighbouring lanes take neighbouring elements.";
+    } else if (worst.per_index[1] == 0 && has_rows_and_columns_swapped(analysis)) {
+      fixes.cuda =
+          "Swap the jobs of threadIdx.x and threadIdx.y: the lanes of a warp then share this address, and take "
+          "neighbouring elements of the other arrays.";
     } else if (better.empty()) {
-      claim.fix =
-          "Let neighbouring lanes take neighbouring elements: transpose the array, or pass the data through shared "
-          "memory.";
+      fixes.cuda =
+          "Let neighbouring lanes take neighbouring elements: transpose the array, or pass the data through "
+          "shared memory.";
+    } else if (better == "threadIdx.y" && has_coalesced_rival(analysis, cause)) {
+      fixes.cuda =
+          "Other accesses need the lanes as they are, so swapping the indices would only move the waste. Pass "
+          "a tile through shared memory, and turn it there.";
     } else {
-      claim.fix = fmt::format(
+      fixes.cuda = fmt::format(
           "Here {} steps through neighbouring elements. Give that job to threadIdx.x, transpose the array, or "
           "pass a tile through shared memory.",
           better);
     }
+    claim.fix = fixes.in_language_of(analysis.code.kernel);
   }
   return claims;
 }

@@ -6,6 +6,13 @@ namespace {
 
 // Of a trip's computing: with less than this between a load and the wait for it, nothing hides the load.
 constexpr double least_overlap = 0.25;
+// In cycles. A trip waits for DRAM once, and has two barriers: a kernel that is far longer is slow for another reason.
+constexpr double longest_wait_for_each_barrier = 750;
+constexpr double least_share_of_waits = 0.1;
+
+bool is_bulk_load(const Code& code, uint32_t at) {
+  return code.mnemonic(at).opcode() == "UTMALDG" || code.mnemonic(at).text().starts_with("UBLKCP.S.G");
+}
 
 class TileLoop {
  public:
@@ -26,10 +33,12 @@ class TileLoop {
     Indices exposed;
     for (const uint32_t at : body_) {
       const Access* access = analysis_.access_at(at);
-      if (!reads_tile_ || access == nullptr || !analysis_.runs(at) || !access->reads()) continue;
-      const std::optional<size_t> wait = access->kind == Access::Kind::copy ? wait_for_copy(at)
-                                         : access->is_global()              ? store_of(at)
-                                                                            : std::nullopt;
+      const bool is_bulk = is_bulk_load(code_, at);
+      if (!reads_tile_ || !analysis_.runs(at) || (!is_bulk && (access == nullptr || !access->reads()))) continue;
+      const std::optional<size_t> wait = is_bulk                              ? wait_for_bulk_copy(at)
+                                         : access->kind == Access::Kind::copy ? wait_for_copy(at)
+                                         : access->is_global()                ? store_of(at)
+                                                                              : std::nullopt;
       if (!wait) continue;
       const size_t start = place_of_.at(at);
       const double between = work_before_[*wait] - work_before_[start] + (*wait < start ? work_before_.back() : 0);
@@ -61,6 +70,32 @@ class TileLoop {
     return std::nullopt;
   }
 
+  // With several stages, the barrier that is waited on next is an older one than the copy is announced to.
+  std::optional<size_t> wait_for_bulk_copy(uint32_t at) const {
+    const auto place = body_.begin() + static_cast<ptrdiff_t>(place_of_.at(at));
+    const auto announced = std::find_if(std::make_reverse_iterator(place), body_.rend(), [&](uint32_t other) {
+      return code_.mnemonic(other).text().starts_with("SYNCS.ARRIVE");
+    });
+    const auto wait =
+        std::find_if(place, body_.end(), [&](uint32_t other) { return code_.mnemonic(other).has("TRYWAIT"); });
+    if (announced == body_.rend() || wait == body_.end() || barrier_of(*announced) != barrier_of(*wait))
+      return std::nullopt;
+    return wait - body_.begin();
+  }
+
+  // Its address as it is written, and the values that the registers in that hold.
+  std::pair<std::string_view, std::vector<ValueId>> barrier_of(uint32_t at) const {
+    for (const sass::Operand& operand : sass::parse_instruction(code_[at].text).operands) {
+      if (!operand.text.starts_with('[')) continue;
+      std::vector<ValueId> values;
+      for (const sass::NamedRegister& named : operand.registers) {
+        if (named.number != named.file->size) values.push_back(code_.values.read(at, (*named.file)[named.number]));
+      }
+      return {operand.text, values};
+    }
+    return {};
+  }
+
   const Analysis& analysis_;
   const Code& code_;
   const Indices& body_;
@@ -68,6 +103,26 @@ class TileLoop {
   std::vector<double> work_before_ = {0};
   bool reads_tile_ = false;
 };
+
+std::string fix_for_exposed_load(const Code& code, uint32_t at) {
+  const std::string through_registers =
+      "Load the next tile into registers before computing on this one, and store it to shared memory afterwards.";
+  Fixes fixes = {through_registers, "Raise num_stages to 3 or 4, so that later tiles load while this one is used.",
+                 through_registers};
+  if (is_bulk_load(code, at)) {
+    fixes.cuda =
+        "Keep a ring of three or four buffers, each with its own barrier, and start each copy that many tiles ahead.";
+  } else if (code.mnemonic(at).opcode() == "LDGSTS") {
+    fixes.cuda =
+        "The copy is asynchronous, but is waited for at once. Start the next tile's, into a second buffer, "
+        "before computing on this one, and wait only for the older group.";
+  } else if (code.arch.sm >= 80) {
+    fixes.cuda =
+        "Fetch the next tile while computing on this one: into registers, or with cp.async "
+        "(cuda::memcpy_async) into a second buffer, waiting only for the older group.";
+  }
+  return fixes.in_language_of(code.kernel);
+}
 
 }  // namespace
 
@@ -90,22 +145,23 @@ Claims find_unpipelined_loads(const Analysis& analysis) {
     for (const uint32_t at : group) {
       claim.change.saved += analysis.costs.of_waiting_for(at);
       for (const auto& [loop, its_barriers] : barriers) {
-        if (code.is_in(loop, at) && loops.insert(loop).second)
-          claim.change.saved += analysis.costs.of(its_barriers) * 0.5;
+        if (!code.is_in(loop, at) || !loops.insert(loop).second) continue;
+        // No scoreboard shows the wait for a bulk copy, which is spread over the loop's barriers and polls.
+        claim.change.saved += analysis.costs.of(is_bulk_load(code, at) ? code.body_of(loop) : its_barriers) * 0.5;
       }
     }
     claim.change.overlaps = true;
+    double meetings = 0;
+    for (const uint32_t loop : loops) meetings += analysis.per_warp(barriers.at(loop));
+    const double longest_wait = meetings * longest_wait_for_each_barrier * std::ceil(analysis.launch.waves());
+    if (analysis.launch.cycles && longest_wait < least_share_of_waits * *analysis.launch.cycles)
+      claim.strength = Strength::remark;
     claim.from_samples = !analysis.blames.empty();
     claim.metrics = {{"loads", group.size()}, {"blocks_per_sm", analysis.launch.occupancy.blocks_per_sm}};
     claim.message =
         fmt::format("each trip waits for its tile before it computes, so nothing of its own hides the loads; {}",
                     how_often(analysis, group, "such load"));
-    claim.fix =
-        code.arch.sm >= 80
-            ? "Fetch the next tile while computing on this one: cp.async (cuda::memcpy_async) into a second buffer, "
-              "waiting only for the older group."
-            : "Load the next tile into registers before computing on this one, and store it to a second buffer "
-              "afterwards.";
+    claim.fix = fix_for_exposed_load(code, analysis.busiest_of(group));
   }
   return claims;
 }

@@ -63,7 +63,13 @@ void add_thin_streams(const Analysis& analysis, Claims& claims) {
   claim.metrics = {{"bytes_per_access", thin.front()->bytes}};
   claim.message =
       fmt::format("each lane moves {} at a time, where an access can take 16", counted(thin.front()->bytes, "byte"));
-  claim.fix = "Give each thread several neighbouring elements, and move them as one uchar4, half2 or uint4.";
+  claim.least_gain = gain_worth_a_redesign;
+  claim.fix = Fixes{fmt::format("Give each thread several neighbouring elements, and move them as one {} or uint4.",
+                                thin.front()->bytes == 1 ? "uchar4" : "half2, ushort4"),
+                    "Use a larger block size or fewer warps, and keep pointers and sizes multiples of 16, so that each "
+                    "thread moves several elements at once.",
+                    "Give each thread several neighbouring elements, through a view of the array as uint32 or uint64."}
+                  .in_language_of(analysis.code.kernel);
 }
 
 }  // namespace
@@ -100,12 +106,19 @@ Claims find_unvectorized_accesses(const Analysis& analysis) {
         {"accesses", shown.parts.size()}, {"bytes_per_access", first.bytes}, {"vector_bytes", shown.width}};
     claim.message = fmt::format("{} adjacent {}s of {} could be one of {}", shown.parts.size(), noun_of(first),
                                 counted(first.bytes, "byte"), shown.width);
-    claim.fix = fmt::format("Go through a {}-byte type such as {}, or declare the struct alignas({}).", shown.width,
-                            shown.width == 16  ? "float4"
-                            : shown.width == 8 ? "float2"
-                            : shown.width == 4 ? "uchar4 or half2"
-                                               : "uchar2",
-                            shown.width);
+    const std::string_view type = shown.width == 16  ? "float4"
+                                  : shown.width == 8 ? "float2"
+                                  : shown.width == 4 ? "uchar4 or half2"
+                                                     : "uchar2";
+    claim.fix = Fixes{is_dense || !first.known
+                          ? fmt::format("Go through a {0}-byte type such as {1} or, if it is a struct, declare it "
+                                        "alignas({0}).",
+                                        shown.width, type)
+                          : fmt::format("Take {} elements a step, through a {}-byte type such as {}.",
+                                        shown.parts.size(), shown.width, type),
+                      "Tell the compiler that the offsets are aligned, with tl.multiple_of and tl.max_contiguous.",
+                      "Go through a view of the array with a wider element, or keep each field in an array of its own."}
+                    .in_language_of(analysis.code.kernel);
   }
   if (claims.empty()) add_thin_streams(analysis, claims);
   return claims;

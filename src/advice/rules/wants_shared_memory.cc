@@ -55,8 +55,13 @@ Claims find_wants_shared_memory(const Analysis& analysis) {
     claim.message = fmt::format("the threads of a block load each element about {:.0f} times; {}", repeats,
                                 how_often(analysis, group, "such load"));
     claim.fix =
-        "Load a tile into shared memory once, one element for each thread, call __syncthreads(), and read it from "
-        "there.";
+        Fixes{.cuda =
+                  "Load a tile into shared memory once, one element for each thread, call __syncthreads(), and read "
+                  "it from there.",
+              .numba =
+                  "Load a tile into a cuda.shared.array once, one element for each thread, call "
+                  "cuda.syncthreads(), and read it from there."}
+            .in_language_of(code.kernel);
   }
   return claims;
 }

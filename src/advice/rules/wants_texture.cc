@@ -6,6 +6,7 @@ namespace warpsight::advice {
 namespace {
 
 constexpr size_t longest_address_work = 64;
+constexpr double least_gain_of_addressing = 1.5;
 
 struct AddressWork {
   Indices instructions;
@@ -69,6 +70,9 @@ Claims find_wants_texture(const Analysis& analysis) {
     if (is_computed && !interpolates) continue;
     Claim& claim =
         claims.emplace_back(Claim{instructions_of(loads), interpolates ? Strength::likely : Strength::pattern});
+    // Numba has no textures, and without interpolation one gains too little to foresee.
+    if (language_of(analysis.code.kernel) == Language::numba) claim.strength = Strength::remark;
+    if (!interpolates) claim.least_gain = least_gain_of_addressing;
     if (interpolates || work.clamped) claim.change.saved = analysis.costs.of(work.instructions) * 0.8;
     Cost fetches = analysis.costs.of(claim.instructions) * (interpolates ? 0.8 : 0.1);
     fetches.busy[dram] = 0;

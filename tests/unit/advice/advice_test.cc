@@ -53,7 +53,7 @@ std::vector<profile::Kernel> listed_kernels(const binary::Cubin& cubin,
 }
 
 void expect_same_advice_from_text(const binary::Cubin& cubin) {
-  const Request request{.for_listing = true};
+  const Request request{.for_listing = true, .chosen_by_name = true};
   profile::Profile profile;
   profile.kernels = listed_kernels(
       cubin, [&](profile::Kernel& kernel, const sass::Program& program) { advise_kernel(kernel, program, request); });

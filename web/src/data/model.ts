@@ -58,6 +58,8 @@ export interface Kernel {
   collected: Partial<Record<string, { status: "exact" | "sampled" | "skipped"; launches: number; reason: string }>>;
   occupancy?: number;
   lanes_busy?: number;
+  /** Whose it is, if the user cannot edit it. */
+  library?: string;
   bound?: string;
   verdict?: string;
   roofline?: Roofline;

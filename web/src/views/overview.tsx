@@ -68,7 +68,13 @@ export function Overview({ subject }: { subject: Subject }) {
         </div>
         {kernel.listed && report.rules.length > 0 && (
           <Panel title="Findings">
-            {!kernel.findings.length && <p class="dim">No rule has anything to say of this kernel.</p>}
+            {!kernel.findings.length && (
+              <p class="dim">
+                {kernel.library
+                  ? `This kernel is from ${kernel.library}, so there is no source of yours to give advice on.`
+                  : "No rule has anything to say of this kernel."}
+              </p>
+            )}
             <div class="cards">
               {kernel.findings.map((finding, index) => (
                 <FindingCard key={index} finding={finding} kernel={kernel} />

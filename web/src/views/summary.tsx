@@ -135,6 +135,7 @@ function kernelColumns({ kernels, total, run, rules }: Report): Column<Kernel>[]
         </>
       ),
     },
+    { title: "Library", value: ({ library }) => library },
     { title: "Arch", value: ifVaried(({ arch }) => arch) },
     { title: "From", value: ifVaried(({ origin }) => baseName(origin)) },
     {
