@@ -1,17 +1,17 @@
 // All that is known of the selection: its figures, its findings, what it waits for, and the memory that it touches.
+import { figuresOf } from "../data/figures";
 import { compact, counted, finePercent, hex, oneDecimal, percent, placeName, times, whole } from "../data/format";
 import { reasonName } from "../data/measures";
 import type { Traffic } from "../data/model";
 import { largest, sum } from "../data/numbers";
+import type { Subject } from "../data/subject";
+import { FindingCard } from "../ui/finding";
 import { Bars, type Fact, Facts } from "../ui/parts";
 import { amended } from "../ui/route";
+import { SassText } from "../ui/syntax";
 import { Term } from "../ui/tooltip";
-import { FindingCard } from "../views/finding";
-import type { Subject } from "../views/kernel";
-import { figuresOf } from "./figures";
 import { MemoryPicture, worstAccess } from "./picture";
 import { selecting, type Selection } from "./selection";
-import { SassText } from "./syntax";
 
 const mostReasons = 3;
 const mostCauses = 2;

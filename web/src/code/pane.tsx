@@ -3,8 +3,8 @@ import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Finding } from "../data/model";
 import { largest, upTo } from "../data/numbers";
+import { Mark } from "../ui/finding";
 import { inPixels, useSize } from "../ui/hooks";
-import { Mark } from "../views/finding";
 
 export const rowHeight = 20;
 const spareRows = 6;

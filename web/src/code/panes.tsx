@@ -4,13 +4,13 @@ import { baseName, hex } from "../data/format";
 import { type Measure, over } from "../data/measures";
 import type { Finding } from "../data/model";
 import { largest } from "../data/numbers";
+import type { Subject } from "../data/subject";
 import { amend } from "../ui/route";
+import { PtxText, SassText, type Source, SourceText } from "../ui/syntax";
 import { Term } from "../ui/tooltip";
-import type { Subject } from "../views/kernel";
 import { Arcs, arrange } from "./arcs";
 import { Pane } from "./pane";
 import { selecting, type Selection } from "./selection";
-import { PtxText, SassText, type Source, SourceText } from "./syntax";
 
 // Browsers make no element taller than these would be, and a #line directive can name any number.
 const mostLines = 800_000;

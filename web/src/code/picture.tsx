@@ -2,11 +2,11 @@
 import { counted, hex, oneDecimal, percent, whole } from "../data/format";
 import type { Listing } from "../data/listing";
 import { runningSum, upTo } from "../data/numbers";
+import type { Subject } from "../data/subject";
 import { amended } from "../ui/route";
+import { SassText } from "../ui/syntax";
 import { Term } from "../ui/tooltip";
-import type { Subject } from "../views/kernel";
 import { selecting } from "./selection";
-import { SassText } from "./syntax";
 import { bytesUsed, lanes, type Request, sectorBytes, sectorsOf, wavefrontsOf, widthOf, wordsOf } from "./touches";
 
 const pitch = 14;

@@ -3,8 +3,8 @@ import { hex } from "../data/format";
 import { type Measure, rankedLines } from "../data/measures";
 import type { Finding } from "../data/model";
 import { upTo } from "../data/numbers";
+import type { Subject } from "../data/subject";
 import { numberIn } from "../ui/route";
-import type { Subject } from "../views/kernel";
 
 export type PaneName = "source" | "ptx" | "sass";
 

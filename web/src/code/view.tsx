@@ -1,17 +1,17 @@
 // Source, PTX and SASS side by side and linked, with the tools above them and the selection's details below.
 import { useMemo, useRef, useState } from "preact/hooks";
 import { whole } from "../data/format";
+import { glossary } from "../data/glossary";
 import { type Measure, rankedLines } from "../data/measures";
 import { clamp, upTo } from "../data/numbers";
-import { glossary } from "../ui/glossary";
+import type { Subject } from "../data/subject";
 import { useKeys } from "../ui/hooks";
 import { Missing } from "../ui/parts";
 import { amend } from "../ui/route";
-import type { Subject } from "../views/kernel";
+import { useSource } from "../ui/syntax";
 import { Inspector } from "./inspector";
 import { PtxPane, SassPane, SourcePane } from "./panes";
 import { hottestFirst, type PaneName, selecting, type Selection, selectionOf } from "./selection";
-import { useSource } from "./syntax";
 
 const paneTitles: [PaneName, string][] = [
   ["source", "Source"],

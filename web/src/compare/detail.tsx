@@ -1,14 +1,14 @@
 // Why two variants differ in one kernel: their figures in columns, the findings that came and went, and the code.
 import { useState } from "preact/hooks";
-import { SassText, SourceText } from "../code/syntax";
 import { baseName, bytes, compact, counted, duration, percent, times, whole } from "../data/format";
 import { reasonName } from "../data/measures";
 import { sum } from "../data/numbers";
+import { FindingCard } from "../ui/finding";
 import { seriesColour } from "../ui/hooks";
 import { Panel, Swatch, Unknown } from "../ui/parts";
+import { SassText, SourceText } from "../ui/syntax";
 import { Table } from "../ui/table";
 import { Term } from "../ui/tooltip";
-import { FindingCard } from "../views/finding";
 import type { Code, Comparison, Hunk, MetricRow, MetricTable, Pair } from "./model";
 
 const hunksAtOnce = 20;

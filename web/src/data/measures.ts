@@ -1,6 +1,6 @@
 // Everything that can colour the gutter: a figure for each instruction, and how figures combine into a line's.
-import { stallMeanings } from "../ui/glossary";
 import { compact, finePercent, inWords, whole } from "./format";
+import { stallMeanings } from "./glossary";
 import { byIndex, type Listing } from "./listing";
 import type { Figure, ToolReport, Traffic } from "./model";
 import { largest, sum } from "./numbers";

@@ -2,9 +2,9 @@
 import { counted, finePercent, inWords, percent } from "../data/format";
 import { reasonName, stallReasons } from "../data/measures";
 import { sum } from "../data/numbers";
+import type { Subject } from "../data/subject";
 import { type BarRow, Bars, Missing, Panel } from "../ui/parts";
 import { link } from "../ui/route";
-import type { Subject } from "../views/kernel";
 
 const mostBars = 8;
 const unitCounters = {

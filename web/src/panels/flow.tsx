@@ -3,9 +3,9 @@ import { useRef } from "preact/hooks";
 import { bytes, percent, times } from "../data/format";
 import type { Access } from "../data/model";
 import { largest, sum } from "../data/numbers";
+import type { Subject } from "../data/subject";
 import { useSize } from "../ui/hooks";
 import { Missing, Panel } from "../ui/parts";
-import type { Subject } from "../views/kernel";
 
 const sectorBytes = 32;
 const wavefrontBytes = 128;

@@ -2,9 +2,9 @@
 import { useState } from "preact/hooks";
 import { counted, kibibytes, percent, whole } from "../data/format";
 import type { Curve, Occupancy } from "../data/model";
+import type { Subject } from "../data/subject";
 import { Panel } from "../ui/parts";
 import { Plot } from "../ui/plot";
-import type { Subject } from "../views/kernel";
 
 const limits: Partial<Record<string, string>> = {
   warps: "Its warp slots allow no more.",

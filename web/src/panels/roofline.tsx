@@ -3,10 +3,10 @@ import { useRef } from "preact/hooks";
 import { compact, inUnit, inWords, percent, tidy } from "../data/format";
 import type { Kernel, Roofline } from "../data/model";
 import { clamp, upTo } from "../data/numbers";
+import type { Subject } from "../data/subject";
+import { kernelLink } from "../ui/finding";
 import { useSize } from "../ui/hooks";
 import { Missing, Panel } from "../ui/parts";
-import { kernelLink } from "../views/finding";
-import type { Subject } from "../views/kernel";
 import { lackOf } from "./bars";
 
 const height = 236;

@@ -1,7 +1,6 @@
 // The overview's tables: source lines, launch shapes, NVTX ranges and hardware counters.
 import { useMemo } from "preact/hooks";
-import { figuresOf } from "../code/figures";
-import { SourceText, useSource } from "../code/syntax";
+import { figuresOf } from "../data/figures";
 import {
   compact,
   dimensions,
@@ -16,10 +15,11 @@ import {
 import { rankedLines } from "../data/measures";
 import type { Report, Traffic } from "../data/model";
 import { sum } from "../data/numbers";
+import type { Subject } from "../data/subject";
 import { Bar, Panel } from "../ui/parts";
 import { link } from "../ui/route";
+import { SourceText, useSource } from "../ui/syntax";
 import { type Column, Table } from "../ui/table";
-import type { Subject } from "../views/kernel";
 
 function Quote({ report, file, line }: { report: Report; file: number; line: number }) {
   const text = useSource(report, file)?.lines[line - 1]?.trim() ?? "";

@@ -3,10 +3,10 @@ import { placeName } from "../data/format";
 import { byIndex } from "../data/listing";
 import { figureText, rankedLines, sumOver, toolKey } from "../data/measures";
 import type { Figure, ToolReport } from "../data/model";
+import type { Subject } from "../data/subject";
 import { Panel } from "../ui/parts";
 import { link } from "../ui/route";
 import { type Column, Table } from "../ui/table";
-import type { Subject } from "../views/kernel";
 
 const ratio = ([value, outOf]: Figure) => (outOf === null ? value : value / (outOf || Infinity));
 

@@ -4,10 +4,10 @@ import { useChunk } from "../data/chunks";
 import { bytes, duration, inUnit, whole } from "../data/format";
 import type { Kernel, Report, Spans, SpanTrack } from "../data/model";
 import { append, largest, runningSum } from "../data/numbers";
+import { kernelLink } from "../ui/finding";
 import { seriesColour } from "../ui/hooks";
 import { Blank, Missing, Swatch } from "../ui/parts";
 import { amended, go } from "../ui/route";
-import { kernelLink } from "../views/finding";
 import { type Row, type Span, stack } from "./paint";
 import { Tracks } from "./tracks";
 

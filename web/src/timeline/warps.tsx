@@ -4,9 +4,9 @@ import { useChunk } from "../data/chunks";
 import { counted, dimensions, duration, percent, tidy, times, whole } from "../data/format";
 import type { Launch, SmWarps } from "../data/model";
 import { append, largest, runningSum, sum, upTo } from "../data/numbers";
+import type { Subject } from "../data/subject";
 import { Blank, Facts, Missing } from "../ui/parts";
 import { amend, numberIn } from "../ui/route";
-import type { Subject } from "../views/kernel";
 import { type Row, type Span, stack } from "./paint";
 import { Tracks } from "./tracks";
 

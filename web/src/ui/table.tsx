@@ -2,7 +2,7 @@
 import type { ComponentChildren } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import { whole } from "../data/format";
-import { glossary } from "./glossary";
+import { glossary } from "../data/glossary";
 import { Unknown } from "./parts";
 import { amend, go, useRoute } from "./route";
 

@@ -1,8 +1,8 @@
 // One tooltip for the whole page. It shows the `data-tip` of whatever is under the pointer, or has the focus.
 import type { ComponentChildren } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { glossary } from "../data/glossary";
 import { clamp } from "../data/numbers";
-import { glossary } from "./glossary";
 
 const margin = 8;
 

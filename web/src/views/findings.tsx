@@ -2,8 +2,8 @@
 import { useMemo } from "preact/hooks";
 import { counted, duration, inWords, placeName, times, sentence } from "../data/format";
 import type { Finding, Kernel, Report } from "../data/model";
+import { findingLink, kernelLink, Mark, timeSaved } from "../ui/finding";
 import { Table } from "../ui/table";
-import { findingLink, kernelLink, Mark, timeSaved } from "./finding";
 
 export interface Fix {
   kernel: Kernel;

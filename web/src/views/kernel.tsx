@@ -4,23 +4,16 @@ import { CodeView } from "../code/view";
 import { useChunk } from "../data/chunks";
 import { duration, percent, whole } from "../data/format";
 import { Listing } from "../data/listing";
-import { type Measure, measuresOf } from "../data/measures";
+import { measuresOf } from "../data/measures";
 import type { Detail, Kernel, Report } from "../data/model";
+import type { Subject } from "../data/subject";
 import { WarpTimeline } from "../timeline/warps";
+import { kernelLink } from "../ui/finding";
 import { Tabs } from "../ui/frame";
 import { seriesColour, useKeys } from "../ui/hooks";
 import { Blank, Swatch } from "../ui/parts";
 import { go, type Route } from "../ui/route";
-import { kernelLink } from "./finding";
 import { Overview } from "./overview";
-
-/** What every part of a kernel's page is given. */
-export interface Subject {
-  report: Report;
-  kernel: Kernel;
-  listing: Listing;
-  measures: Measure[];
-}
 
 const tabs = [
   { title: "Overview", path: [] },

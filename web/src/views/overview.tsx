@@ -1,15 +1,15 @@
 // A kernel's verdict, its findings and hottest lines, and then how it uses each part of the GPU.
 import { counted, duration, inUnit, inWords, kibibytes, percent, whole, sentence } from "../data/format";
 import { sum } from "../data/numbers";
+import type { Subject } from "../data/subject";
 import { InstructionMix, Stalls, Utilization } from "../panels/bars";
 import { MemoryFlow } from "../panels/flow";
 import { OccupancyPanel } from "../panels/occupancy";
 import { RooflinePanel } from "../panels/roofline";
 import { Counters, HotLines, Launches } from "../panels/tables";
 import { Tools } from "../panels/tools";
+import { FindingCard } from "../ui/finding";
 import { Facts, Panel } from "../ui/parts";
-import { FindingCard } from "./finding";
-import type { Subject } from "./kernel";
 import { Bound } from "./summary";
 
 function KernelFacts({ subject: { kernel, listing } }: { subject: Subject }) {

@@ -3,10 +3,10 @@ import { baseName, duration, inWords, placeName, shellLine } from "../data/forma
 import type { Report } from "../data/model";
 import { ProgramTimeline } from "../timeline/program";
 import type { Destination } from "../ui/dialogs";
+import { findingLink, kernelLink } from "../ui/finding";
 import { Frame } from "../ui/frame";
 import { Blank } from "../ui/parts";
 import { type Route, useRoute } from "../ui/route";
-import { findingLink, kernelLink } from "./finding";
 import { AllFindings } from "./findings";
 import { KernelPage } from "./kernel";
 import { Summary } from "./summary";

@@ -3,12 +3,12 @@ import { useMemo } from "preact/hooks";
 import { baseName, counted, duration, inWords, kibibytes, percent, times, whole, sentence } from "../data/format";
 import type { Kernel, Report } from "../data/model";
 import { largest, sum } from "../data/numbers";
+import { FindingCard, kernelLink, Mark } from "../ui/finding";
 import { seriesColour } from "../ui/hooks";
 import { Bar, Missing, Notes, Panel, Swatch } from "../ui/parts";
 import { amend } from "../ui/route";
 import { type Column, Table } from "../ui/table";
 import { Term } from "../ui/tooltip";
-import { FindingCard, kernelLink, Mark } from "./finding";
 import { rankedFixes } from "./findings";
 
 const bestFixes = 3;

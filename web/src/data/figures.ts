@@ -1,7 +1,7 @@
 // What a set of instructions adds up to.
-import type { Listing } from "../data/listing";
-import type { Traffic } from "../data/model";
-import { sum } from "../data/numbers";
+import type { Listing } from "./listing";
+import type { Traffic } from "./model";
+import { sum } from "./numbers";
 
 export function figuresOf(listing: Listing, instructions: number[]) {
   const { counts, simd_width: width } = listing.detail;

@@ -1,9 +1,9 @@
 // One finding: what is wrong, where, what to do, and what that is worth.
-import { SourceText } from "../code/syntax";
 import { duration, inWords, percent, placeName, sentence, times } from "../data/format";
 import type { Finding, Kernel } from "../data/model";
-import { link } from "../ui/route";
-import { Term } from "../ui/tooltip";
+import { link } from "./route";
+import { SourceText } from "./syntax";
+import { Term } from "./tooltip";
 
 export const kernelLink = (kernel: Kernel, ...tab: string[]) => link(["kernel", kernel.id, ...tab]);
 
