@@ -30,14 +30,14 @@ constexpr auto known_libraries = std::to_array<KnownLibrary>({
      "RNN_bidirectional_* RNN_copy_* RNN_handle* RNN_init_* RNN_skipInput* RNN*Rearrangement* "
      "RNNCopySeqLength persistRNN_* *_elementWise_[bf]p* LSTM_dgrad_* softmax_?w_small_kernel transposeWarp_kernel "
      "transposeBlock_kernel ampere_lstm* volta_lstm* fmha_?prop* fmha_dgrad* SbarGenBitMask* *_1C11* "
-     "memcpy*WithTypeConversion",
+     "memcpy*WithTypeConversion op_tensor_kernel_* applyOutDropoutAndResidualKernel multiHeadAttnBackwardDataJoinHeads",
      "*[0-9]cudnn[A-Z]*Struct* *[0-9]cudnn*Mode_t* *[0-9]cudnnKernelDataType_t* *N5cudnn*"},
-    {"cuBLAS", "cublas* *_cublas cutlass1x",
+    {"cuBLAS", "cublas* *_cublas cutlass1x internal::gemvx internal::region_transform_*",
      "nvjet_* cublasLt* sm[0-9]*_xmma_* ampere_*gemm_*x*_[nt][nt]* turing_*gemm_*x*_[nt][nt]* "
      "volta_*gemm_*x*_[nt][nt]* magma_* ?gemm_largek* "
      "batch_gemm_kernel* gemm_kernel[12]x[12]_* cuds_symv* geqr*_batch_kernel* getr[fi]_[12]x[12] getr[fi]_panel "
      "getr[fi]_semiwarp kernel_trsm_l_mul32 laswp_kernel* syhemv[lu]_* symv_??_direct_kernel trsm_l[nt]_*kernel "
-     "trsv_l[nt]_exec* dtrsv_init* rot*g_*kernel_ref offsetPointerArray_kernel",
+     "trsv_l[nt]_exec* dtrsv_init* rot*g_*kernel_ref offsetPointerArray_kernel transpose_readWrite_* kernel_minv_alpha",
      "*[0-9]cublas[A-Z]*Params* *[0-9]cublasGemv*"},
     {"cuSPARSE", "cusparse*",
      "cusparse* bsr*_core dbsr*_core bsri[cl]*0* bsrs[mv]2_* *_find_structure_zero csric0* csrilu0* csrsv2_* "
@@ -66,7 +66,7 @@ constexpr auto known_libraries = std::to_array<KnownLibrary>({
      "batch_trs[mv]_* "
      "csrqr* csrchol_* csrsv_by_columns_* ??csrsv2_* supernode_* gemv[cn]_template_kernel_* trtri_*",
      "*[0-9]getrf_*params_*"},
-    {"NCCL", "nccl*", "nccl[A-Z]*"},
+    {"NCCL", "nccl*", "nccl[A-Z]* oneRankReduce"},
     {"NVSHMEM", "nvshmem*", "nvshmemi_*"},
     {"NPP", "npp", "npp[is]_* ForEach*PixelNaive ForEachPixelByte* ForEachTupleByte*"},
     {"PyTorch", "at at_cuda_detail c10 c10d torch caffe2 pytorch_flash PyTorchMemEffAttention vision::ops",

@@ -123,8 +123,9 @@ def test_a_deadlock_is_a_warning_only_where_it_is_proven():
     assert [one["severity"] for one in kernels["sound_rounded_bound"]["findings"][:1]] == ["note"]
 
 
-def test_the_planted_deadlocks_are_warnings_and_no_other_pair_has_one():
-    kernels = document("inspect", PROGRAMS / "pairs", "--rule", "deadlock-risk")["kernels"]
+@pytest.mark.parametrize("pairs", ["pairs", "pairs.sm_80.cubin", "pairs.sm_120.cubin"])
+def test_the_planted_deadlocks_are_warnings_and_no_other_pair_has_one(pairs):
+    kernels = document("inspect", PROGRAMS / pairs, "--rule", "deadlock-risk")["kernels"]
     planted = {f"{name}_planted" for name in ("deadlock", "treemax", "relax", "readings", "ledger")}
     assert {kernel["display_name"] for kernel in kernels if warned(kernel)} == planted
 
@@ -242,5 +243,16 @@ def test_reading_a_threads_rank_does_not_make_the_block_two_dimensional():
       float total = 0;
       for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x) total += in[i];
       if ((threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x == 0) out[blockIdx.x] = total;
+    }"""
+    assert warned(document("inspect", compiled(source))["kernels"][0]) == []
+
+
+def test_one_atomic_for_each_block_and_tile_is_no_warning():
+    source = """
+    extern "C" __global__ void count(const int* in, int* total, int n) {
+      for (int first = blockIdx.x * blockDim.x; first < n; first += gridDim.x * blockDim.x) {
+        const int found = __syncthreads_count(in[first + threadIdx.x] > 0);
+        if (threadIdx.x == 0) atomicAdd(total, found);
+      }
     }"""
     assert warned(document("inspect", compiled(source))["kernels"][0]) == []

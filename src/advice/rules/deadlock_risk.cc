@@ -203,6 +203,13 @@ class BarrierSearch {
     }
   }
 
+  // Where a warp may not be whole, a branch chooses between the barrier and a slower copy of it.
+  uint32_t start_of_barrier(uint32_t at) const {
+    const std::optional<uint32_t> fork = code_.before.parent(code_.block_of(at));
+    const uint32_t last = code_.graph.blocks[fork.value_or(0)].last();
+    return fork && (code_.mnemonic(last).has("CONV") || code_.mnemonic(last).has("DIV")) ? last : at;
+  }
+
   // An atomic that is retried until it finds a fixed value takes a lock. The next write of its word gives it up.
   void check_lock(const Access& taking) {
     const sass::Mnemonic& mnemonic = code_.mnemonic(taking.at);
@@ -222,7 +229,7 @@ class BarrierSearch {
     }
     for (const Indices& barriers : barriers_in_) {
       for (const uint32_t at : barriers) {
-        const auto comes_after = [&](uint32_t release) { return code_.precedes(at, release); };
+        const auto comes_after = [&](uint32_t release) { return code_.precedes(start_of_barrier(at), release); };
         if (releases.empty() || !code_.precedes(taking.at, at) || code_.is_in(*loop, at) ||
             !std::ranges::all_of(releases, comes_after))
           continue;

@@ -6,6 +6,7 @@ namespace warpsight::advice {
 namespace {
 
 constexpr double same_lanes = 1.05;
+constexpr double least_guessed_percent = 66;
 constexpr double least_scatter = 4;
 constexpr double shortest_lone_arm = 40;  // what a leader does for its warp, such as one atomic, is shorter
 constexpr double most_lanes_of_two_arms = 17;
@@ -205,8 +206,9 @@ Claims find_divergent_branches(const Analysis& analysis) {
                       all.is_loop ? "as lanes leave this loop" : "after this condition", figure(all.lanes / all.issued),
                       analysis.workload.counted ? "" : "about ", std::min(share, 100.0));
     }
-    // What one thread does for its whole block is most often a short ending, and only counts can say otherwise.
-    if (!analysis.workload.counted && is_for_one_thread(analysis, analysis.busiest_of(group), all))
+    // A tree's last steps, a tile's loading and a block's ending are short, and only counts can say otherwise.
+    if (!analysis.workload.counted &&
+        (share < least_guessed_percent || is_for_one_thread(analysis, analysis.busiest_of(group), all)))
       claim.strength = Strength::pattern;
     claim.least_gain = least_gain_of_regrouping;
     claim.fix = fix_for_idle_lanes(analysis, analysis.busiest_of(group), all);

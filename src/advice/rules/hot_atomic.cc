@@ -36,6 +36,14 @@ bool could_be_summed(const Analysis& analysis, const Access& access) {
   });
 }
 
+// One for each block and tile is what the usual fix leaves, and only a run says how many tiles there are.
+bool is_once_for_each_tile(const Analysis& analysis, const Access& access, double crowd) {
+  const Code& code = analysis.code;
+  const std::optional<uint32_t> loop = code.loop_of(access.at);
+  return loop && crowd < 1.5 * analysis.workload.trips[*loop] &&
+         std::ranges::any_of(code.body_of(*loop), [&](uint32_t at) { return code.is_barrier(at); });
+}
+
 // Its result is a place in a queue, which each thread needs for itself.
 bool is_ticket(const Analysis& analysis, const Access& access) {
   return !analysis.code.mnemonic(access.at).has("CAS") && !analysis.code.consumers(access.at).empty();
@@ -106,6 +114,8 @@ Claims find_hot_atomics(const Analysis& analysis) {
       claim.strength = Strength::pattern;
       claim.depends_on = "many threads meeting its condition";
     }
+    if (!analysis.workload.counted && worst.known && is_once_for_each_tile(analysis, worst, crowd))
+      claim.strength = Strength::pattern;
     claim.from_samples = worst.measured;
     claim.identity = describe_base(worst.base, analysis.slice.constants);
     claim.metrics = {{"lanes_per_address", worst.lanes_per_address}};
