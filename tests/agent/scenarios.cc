@@ -274,7 +274,7 @@ void context_beside_a_waiting_kernel() {
 void for_seconds() {
   CUcontext primary = use_primary_context();
   CUfunction kernel = kernel_of_a_library("add");
-  const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(2500);
+  const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(3500);
   in_threads(3, [&](unsigned thread) {
     unsigned missing = 0;
     for (unsigned round = 0; std::chrono::steady_clock::now() < end; ++round) {

@@ -12,7 +12,7 @@ namespace {
 
 constexpr uint64_t warp_size = 32;
 constexpr uint64_t ns_per_us = 1000;
-constexpr uint64_t slowdown_of_a_twin = 2;
+constexpr uint64_t ns_per_us_of_a_twin = 1300;  // as is usual on a GPU
 
 constexpr uint64_t global_load = 0x981;
 constexpr uint64_t global_store = 0x986;
@@ -42,7 +42,7 @@ class Running {
       (*last_read)[more] = number_at(more);
     }
     if (launch_.function->name == "meet") ++number_at(totals);
-    return std::max<uint64_t>(amount_, 1) * ns_per_us * (counters_ != 0 ? slowdown_of_a_twin : 1);
+    return std::max<uint64_t>(amount_, 1) * (counters_ != 0 ? ns_per_us_of_a_twin : ns_per_us);
   }
 
   bool has_met() { return number_at(launch_.arguments.totals) >= 2; }
