@@ -23,7 +23,8 @@ void keep_exit_hook_first() {
   };
   static std::atomic<uint32_t> launches = 0;
   constexpr uint32_t last_to_register = 1 << 16;
-  if (launches > last_to_register || !std::has_single_bit(++launches)) return;
+  if (launches > last_to_register) return;
+  if (!std::has_single_bit(++launches)) return;
   static thread_local const OfMainThread on_exit;
   std::atexit(hook);
 }

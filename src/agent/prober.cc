@@ -10,7 +10,8 @@ constexpr uint64_t launches_followed_closely = 256;
 
 }  // namespace
 
-Prober::Choice Prober::swap(const std::shared_ptr<Function>& function, Functions::Probed launch, Handling& handling) {
+Prober::Choice Prober::swap_in(const std::shared_ptr<Function>& function, Functions::Probed launch,
+                               Handling& handling) {
   launch.times_put_away = function->times_put_away;
   CUfunction twin = functions_.twin_of(function);
   if (twin == nullptr || !functions_.begin_probed_launch(*function, launch)) return {};
@@ -30,7 +31,7 @@ Prober::Choice Prober::spare(const std::shared_ptr<Function>& function, const Fu
     if (echoing == Echoing::unknown || finds_data_unchanged(function->description.echo, launch.arguments))
       return {.offer = Echoes::Offer{function, launch.series, launch.arguments, need.may_be_probed || need.has_none}};
   }
-  return need.may_be_probed && function->is_described() ? swap(function, launch, handling) : Choice();
+  return need.may_be_probed && function->is_described() ? swap_in(function, launch, handling) : Choice();
 }
 
 Prober::Choice Prober::choose(const std::shared_ptr<Function>& function, const LaunchCall& launch, Handling& handling) {
@@ -52,14 +53,14 @@ Prober::Choice Prober::choose(const std::shared_ptr<Function>& function, const L
   if (const std::shared_ptr<Function>& timed = function->for_timelines; timed && timed->is_wanted) {
     const std::shared_ptr<Series> series = timed->schedule->series_of(launch.shape, 0, nullptr);
     if (timed->schedule->on_launch(*series).is_due_eagerly() || always) {
-      if (Choice choice = swap(timed, {series, arguments, launch.stream, false}, handling); choice.twin != nullptr) {
+      if (Choice choice = swap_in(timed, {series, arguments, launch.stream, false}, handling); choice.twin != nullptr) {
         handling.schedule = nullptr;
         return choice;
       }
     }
   }
   probed.is_apart = need.is_due_eagerly();
-  return function->is_wanted && (always || probed.is_apart) ? swap(function, probed, handling) : Choice();
+  return function->is_wanted && (always || probed.is_apart) ? swap_in(function, probed, handling) : Choice();
 }
 
 }  // namespace warpsight::agent

@@ -30,7 +30,7 @@ class Prober {
   void on_program_waited() { has_new_times_ = true; }
 
  private:
-  Choice swap(const std::shared_ptr<Function>& function, Functions::Probed launch, Handling& handling);
+  Choice swap_in(const std::shared_ptr<Function>& function, Functions::Probed launch, Handling& handling);
   Choice spare(const std::shared_ptr<Function>& function, const Functions::Probed& launch, Schedule::Need need,
                Handling& handling);
 

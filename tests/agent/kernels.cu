@@ -14,11 +14,13 @@ enum class Kind {
   polling,    // only by a twin in its place
 };
 
+constexpr Kind kind = Kind::KIND;
+
 __constant__ unsigned bias;
 
 __device__ unsigned place_of_thread(const unsigned* more) {
-  if (Kind::KIND == Kind::dense) return STRIDE * threadIdx.x;
-  using Place = std::conditional_t<Kind::KIND == Kind::polling, const volatile unsigned, const unsigned>;
+  if (kind == Kind::dense) return STRIDE * threadIdx.x;
+  using Place = std::conditional_t<kind == Kind::polling, const volatile unsigned, const unsigned>;
   return STRIDE * static_cast<Place*>(more)[threadIdx.x + 1];
 }
 

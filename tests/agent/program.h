@@ -117,6 +117,7 @@ struct Total {
 
 inline void in_threads(unsigned count, const std::function<void(unsigned)>& action) {
   std::vector<std::jthread> threads;
+  threads.reserve(count);
   for (unsigned index = 0; index < count; ++index) threads.emplace_back(action, index);
 }
 

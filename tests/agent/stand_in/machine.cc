@@ -202,7 +202,7 @@ void Machine::require_no_capture() {
     const bool concerns_all =
         stream->capture_mode == CU_STREAM_CAPTURE_MODE_GLOBAL && thread.capture_mode == CU_STREAM_CAPTURE_MODE_GLOBAL;
     if (!stream->capture || stream->capture_mode == CU_STREAM_CAPTURE_MODE_RELAXED ||
-        !(concerns_all || stream->capturing_thread == &thread))
+        (!concerns_all && stream->capturing_thread != &thread))
       continue;
     stream->capture_is_spoilt = true;
     refuse_misuse("a capture forbids it", CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);

@@ -53,6 +53,16 @@ extern "C" __global__ void ends_with_stores(const unsigned* __restrict__ keys, u
   }
 }
 
+void print_checksum(const unsigned* out) {
+  std::vector<unsigned> values(size);
+  if (cudaMemcpy(values.data(), out, size * sizeof(unsigned), cudaMemcpyDeviceToHost) != cudaSuccess) std::exit(1);
+  unsigned checksum = 0;
+  for (const unsigned value : values) checksum = checksum * 31 + value;
+  std::printf("%08x\n", checksum);
+}
+
+// Clang, which lints this file, does not know surfaces.
+#ifdef __NVCC__
 constexpr unsigned width = threads;
 constexpr unsigned height = size / width;
 
@@ -94,14 +104,6 @@ extern "C" __global__ void filters_a_texture(cudaTextureObject_t texture, unsign
   out[blockIdx.x * width + threadIdx.x] = __float_as_uint(sum);
 }
 
-void print_checksum(const unsigned* out) {
-  std::vector<unsigned> values(size);
-  if (cudaMemcpy(values.data(), out, size * sizeof(unsigned), cudaMemcpyDeviceToHost) != cudaSuccess) std::exit(1);
-  unsigned checksum = 0;
-  for (const unsigned value : values) checksum = checksum * 31 + value;
-  std::printf("%08x\n", checksum);
-}
-
 void filter_an_image(const unsigned* in, unsigned* out) {
   const cudaChannelFormatDesc format = cudaCreateChannelDesc<float>();
   cudaResourceDesc image{cudaResourceTypeArray};
@@ -115,6 +117,7 @@ void filter_an_image(const unsigned* in, unsigned* out) {
   filters_a_texture<<<height, width>>>(texture, out);
   print_checksum(out);
 }
+#endif
 
 int main() {
   std::vector<unsigned> values(size);
@@ -129,5 +132,7 @@ int main() {
     kernel<<<blocks, threads>>>(in, out);
     print_checksum(out);
   }
+#ifdef __NVCC__
   filter_an_image(in, out);
+#endif
 }
