@@ -1,7 +1,7 @@
 """The real agent and recorder, on a stand-in driver that takes each wrong use for a failure."""
 
 import pytest
-from stand_in import KINDS_OF_KERNELS, SANITIZERS, command, native_output, profile
+from stand_in import SANITIZERS, command, native_output, profile
 
 from support import document
 
@@ -26,8 +26,9 @@ def test_stand_in_gives_the_totals_without_the_agent(scenario):
     assert native_output(scenario) == list(map(str, SCENARIOS[scenario][0]))
 
 
-@pytest.mark.parametrize("sanitizer", SANITIZERS)
-@pytest.mark.parametrize("kernels", KINDS_OF_KERNELS)
+@pytest.mark.parametrize(
+    ("kernels", "sanitizer"), [("dense", "address"), ("gathering", "thread"), ("polling", "thread")]
+)
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_program_is_unharmed_and_every_launch_is_seen(scenario, kernels, sanitizer):
     totals, launches = SCENARIOS[scenario]

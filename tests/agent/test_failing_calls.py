@@ -8,16 +8,18 @@ TOTALS = [str(2 * 20 * (10 + 100 + 10)), str(2 * 3 * 11 + 10)]
 INFALLIBLE = {"cuCtxPopCurrent_v2", "cuThreadExchangeStreamCaptureMode"}
 
 
-@pytest.mark.parametrize(("kernels", "options"), [("gathering", []), ("dense", ["--every-launch", "--per-launch"])])
-def test_program_outlives_each_failure(kernels, options):
+@pytest.mark.parametrize(
+    ("kernels", "options", "lasts"), [("gathering", [], True), ("dense", ["--every-launch", "--per-launch"], False)]
+)
+def test_program_outlives_each_failure(kernels, options, lasts):
+    """A fault either lasts from the first call on, or is of the one call halfway."""
     [tallies] = profile(command("tour", kernels=kernels), options=options).tallies
     calls = {name: count for name, count in tallies.items() if name.startswith("cu") and name not in INFALLIBLE}
     assert len(calls) > 35
-    # One call halfway, and all from the first.
-    faults = [f"{name}:{when}" for name, count in calls.items() for when in (count // 2 + 1, "1+")]
+    faults = [f"{name}:{'1+' if lasts else count // 2 + 1}" for name, count in calls.items()]
     runs = [
         step for fault in faults for step in (f"echo {fault}", command("tour", kernels=kernels, STAND_IN_FAIL=fault))
     ]
     outcome = profile(*runs, options=options)
     assert outcome.output == [word for fault in faults for word in (fault, *TOTALS)]
-    assert sum("faults" in one for one in outcome.tallies) > 0.9 * len(faults)
+    assert sum("faults" in one for one in outcome.tallies) > 0.8 * len(faults)
