@@ -19,6 +19,7 @@ constexpr uint64_t most_probed_ratio_if_steady = 10;
 constexpr double outliers_share_of_launches = 0.05;
 constexpr double outliers_share_of_time = 0.1;
 constexpr double cold_ratio = 1.6;
+constexpr double most_spread_of_like_work = 2;
 
 struct Group {
   const SeriesKey* key = nullptr;
@@ -44,11 +45,18 @@ uint64_t sum_of(Times times) {
   return std::accumulate(times.begin(), times.end(), uint64_t{0}, [](uint64_t sum, auto one) { return sum + one.ns; });
 }
 
+uint64_t median_ns(Times sorted) { return sorted[sorted.size() / 2].ns; }
+
+Times::iterator in_the_middle_of_the_time(Times sorted) {
+  auto middle = sorted.begin();
+  for (uint64_t passed = middle->ns, half = sum_of(sorted) / 2; passed < half;) passed += (++middle)->ns;
+  return middle;
+}
+
 // Around the launch in the middle of the time, and then likewise on either side of that. `times` is sorted.
 void cut_by_time(Times times, std::vector<Times>& pieces) {
   if (times.empty()) return;
-  auto middle = times.begin();
-  for (uint64_t passed = middle->ns, half = sum_of(times) / 2; passed < half;) passed += (++middle)->ns;
+  const auto middle = in_the_middle_of_the_time(times);
   const auto is_like = [&](LaunchTime one) {
     return wire::have_like_times(one.ns, middle->ns, wire::spread_in_a_class);
   };
@@ -63,7 +71,7 @@ bool is_outlier(Times piece, Times main, Times all) {
   const bool is_rare =
       static_cast<double>(piece.size()) <= outliers_share_of_launches * static_cast<double>(all.size());
   const bool is_cold = piece.size() == 1 && main.size() > 1 && piece[0].ns > main.back().ns &&
-                       wire::are_within(piece[0].ns, main[main.size() / 2].ns, cold_ratio, wire::cold_twin_ns);
+                       wire::are_within(piece[0].ns, median_ns(main), cold_ratio, wire::cold_twin_ns);
   return is_cold ||
          (is_rare && static_cast<double>(sum_of(piece)) <= outliers_share_of_time * static_cast<double>(sum_of(all)));
 }
@@ -139,7 +147,7 @@ class Classifier {
   Group& add_group(const SeriesKey& key, const SeriesTimes& series, Times piece) {
     Group& group = groups_.emplace_back(Group{&key, &series});
     if (!piece.empty()) {
-      group.typical_ns = piece[piece.size() / 2].ns;
+      group.typical_ns = median_ns(piece);
       group.shortest_ns = piece.front().ns;
       group.longest_ns = piece.back().ns;
     }
@@ -167,7 +175,14 @@ class Classifier {
                                 return echo.is_of_all_in_series && echo.series == key.series;
                               });
     std::vector<Times> pieces;
-    is_all_alike ? pieces.push_back(times) : cut_by_time(times, pieces);
+    // Like work can still take very unlike times, beside another stream's for one. Then no median stands for it.
+    const bool is_one_group = is_all_alike && wire::are_within(in_the_middle_of_the_time(times)->ns, median_ns(times),
+                                                               most_spread_of_like_work, wire::cold_twin_ns);
+    if (is_one_group) {
+      pieces.emplace_back(times);
+    } else {
+      cut_by_time(times, pieces);
+    }
     const auto main = std::ranges::max_element(pieces, {}, &Times::size);
     Group& main_group = add_group(key, series, *main);
     for (auto piece = pieces.begin(); piece != pieces.end(); ++piece) {
@@ -243,7 +258,13 @@ class Classifier {
 
   std::set<Group*> groups_of(const FunctionRecord& record, const wire::Echo& echo) {
     for (const auto& [key, series] : record.history.series) {
-      if (key.series == echo.series && to_wire(key.shape) == echo.shape) return {group_of({&key, echo.launch_ns})};
+      if (key.series != echo.series || to_wire(key.shape) != echo.shape) continue;
+      const std::vector<Group*>& groups = groups_of_series_[&key];
+      if (echo.is_of_all_in_series && key.series != 0 && !groups.empty() && !groups.front()->untouched_ns.empty()) {
+        const auto untouched_time = [](const Group* one) { return one->untouched_ns.empty() ? 0 : one->total_ns(); };
+        return {std::ranges::max(groups, {}, untouched_time)};
+      }
+      return {group_of({&key, echo.launch_ns})};
     }
     // Its series came past the limit.
     for (const auto& [key, series] : record.history.series) {

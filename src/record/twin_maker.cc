@@ -31,7 +31,8 @@ std::vector<std::shared_ptr<const binary::Cubin>> small_cubins_in(const Path& pr
     const auto runs_it = [&](uint32_t sm) { return module.arch->sm / 10 == sm / 10 && module.arch->sm <= sm; };
     if (module.kind != binary::Module::Kind::cubin || !module.arch || std::ranges::none_of(architectures, runs_it))
       continue;
-    if ((bytes += std::max<size_t>(module.unpacked_size, module.stored.size())) > most_prepared_bytes) return {};
+    bytes += std::max<size_t>(module.unpacked_size, module.stored.size());
+    if (bytes > most_prepared_bytes) return {};
     cubins.push_back(std::make_shared<const binary::Cubin>(module.unpack()));
   }
   return cubins;

@@ -1,9 +1,7 @@
 """Which launches are counted, and how: by echoes where the kernel allows, and else by twins in their place."""
 
-from itertools import product
-
 import pytest
-from stand_in import command, profile
+from stand_in import KINDS_OF_KERNELS, command, profile
 
 from support import document
 
@@ -29,11 +27,10 @@ def test_single_launch_that_no_echo_can_count_keeps_its_time():
     assert kernel["collected"]["counts"]["status"] == "skipped"
 
 
-@pytest.mark.parametrize(
-    ("kernels", "what"), [("dense", "shape"), *product(["gathering", "polling"], ["shape", "argument", "data"])]
-)
+@pytest.mark.parametrize("kernels", KINDS_OF_KERNELS)
+@pytest.mark.parametrize("what", ["shape", "argument", "data"])
 def test_late_launches_that_hold_the_time_are_counted(kernels, what):
-    """Nothing but its shape can change the work of a dense kernel. A twin may have taken one launch's place."""
+    """A twin may have taken one launch's place."""
     outcome = profile(command(f"late-and-large {what}", kernels=kernels))
     kernel = outcome.kernel("add")
     assert outcome.output == [str(200 * 10 + 6 * 5000)]
