@@ -15,6 +15,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from physics import checked
+
 ROOT = Path(__file__).resolve().parent.parent
 BINARIES = {"sm_80": "pairs.sm_80.cubin", "sm_90": "pairs", "sm_120": "pairs.sm_120.cubin"}
 # These are faults of a launch: they belong to no line, and `inspect` sees no launch.
@@ -75,7 +77,9 @@ def read_cases(build: Path, sets: list[str], command: list[str]) -> list[Case]:
     }
     pattern = f"regex:\\b({'|'.join(cases)})_(planted|fixed|good)\\b"
     options = ["--format", "json", "--instructions", "--kernel", pattern]
-    for kernel in json.loads(subprocess.check_output([build / "bin/warpsight", *command, *options]))["kernels"]:
+    for kernel in checked(json.loads(subprocess.check_output([build / "bin/warpsight", *command, *options])))[
+        "kernels"
+    ]:
         if named := re.search(r"(\w+)_(planted|fixed|good)\b", kernel["display_name"]):
             cases[named[1]].kernels[named[2]] = kernel
     return [case for case in cases.values() if case.kernels]

@@ -11,6 +11,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from physics import checked
+
 WARPSIGHT = Path(__file__).resolve().parent.parent / "build/bin/warpsight"
 
 
@@ -24,7 +26,7 @@ def kernels_of(path: Path) -> list[dict[str, Any]]:
         if not profile.exists():
             return []
         report = subprocess.check_output([WARPSIGHT, "report", profile, "--format", "json", "--top", "100000"])
-    kernels: list[dict[str, Any]] = json.loads(report)["kernels"]
+    kernels: list[dict[str, Any]] = checked(json.loads(report))["kernels"]
     return kernels
 
 

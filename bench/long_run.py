@@ -14,6 +14,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from physics import checked
+
 ROOT = Path(__file__).resolve().parent.parent
 
 
@@ -60,7 +62,9 @@ def main() -> None:
             for collected in options.collect:
                 choice = [] if collected == "default" else ["--collect", collected]
                 run = measure([warpsight, "profile", "-o", str(profile), *choice, "--", *program], launches)
-                report = json.loads(subprocess.check_output([warpsight, "report", "--format", "json", profile]))
+                report = checked(
+                    json.loads(subprocess.check_output([warpsight, "report", "--format", "json", profile]))
+                )
                 added_us = (run.launching_seconds - native.launching_seconds) / launches * 1e6
                 print(
                     f"| | {collected} | {sum(kernel['launches'] for kernel in report['kernels']):,} "

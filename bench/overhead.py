@@ -16,6 +16,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from physics import checked
+
 Times = dict[str, float]  # microseconds, by kernel
 
 LAUNCHES = 21
@@ -70,7 +72,7 @@ class Suite:
                 for name, times in self.run(prefix, launches, kernels).items():
                     between_events[name] = statistics.median(times[1:])
                 report = subprocess.check_output([warpsight, "report", "--format", "json", profile])
-                for kernel in json.loads(report)["kernels"]:
+                for kernel in checked(json.loads(report))["kernels"]:
                     for measurement, outcome in kernel["collected"].items():
                         if outcome["status"] == "skipped":
                             print(f"{kernel['name']} has no {measurement}: {outcome['reason']}")

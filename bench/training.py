@@ -14,6 +14,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+from physics import checked
+
 ROOT = Path(__file__).resolve().parent.parent
 STEPS_FOR_GPU_TIME = 20
 HOTTEST = 10
@@ -40,7 +42,7 @@ class Profiler:
     def run(self, steps: int, *options: str) -> tuple[float, dict[str, Kernel]]:
         seconds = seconds_of([self.warpsight, "profile", "-o", self.profile, *options, "--"], steps)
         report = subprocess.check_output([self.warpsight, "report", "--format", "json", self.profile])
-        return seconds or float("inf"), {kernel["id"]: kernel for kernel in json.loads(report)["kernels"]}
+        return seconds or float("inf"), {kernel["id"]: kernel for kernel in checked(json.loads(report))["kernels"]}
 
 
 def print_wall_time(profiler: Profiler, steps: int) -> None:

@@ -78,7 +78,7 @@ add_folder(load warpsight_xe warpsight_sass)
 # It is given only the public headers, as a user's tool is, so nothing else here can be included.
 add_folder(builtin warpsight::headers)
 set_target_properties(warpsight_builtin PROPERTIES POSITION_INDEPENDENT_CODE ON)
-add_folder(tools warpsight_builtin warpsight_profile warpsight_rewrite ${CMAKE_DL_LIBS})
+add_folder(tools warpsight_builtin warpsight_profile warpsight_rewrite warpsight_wire ${CMAKE_DL_LIBS})
 add_folder(instcount warpsight_load)
 add_folder(opencl warpsight_load warpsight_spirv warpsight_wire)
 add_folder(record warpsight_opencl warpsight_tools warpsight_wire)

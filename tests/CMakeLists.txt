@@ -19,6 +19,8 @@ foreach(arch sm_75 sm_90 sm_120)
 endforeach()
 add_cuda_program(unlike_launches SOURCES gpu/programs/unlike_launches.cu HEADERS gpu/programs/numbers.cuh
   FLAGS -lineinfo ${any_gpu})
+add_cuda_program(indirect_traffic SOURCES gpu/programs/indirect_traffic.cu HEADERS gpu/programs/numbers.cuh
+  FLAGS -lineinfo -gencode arch=compute_90a,code=sm_90a -gencode arch=compute_90,code=compute_90)
 add_cuda_program(launch_from_gpu SOURCES gpu/programs/launch_from_gpu.cu HEADERS gpu/programs/numbers.cuh
   FLAGS -rdc=true -arch=sm_90)
 

@@ -5,6 +5,7 @@ import os
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -12,6 +13,9 @@ BUILD = Path(os.environ.get("WARPSIGHT_BUILD", ROOT / "build")).resolve()
 WARPSIGHT = BUILD / "bin/warpsight"
 PROGRAMS = BUILD / "programs"
 FIXTURES = ROOT / "tests/fixtures"
+
+sys.path.append(str(ROOT / "bench"))
+from physics import checked  # noqa: E402
 
 
 def run(*command, env=None, status=0, timeout=300, **options):
@@ -33,7 +37,7 @@ def warpsight(*arguments, **options):
 
 
 def document(*arguments, **options):
-    return json.loads(warpsight(*arguments, "--format", "json", **options).stdout)
+    return checked(json.loads(warpsight(*arguments, "--format", "json", **options).stdout))
 
 
 def script(*commands):

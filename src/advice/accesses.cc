@@ -50,13 +50,25 @@ void survey_indices(const Site& site, const WarpRun& survey, Access& access) {
   }
 }
 
-Access predict(const Slice& slice, const Warps& warps, const Site& site) {
+// Where the samples of a generic address led, if that was always one space.
+std::optional<Space> space_seen(const profile::Access* seen) {
+  constexpr std::array spaces = {Space::global, Space::shared, Space::local};
+  const auto has_traffic = [](const std::optional<profile::Traffic>& traffic) { return traffic.has_value(); };
+  if (seen == nullptr || std::ranges::count_if(seen->traffic, has_traffic) != 1) return std::nullopt;
+  return spaces.at(std::ranges::find_if(seen->traffic, has_traffic) - seen->traffic.begin());
+}
+
+Access predict(const Slice& slice, const Warps& warps, const Site& site, const profile::Access* seen) {
   Access access{site.at, site.form.kind, site.form.space, site.form.bytes};
   const auto [scaled, added] = slice.address_terms(site);
   access.base = slice.bases[added] ? slice.bases[added] : slice.bases[scaled];
   access.origins = slice.origins_of(site);
+  access.site = &site - slice.sites.data();
+  const sass::Mnemonic& mnemonic = slice.code.mnemonic(site.at);
+  access.skips_l1 = mnemonic.has("BYPASS") || (mnemonic.has("STRONG") && (mnemonic.has("GPU") || mnemonic.has("SYS")));
   if (access.space == Space::generic && access.base)
     access.space = access.base.kind == Base::Kind::stack ? Space::local : Space::global;
+  if (site.form.space == Space::generic) access.space = space_seen(seen).value_or(access.space);
   const WarpRun* run = &warps.first();
   for (const WarpRun* later : {&warps.second(), &warps.last()}) {
     if (run->lanes_at(site) == 0) run = later;
@@ -112,6 +124,7 @@ void take_measurement(const profile::Instruction& instruction, const profile::Ac
   const double expected_excess = access.known ? access.excess() : 0;
   const double expected_sectors = access.actual;
   access.measured = true;
+  if (kind == profile::global_sectors) access.array = seen.array;
   access.actual = static_cast<double>(traffic->actual) / static_cast<double>(instruction.counts->warps);
   access.ideal = static_cast<double>(traffic->ideal) / static_cast<double>(instruction.counts->warps);
   if (seen.lane_stride) access.lane_stride = static_cast<int32_t>(*seen.lane_stride);
@@ -156,11 +169,11 @@ std::vector<Access> find_accesses(const Slice& slice, const Warps& warps, const 
   std::vector<Access> accesses;
   accesses.reserve(slice.sites.size());
   for (const Site& site : slice.sites) {
-    Access& access = accesses.emplace_back(predict(slice, warps, site));
-    expect_traffic(slice, warps, site, access);
     const profile::Instruction& instruction = slice.code.kernel.instructions[site.at];
-    if (const profile::Access* seen = profile::entry_at(slice.code.kernel.accesses, instruction.offset))
-      take_measurement(instruction, *seen, access);
+    const profile::Access* seen = profile::entry_at(slice.code.kernel.accesses, instruction.offset);
+    Access& access = accesses.emplace_back(predict(slice, warps, site, seen));
+    expect_traffic(slice, warps, site, access);
+    if (seen != nullptr) take_measurement(instruction, *seen, access);
   }
   estimate_reuse(slice, warps, workload, launch, accesses);
   return accesses;

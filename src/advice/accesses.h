@@ -18,6 +18,8 @@ struct Access {
   uint32_t bytes = 0;
   Base base;
   Origins origins = 0;
+  uint32_t site = 0;
+  bool skips_l1 = false;
 
   // In the first warp that makes it.
   LaneMask lanes = 0;
@@ -42,6 +44,9 @@ struct Access {
   std::optional<uint32_t> table_bytes;  // all that an atomic was seen to use
   // The share of what it reads that no other warp of the block does.
   double own_to_warp = 1;
+  double repeats = 1;  // how often outer loops lead it over the same addresses
+  std::optional<profile::Array> array;
+  bool is_shared_by_blocks = false;
 
   uint32_t address() const;  // of its first lane
   // From its lowest address to the end of its highest or, where data leads to them, its table if that was measured.

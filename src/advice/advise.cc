@@ -82,6 +82,17 @@ std::optional<profile::Kernel> without_other_classes(const profile::Kernel& kern
   return is_pure || first.measured.launches == 0 ? std::nullopt : std::optional(profile::as_launched_in(kernel, first));
 }
 
+void note_impossible_rates(profile::Profile& profile) {
+  for (const profile::Kernel& kernel : profile.kernels) {
+    for (const profile::LaunchClass& launches : kernel.classes) {
+      if (!launches.advice || !launches.advice->is_impossible) continue;
+      profile.note("impossible-rate",
+                   fmt::format("no verdict or gains for {}: {}, which cannot be; this is a fault in warpsight",
+                               kernel.display_name, launches.advice->why_no_verdict));
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<RuleSummary> all_rules() {
@@ -137,6 +148,7 @@ void advise(profile::Profile& profile, const Request& request) {
   for (std::string& failure : failures) {
     if (!failure.empty()) profile.note("no-advice", std::move(failure));
   }
+  note_impossible_rates(profile);
   weigh_against_program(profile);
   withhold_advice_on_libraries(profile, request.user_code, request.chosen_by_name);
   add_tool_findings(profile, request);

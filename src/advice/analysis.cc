@@ -33,10 +33,10 @@ Analysis::Analysis(const profile::Kernel& kernel, const sass::Program& program, 
             kernel.main_launches() == nullptr ? std::nullopt : std::optional(kernel.main_launches()->shape.grid)),
       launch(kernel, setting.device, warps.block()),
       workload(slice, warps, launch),
-      accesses(find_accesses(slice, warps, workload, launch)),
+      memory(slice, warps, workload, launch),
       blames(trace_stalls(code, workload)),
-      costs(slice, workload, launch, accesses, blames),
-      model(kernel, launch, costs.total()) {
+      costs(slice, workload, launch, memory, blames),
+      model(kernel, launch, costs.total(), traffic) {
   std::map<profile::Place, uint32_t> lines;
   for (const binary::InlineChain& chain : kernel.locations) {
     const binary::SourceFrame& frame = setting.user_code.place_of(chain);

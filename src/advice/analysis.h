@@ -16,13 +16,16 @@ struct Setting {
 class Analysis {
  public:
   Analysis(const profile::Kernel& kernel, const sass::Program& program, const Setting& setting);
+  Analysis(const Analysis&) = delete;
 
   const Code code;
   const Slice slice;
   const Warps warps;
   const Launch launch;
   const Workload workload;
-  const std::vector<Access> accesses;
+  const MemoryUse memory;
+  const std::vector<Access>& accesses = memory.accesses;
+  const LaunchTraffic& traffic = memory.traffic;
   const std::vector<profile::Blame> blames;
   const Costs costs;
   const TimeModel model;

@@ -18,8 +18,13 @@ constexpr double special_latency = 18;
 constexpr double branch_latency = 8;
 constexpr double barrier_latency = 30;
 
-constexpr double l2_bytes_per_multiprocessor = 22;  // in a cycle
-constexpr double cycles_per_atomic = 3.3;           // at one sector
+constexpr double slices_per_multiprocessor = 0.43;
+constexpr double hopper_slice_bytes = 640 << 10;
+constexpr double hopper_l2_pace = 0.83;  // its clock, against the multiprocessors'
+// On the way to L2, Hopper joins reads of one line that come from neighbouring multiprocessors at about the same time.
+constexpr double share_of_shared_reads_joined = 0.45;
+constexpr double write_cycles_beside_reads = 0.8;  // for a sector; they travel the other way, and partly overlap
+constexpr double cycles_per_atomic = 3.3;          // at one sector
 constexpr double l2_slices = 64;
 
 struct Pipe {
@@ -47,6 +52,14 @@ std::optional<Pipe> pipe_of(const Code& code, uint32_t at, const Speeds& speeds)
   return std::nullopt;
 }
 
+// Hopper's peak is for warpgroups' products, and for the large shapes of doubles.
+double share_of_tensor_peak(const Code& code, uint32_t at) {
+  const sass::Mnemonic& mnemonic = code.mnemonic(at);
+  if (code.arch.sm != 90) return 1;
+  if (mnemonic.opcode() == "DMMA") return mnemonic.has("8x8x4") || mnemonic.has("884") ? 0.5 : 1;
+  return mnemonic.is({"HMMA", "IMMA"}) ? 0.65 : 1;
+}
+
 }  // namespace
 
 Cost& Cost::add(const Cost& more, double times) {
@@ -57,18 +70,34 @@ Cost& Cost::add(const Cost& more, double times) {
   return *this;
 }
 
-Costs::Costs(const Slice& slice, const Workload& workload, const Launch& launch, std::span<const Access> accesses,
+Costs::Costs(const Slice& slice, const Workload& workload, const Launch& launch, const MemoryUse& memory,
              std::span<const profile::Blame> blames)
     : slice_(slice),
       code_(slice.code),
       workload_(workload),
       launch_(launch),
-      accesses_(accesses),
+      accesses_(memory.accesses),
       waited_for_(code_.size()),
       samples_(code_.size()) {
   for (const profile::Blame& blame : blames) samples_[blame.cause / binary::instruction_bytes] += blame.samples;
   find_waits();
   for (uint32_t at = 0; at < code_.size(); ++at) total_ += of(at);
+  const LaunchTraffic& traffic = memory.traffic;
+  total_ += of_bytes(traffic.transferred, traffic.transferred_shared, 0, traffic.transferred_dram);
+}
+
+// In a cycle, a slice of L2 looks up one line, and gives two sectors or takes one.
+Cost Costs::of_bytes(const Flow& l2_bytes, double shared_bytes, double lines, double dram_bytes) const {
+  const Speeds& speeds = launch_.speeds;
+  const bool is_hopper = code_.arch.sm == 90;
+  const double slices = is_hopper ? hopper_l2_pace * speeds.l2_bytes / hopper_slice_bytes
+                                  : slices_per_multiprocessor * speeds.multiprocessors;
+  const double read = l2_bytes.read - (is_hopper ? share_of_shared_reads_joined * shared_bytes : 0);
+  Cost cost;
+  cost.busy[l2] = std::max(lines, (read / 2 + write_cycles_beside_reads * l2_bytes.written) / sector_bytes) /
+                  (usable_l2_share * slices);
+  cost.busy[dram] = dram_bytes * speeds.cycles_per_second / (usable_dram_share * speeds.dram_bytes_per_second);
+  return cost;
 }
 
 double Costs::latency_of(uint32_t at) const {
@@ -122,7 +151,6 @@ void Costs::find_waits() {
 }
 
 Cost Costs::of_traffic(const Access& access) const {
-  const Speeds& speeds = launch_.speeds;
   Cost cost;
   if (access.space == sass::Space::constant) return cost;
   const double width = std::min<double>(access.bytes * workload_.lanes_on[access.at] / line_bytes, access.actual / 4);
@@ -133,10 +161,16 @@ Cost Costs::of_traffic(const Access& access) const {
                   : access.space == sass::Space::local ? std::max(access.actual / 4, access.actual - access.ideal)
                                                        : std::max(lines, width);
   cost.busy[l1] = std::max(cost.busy[l1], 1.0);
+  // A copy's data goes through once, which its shared side pays for, while its lines are looked up.
+  if (access.kind == Access::Kind::copy && access.is_global()) cost.busy[l1] = std::max(cost.busy[l1] - width, 0.0);
   if (access.space != sass::Space::shared) cost.through_cache = cost.busy[l1];
-  cost.busy[l2] = access.l2_sectors * sector_bytes / (l2_bytes_per_multiprocessor * speeds.multiprocessors);
-  cost.busy[dram] = access.dram_sectors * sector_bytes * speeds.cycles_per_second /
-                    (usable_dram_share * speeds.dram_bytes_per_second);
+  const double bytes = access.l2_sectors * sector_bytes;
+  // A store sends its address and its data one after the other.
+  const double lines_past_l1 =
+      (access.reads() ? 1 : 2) * access.lines * access.l2_sectors / std::max(access.actual, 1.0);
+  cost +=
+      of_bytes(access.reads() ? Flow{.read = bytes} : Flow{.written = bytes}, access.is_shared_by_blocks ? bytes : 0,
+               access.is_global() ? lines_past_l1 : 0, access.dram_sectors * sector_bytes);
   if (access.kind == Access::Kind::atomic && access.is_global()) {
     const double by_warps = access.known && access.own_to_warp > 0.6 ? launch_.warps_in_block() : 1;
     // The bytes that the blocks of one wave aim at.
@@ -161,7 +195,8 @@ Cost Costs::of(uint32_t at) const {
     cost.busy[pipe->unit] = warps * warp_size / pipe->lanes;
   if (code_[at].opcode_class == "tensor") {
     if (const auto product = sass::arithmetic_of(sass::parse_instruction(code_[at].text)))
-      cost.busy[tensor] = warps * warp_size * product->per_lane / launch_.speeds.peak_flops(product->precision);
+      cost.busy[tensor] = warps * warp_size * product->per_lane / launch_.speeds.peak_flops(product->pace) /
+                          share_of_tensor_peak(code_, at);
   }
   for (size_t site = slice_.site_of[at]; site < accesses_.size() && accesses_[site].at == at; ++site)
     cost += of_traffic(accesses_[site]);

@@ -1,7 +1,7 @@
 // What each instruction asks of the GPU in a launch.
 #pragma once
 
-#include "advice/accesses.h"
+#include "advice/launch_traffic.h"
 
 namespace warpsight::advice {
 
@@ -10,7 +10,9 @@ enum Unit : uint8_t { issue, fp32, integer, multiplier, fp64, special, tensor, l
 inline constexpr std::array<std::string_view, unit_count> unit_names = {
     "issue", "fp32", "integer", "integer_multiply", "fp64", "special", "tensor", "l1", "l2", "dram", "atomics"};
 
+// Of their peaks: what a kernel that asks for nothing else gets.
 inline constexpr double usable_dram_share = 0.92;
+inline constexpr double usable_l2_share = 0.8;
 
 struct Cost {
   // Cycles that each unit is kept busy; for those of a multiprocessor, summed over all of them.
@@ -27,9 +29,10 @@ struct Cost {
 
 class Costs {
  public:
-  Costs(const Slice& slice, const Workload& workload, const Launch& launch, std::span<const Access> accesses,
+  Costs(const Slice& slice, const Workload& workload, const Launch& launch, const MemoryUse& memory,
         std::span<const profile::Blame> blames);
 
+  // With the traffic of bulk copies and textures, which belongs to no instruction since no rule can save it.
   const Cost& total() const { return total_; }
   Cost of(uint32_t at) const;
   Cost of(const Indices& instructions) const;
@@ -45,6 +48,7 @@ class Costs {
  private:
   double latency_of(uint32_t at) const;
   void find_waits();
+  Cost of_bytes(const Flow& l2_bytes, double shared_bytes, double lines, double dram_bytes) const;
 
   const Slice& slice_;
   const Code& code_;

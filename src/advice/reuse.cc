@@ -7,7 +7,9 @@
 namespace warpsight::advice {
 namespace {
 
-constexpr double l1_bytes = 192 << 10;
+// Caches do not evict in strict order, so misses set in before they are full and take over only well after.
+constexpr double filling_at_first_miss = 0.6;
+constexpr double filling_at_last_hit = 1.2;
 constexpr uint32_t small_table_bytes = 64 << 10;
 constexpr double blocks_along_unknown_axis = 64;
 
@@ -57,29 +59,48 @@ void estimate_stream(const Slice& slice, const Warps& warps, const Workload& wor
   double asked = 0;
   for (const size_t site : stream) asked += static_cast<double>(accesses[site].predicted.actual);
   double fresh = own.empty() ? 1 : std::min(static_cast<double>(own.size()) / asked, 1.0);
+  const double distinct = fresh;
   const double own_to_warp =
       warps.count() == 1 ? 1
                          : std::max(fresh_share(sectors_of(slice, stream, warps.second()), own), 1.0 / warps.count());
   fresh *= own_to_warp;
   std::optional<uint32_t> loop = slice.code.loop_of(leader.at);
   double from_dram = share_among_blocks(leader, warps, launch);
+  double repeats = 1;
   for (size_t level = 0; loop; ++level, loop = slice.code.nest.loops[*loop].parent) {
     double share = share_at_step(leader.per_trip[level], workload.trips[*loop]);
     const WarpRun* next = level == 0 ? warps.next_trip(leader.per_trip.size()) : nullptr;
     if (const double seen = next == nullptr ? 0 : fresh_share(sectors_of(slice, stream, *next), own); seen != 0)
       share = seen;
     (level == 0 ? fresh : from_dram) *= share;
+    if (level != 0 && leader.per_trip[level] == 0 && share_among_blocks(leader, warps, launch) == 1)
+      repeats *= workload.trips[*loop];
   }
   for (const size_t site : stream) {
     Access& access = accesses[site];
     access.own_to_warp = own_to_warp;
-    // L1 writes through.
-    access.l2_sectors = access.actual * (access.reads() ? fresh : 1);
+    access.repeats = repeats;
+    // L1 writes through, but joins a warp's stores to one sector that follow each other.
+    const bool is_cached = access.kind != Access::Kind::atomic && !access.skips_l1;
+    access.l2_sectors = access.actual * (!is_cached ? 1 : access.reads() ? fresh : distinct);
     access.dram_sectors = access.actual * fresh * from_dram;
   }
 }
 
 }  // namespace
+
+double share_evicted(double bytes_between, double capacity) {
+  return std::clamp((bytes_between / capacity - filling_at_first_miss) / (filling_at_last_hit - filling_at_first_miss),
+                    0.0, 1.0);
+}
+
+double l1_bytes_of(const Launch& launch) {
+  constexpr double beside_shared_memory = 28 << 10;
+  constexpr double step = 32 << 10;  // by which memory is given over to being shared
+  const double used = static_cast<double>(launch.block.shared_bytes) * launch.occupancy.blocks_per_sm;
+  const double shared = std::ceil(used / step) * step;
+  return beside_shared_memory + std::max(launch.limits.shared_bytes_per_sm - shared, 0.0);
+}
 
 void estimate_reuse(const Slice& slice, const Warps& warps, const Workload& workload, const Launch& launch,
                     std::vector<Access>& accesses) {
@@ -89,17 +110,21 @@ void estimate_reuse(const Slice& slice, const Warps& warps, const Workload& work
   for (size_t site = 0; site < accesses.size(); ++site) {
     Access& access = accesses[site];
     if (access.space == sass::Space::local) {
-      access.l2_sectors = access.actual * (access.reads() ? std::max(1 - l1_bytes / std::max(stacks, 1.0), 0.0) : 1);
+      access.l2_sectors = access.actual * (access.reads() ? share_evicted(stacks, l1_bytes_of(launch)) : 1);
     } else if (access.is_global() && !access.known) {
       const bool is_table = access.span() <= small_table_bytes && (access.origins & origin::loaded) != 0;
       // What proves to be coalesced is taken for a stream, and a gather to find some of its sectors again.
       const bool is_stream = access.measured && access.excess() < 1.3 && access.actual >= 4;
-      access.l2_sectors = access.actual * (!access.reads() ? 1 : is_table ? 0.02 : is_stream ? 1 : 0.7);
+      access.l2_sectors = access.actual * (!access.reads() || access.skips_l1 ? 1
+                                           : is_table                         ? 0.02
+                                           : is_stream                        ? 1
+                                                                              : 0.7);
       access.dram_sectors = access.actual * (is_table                                  ? 0
                                              : is_stream                               ? 1
                                              : (access.origins & origin::rounded) != 0 ? 0.1
                                                                                        : 0.2);
-    } else if (access.is_global()) {
+    } else if (access.is_global() &&
+               (!workload.counted || workload.warps[access.at] * workload.lanes_on[access.at] > 0)) {
       streams[{slice.code.loop_of(access.at), access.base, access.reads()}].push_back(site);
     }
   }

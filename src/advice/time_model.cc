@@ -23,7 +23,8 @@ double norm_of(std::initializer_list<double> terms, double norm) {
 
 }  // namespace
 
-TimeModel::TimeModel(const profile::Kernel& kernel, const Launch& launch, const Cost& total)
+TimeModel::TimeModel(const profile::Kernel& kernel, const Launch& launch, const Cost& total,
+                     const LaunchTraffic& traffic)
     : launch_(launch),
       total_(total),
       launch_cycles_(launch_seconds * launch.speeds.cycles_per_second),
@@ -34,17 +35,20 @@ TimeModel::TimeModel(const profile::Kernel& kernel, const Launch& launch, const 
   if (kernel.spread)
     busy_multiprocessors_ = std::clamp(speeds.multiprocessors * (1 - kernel.spread->idle), 1.0, busy_multiprocessors_);
   if (!launch.cycles) return;
-  const double bytes_per_cycle = usable_dram_share * speeds.dram_bytes_per_second / speeds.cycles_per_second;
-  const auto read = kernel.counters.find("dram__bytes_read.sum");
-  const auto written = kernel.counters.find("dram__bytes_write.sum");
-  dram_measured_ = read != kernel.counters.end() && written != kernel.counters.end() && total.busy[dram] > 0;
-  if (dram_measured_) {
-    scale_[dram] = (read->second + written->second) / bytes_per_cycle / total.busy[dram];
-  } else if (total.busy[dram] * bytes_per_cycle < speeds.l2_bytes / 2) {
-    scale_[dram] = 0;  // the last kernel has most likely left it in L2
+  const double bytes_per_cycle = speeds.dram_bytes_per_second / speeds.cycles_per_second;
+  needed_dram_cycles_ = traffic.needed_dram / (usable_dram_share * bytes_per_cycle);
+  if (const std::optional<Flow> measured = measured_dram(kernel)) {
+    // What the estimate lacks belongs to no instruction, and what it has too much is taken from all alike.
+    const double cycles = measured->total() / (usable_dram_share * bytes_per_cycle);
+    total_.busy[dram] = std::max(total_.busy[dram], cycles);
+    if (cycles < total_.busy[dram]) dram_correction_ = cycles / total_.busy[dram];
+  } else if (traffic.footprint <= speeds.l2_bytes / 2 && traffic.dram.total() > *launch.cycles * bytes_per_cycle) {
+    data_was_in_l2_ = true;
+    dram_correction_ = 0;
   }
+  scale_[dram] = dram_correction_;
+  share_foreseen_ = cycles({}) / *launch.cycles;
   fit(*launch.cycles);
-  dram_bytes_ = dram_measured_ ? read->second + written->second : scale_[dram] * total.busy[dram] * bytes_per_cycle;
 }
 
 // Arithmetic is counted, and DRAM's traffic is seldom more than foreseen. The rest is stretched until the time is met.
@@ -64,9 +68,11 @@ void TimeModel::fit(double measured) {
 }
 
 double TimeModel::utilization(Unit unit) const {
-  return std::min(unit_cycles(unit, {}) / launch_.cycles.value_or(cycles({})), 1.0) *
-         (unit == dram ? usable_dram_share : 1) *
-         (unit > l1 ? 1 : busy_multiprocessors_ / launch_.speeds.multiprocessors);
+  const double at_peak = unit == dram ? usable_dram_share * dram_correction_
+                         : unit == l2 ? usable_l2_share
+                         : unit > l1  ? 1
+                                      : 1.0 / launch_.speeds.multiprocessors;
+  return total_.busy[unit] * at_peak / (launch_.cycles ? *launch_.cycles : cycles({}));
 }
 
 // Warps that wait in step leave every unit idle at once, which the norm does not know. Such waits are given their share
@@ -88,7 +94,8 @@ Unit TimeModel::busiest_unit() const {
 }
 
 double TimeModel::unit_cycles(Unit unit, const Change& change) const {
-  const double left = std::max(total_.busy[unit] - change.saved.busy[unit], 0.0);
+  const double left = std::max(total_.busy[unit] - change.saved.busy[unit],
+                               unit == dram ? std::min(needed_dram_cycles_, total_.busy[dram]) : 0);
   const double unsure = unit == l1 ? std::clamp(total_.through_cache - change.saved.through_cache, 0.0, left)
                         : unit == l2 || unit == atomics ? left
                                                         : 0;

@@ -2,9 +2,9 @@
 //
 // A launch can end no sooner than its busiest unit is done, nor before its warps have waited out their latencies, as
 // many side by side as are resident. Near a tie the limits get in each other's way, so they are joined by a p-norm
-// and not by a maximum. Where the launch was timed the model is fitted to that: no unit can have been busier than the
-// whole time, and the waits and the caches' costs are stretched to fill what is left. A change removes as much of the
-// extra waiting as it removes of the stall samples.
+// and not by a maximum. Where the launch was timed, a copy of the costs is fitted to that, for the gains alone: the
+// waits and the caches' costs are stretched or shrunk until the time is met. A change removes as much of the extra
+// waiting as it removes of the stall samples. Utilization is never fitted.
 #pragma once
 
 #include "advice/cost.h"
@@ -27,14 +27,16 @@ struct Change {
 
 class TimeModel {
  public:
-  TimeModel(const profile::Kernel& kernel, const Launch& launch, const Cost& total);
+  TimeModel(const profile::Kernel& kernel, const Launch& launch, const Cost& total, const LaunchTraffic& traffic);
 
   double speedup(const Change& change) const;
-  // From 0 to 1.
+  // Its work against its peak. Above 1 it is wrong, and must not be shown.
   double utilization(Unit unit) const;
   Unit busiest_unit() const;
-  double dram_bytes() const { return dram_bytes_; }
-  bool dram_was_measured() const { return dram_measured_; }
+  // It fits there, and the launch was too quick to have fetched it from DRAM.
+  bool data_was_in_l2() const { return data_was_in_l2_; }
+  // How much of the measured time the costs come to before they are fitted.
+  double share_foreseen() const { return share_foreseen_; }
   // The share of the time that any launch takes, however little it does.
   double share_of_launch() const { return launch_cycles_ / cycles({}); }
   double resident_warps() const { return launch_.occupancy.blocks_per_sm * launch_.warps_in_block(); }
@@ -54,8 +56,10 @@ class TimeModel {
   std::array<double, unit_count> scale_;
   double stretch_ = 1;
   double waiting_scale_ = 1;
-  double dram_bytes_ = 0;
-  bool dram_measured_ = false;
+  double needed_dram_cycles_ = 0;  // which no change saves
+  double share_foreseen_ = 1;
+  double dram_correction_ = 1;  // from the estimate to what counters or the time show
+  bool data_was_in_l2_ = false;
 };
 
 }  // namespace warpsight::advice

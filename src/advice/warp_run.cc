@@ -10,7 +10,7 @@ using sass::Function;
 using sass::Source;
 
 // Away from the edges, where kernels clamp and skip.
-constexpr Shape3 block_index = {2, 2, 0};
+constexpr Shape3 inner_block = {2, 2, 0};
 
 constexpr auto primes = std::to_array<uint32_t>({67,  71,  73,  79,  83,  89,  97,  101, 103, 107, 109, 113, 127, 131,
                                                  137, 139, 149, 151, 157, 163, 167, 173, 179, 181, 191, 193, 197, 199,
@@ -25,9 +25,24 @@ uint32_t scramble(uint32_t a, uint32_t b) {
 }  // namespace
 
 Shape3 Scene::thread_index(uint32_t lane) const {
-  if (survey && lane < 7) return {lane == 1 ? 1U : 0U, lane == 2 ? 1U : 0U, lane == 3 ? 1U : 0U};
-  const uint32_t thread = survey ? scramble(lane, 0) % threads() : warp * warp_size + lane;
+  if (first_block) lane = 0;
+  const bool is_spread = survey && !first_block;
+  if (is_spread && lane < 7) return {lane == 1 ? 1U : 0U, lane == 2 ? 1U : 0U, lane == 3 ? 1U : 0U};
+  const uint32_t thread = is_spread ? scramble(lane, 0) % threads() : warp * warp_size + lane;
   return {thread % block[0], thread / block[0] % block[1], thread / block[0] / block[1]};
+}
+
+Shape3 Scene::block_index(uint32_t lane) const {
+  if (first_block) {
+    const Shape3 sizes = grid.value_or(Shape3{stand_in_grid, stand_in_grid, stand_in_grid});
+    const uint32_t width = std::max(sizes[0], 1U);
+    const uint32_t height = std::max(sizes[1], 1U);
+    const uint32_t number = *first_block + lane;
+    return {number % width, number / width % height, number / width / height};
+  }
+  Shape3 index = inner_block;
+  if (survey && lane >= 4 && lane < 7) ++index.at(lane - 4);
+  return index;
 }
 
 uint32_t stand_in(const LaunchConstants& constants, uint32_t offset, bool other_arguments) {
@@ -286,10 +301,8 @@ void WarpRun::read_special(sass::Coordinate special, Held& out) const {
     uint32_t& word = out.lanes[lane];
     if (special >= thread_x && special <= thread_z)
       word = thread.at(static_cast<int>(special) - static_cast<int>(thread_x));
-    if (special >= block_x && special <= block_z) {
-      const uint32_t axis = static_cast<int>(special) - static_cast<int>(block_x);
-      word = block_index.at(axis) + (scene_.survey && lane == 4 + axis ? 1 : 0);
-    }
+    if (special >= block_x && special <= block_z)
+      word = scene_.block_index(lane).at(static_cast<int>(special) - static_cast<int>(block_x));
     if (special == sass::Coordinate::lane) word = in_warp;
     if (special == lanes_below) word = (1U << in_warp) - 1;
   }
@@ -314,8 +327,8 @@ void WarpRun::calculate(const flow::Value& value, Held& out) const {
     for (uint32_t lane = 0; lane < warp_size; ++lane) {
       const sass::LaneInputs inputs = operands.in(lane);
       const uint32_t segment = inputs.sources[2] >> 8 & 31;
-      out.lanes[lane] =
-          own_part({operands.in((lane & segment) | (inputs.sources[1] & 31 & ~segment)).sources[0], {true}});
+      const uint32_t from = scene_.first_block ? lane : (lane & segment) | (inputs.sources[1] & 31 & ~segment);
+      out.lanes[lane] = own_part({operands.in(from).sources[0], {true}});
     }
     out.scattered = operands.scattered && std::ranges::count(out.lanes, out.lanes[0]) != warp_size;
     return;

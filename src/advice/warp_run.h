@@ -26,9 +26,13 @@ struct Scene {
   // Not a real warp. Lane 0 is a block's first thread; lanes 1 to 6 are each one step from it, in threadIdx.x, y, z
   // and blockIdx.x, y, z; the rest are threads from all over the block.
   bool survey = false;
+  // For a survey of another kind, in which each lane is the warp's first thread in a block: this one and those after
+  // it.
+  std::optional<uint32_t> first_block;
 
   uint32_t threads() const { return block[0] * block[1] * block[2]; }
   Shape3 thread_index(uint32_t lane) const;
+  Shape3 block_index(uint32_t lane) const;
 };
 
 inline constexpr uint32_t stand_in_grid = 521;  // along each axis

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "agent/images.h"
 #include "agent/own_thread.h"
 #include "wire/launcher.h"
 
@@ -115,6 +116,7 @@ void Agent::start(CUpti_SubscriberHandle subscriber) {
   enable(CUPTI_CB_DOMAIN_DRIVER_API, profiler_calls);
   enable(CUPTI_CB_DOMAIN_DRIVER_API, std::array{retaining_call, memory_question});
   enable(CUPTI_CB_DOMAIN_DRIVER_API, room_.ids());
+  enable(CUPTI_CB_DOMAIN_DRIVER_API, image_making_calls);
   for (const auto& [id, name] : graph_calls_.names()) enable(CUPTI_CB_DOMAIN_DRIVER_API, std::array{id});
   cupti_.check(cupti_.enable_activity(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL), "time kernels");
   enable(CUPTI_CB_DOMAIN_DRIVER_API, watched_calls_.ids());
@@ -246,6 +248,8 @@ void Agent::follow_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
     on_graph_call(graph_call->second, call);
   } else if (finished_) {
     return;
+  } else if (is_among(id, image_making_calls)) {
+    if (!entering && succeeded(call)) link_.send(image_made_by(id, call.functionParams));
   } else if (const WatchedCalls::Call& watched = watched_calls_[id]; watched.kind != CallKind::other) {
     entering ? enter_watched_call(watched, call) : exit_watched_call(watched, call);
   } else if (is_among(id, profiler_calls)) {

@@ -61,6 +61,8 @@ struct Driver {
   WARPSIGHT_IMPORT(launch, cuLaunchKernel);
   WARPSIGHT_IMPORT(launch_with, cuLaunchKernelEx);
   WARPSIGHT_IMPORT(pointer_attribute, cuPointerGetAttribute);
+  WARPSIGHT_IMPORT(array_shape, cuArray3DGetDescriptor);
+  WARPSIGHT_IMPORT(mipmap_level, cuMipmappedArrayGetLevel);
   WARPSIGHT_IMPORT(copy_on_device, cuMemcpyDtoDAsync);
   WARPSIGHT_IMPORT(copy_to_host, cuMemcpyDtoHAsync);
   WARPSIGHT_IMPORT(copy_to_device, cuMemcpyHtoDAsync);

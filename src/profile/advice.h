@@ -64,6 +64,26 @@ struct Roofline {
   friend bool operator==(const Roofline&, const Roofline&) = default;
 };
 
+// What one launch moves. Each figure is absent if some of that was not seen.
+struct MemoryTraffic {
+  struct Bytes {
+    uint64_t read = 0;
+    uint64_t written = 0;
+
+    uint64_t total() const { return read + written; }
+    friend bool operator==(const Bytes&, const Bytes&) = default;
+  };
+
+  std::optional<Bytes> l2;                      // to and from the multiprocessors
+  std::optional<Bytes> dram;                    // unless it is measured: if the launch finds L2 empty
+  std::optional<double> dram_bytes_per_second;  // absent too where the time shows that the data was in L2
+  double peak_dram_bytes_per_second = 0;
+  bool dram_is_measured = false;
+  bool fits_in_l2 = false;  // so DRAM's figures are the most that they can be
+
+  friend bool operator==(const MemoryTraffic&, const MemoryTraffic&) = default;
+};
+
 struct Advice {
   std::vector<Finding> findings;  // the most valuable first
 
@@ -71,8 +91,11 @@ struct Advice {
   std::string bound;                          // "memory", "arithmetic", "latency" or "launch"
   std::string verdict;                        // the same in a sentence, with its figures
   std::map<std::string, double> utilization;  // of each unit, from 0 to 1: "issue", "fp32", "l1", "dram"
+  std::optional<MemoryTraffic> traffic;
   std::optional<Roofline> roofline;
-  std::vector<Blame> blames;  // in the order of `stalled`
+  std::string why_no_verdict;
+  bool is_impossible = false;  // the reason is a rate above its peak
+  std::vector<Blame> blames;   // in the order of `stalled`
 
   std::vector<uint16_t> live_registers;  // before each instruction
   // Only where the listing is shown.

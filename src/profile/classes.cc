@@ -67,6 +67,7 @@ void add_counts(Measured more, Measured& all) {
 void add_access(const Access& more, Access& all) {
   all.samples += more.samples;
   for (size_t kind = 0; kind < more.traffic.size(); ++kind) add_known(more.traffic.at(kind), all.traffic.at(kind));
+  add_known(more.moved, all.moved);
 }
 
 bool has_counts_of_first_class(const Kernel& kernel) {
@@ -85,7 +86,7 @@ std::string why_no_verdict(const Kernel& kernel, const LaunchClass& launches) {
   if (launches_kernels(kernel)) return "it launches other kernels, whose work is not seen";
   if (!launches.doubt.empty()) return launches.doubt;
   const auto is_counted = [](const LaunchClass& one) { return one.measured.launches != 0; };
-  if (is_counted(launches)) return "";
+  if (is_counted(launches)) return launches.advice ? launches.advice->why_no_verdict : "";
   if (std::ranges::any_of(kernel.classes, is_counted)) return "its launches differ, and none of this kind was counted";
   return has_own_counts(kernel) ? "its launches differ, and its counts are not known to be of those that hold the time"
                                 : "";

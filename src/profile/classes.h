@@ -7,7 +7,7 @@ namespace warpsight::profile {
 
 // Whether the counts in the kernel's own instructions are those of its first class.
 bool has_counts_of_first_class(const Kernel& kernel);
-// Why no rate can be worked out from a class's time. Empty if one can, or if no counts were asked for.
+// Why a class has no verdict. Empty if it has one, or if no counts were asked for.
 std::string why_no_verdict(const Kernel& kernel, const LaunchClass& launches);
 // Whether its time is all its own work's, and the counts in its instructions, if any, are of launches that took it.
 bool has_time_to_go_by(const Kernel& kernel);

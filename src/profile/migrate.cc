@@ -11,9 +11,9 @@
 namespace warpsight::profile {
 namespace {
 
-// The longest launch is left out, since the first is often cold.
+// The longest launch is left out, since the first is often cold. Of two, it is half of the median.
 bool are_all_alike(const Timing& time) {
-  if (time.launches <= 2) return wire::may_be_its_probed_time(time.max_ns, time.min_ns);
+  if (time.launches <= 2) return wire::have_like_times(time.max_ns, time.min_ns, wire::spread_in_a_class);
   const uint64_t mean_ns = (time.total_ns - time.max_ns) / (time.launches - 1);
   return wire::have_like_times(mean_ns, time.median_ns, wire::spread_in_a_class) &&
          (2 * time.max_ns < time.total_ns || wire::may_be_its_probed_time(time.max_ns, time.median_ns));

@@ -12,6 +12,7 @@
 #include "binary/line_table.h"
 #include "device/occupancy.h"
 #include "profile/advice.h"
+#include "profile/reach.h"
 #include "profile/timeline.h"
 #include "profile/tool_report.h"
 
@@ -79,6 +80,8 @@ struct Access {
   std::optional<int64_t> lane_stride;       // in bytes, if most neighbouring lanes are this far apart
   std::optional<double> lanes_per_address;  // for an atomic
   std::optional<uint64_t> table_bytes;      // for a global atomic whose samples keep meeting the same lines: their size
+  std::optional<Array> array;               // in global memory
+  std::optional<Moved> moved;               // in place of `traffic`, where the lanes have no addresses
 
   friend bool operator==(const Access&, const Access&) = default;
 };

@@ -48,6 +48,10 @@ std::optional<uint64_t> total_of(const WorkDone& done, std::string_view unit) {
   return total;
 }
 
+void add_moved(const Access* access, WorkDone& done) {
+  if (access != nullptr && access->moved) done["bytes"]["global"] += access->moved->bytes;
+}
+
 Counts total_of(const Slice& slice) {
   Counts total;
   for (const Counts& counts : slice.counts) total += counts;
@@ -70,6 +74,7 @@ Rollup roll_up(const Kernel& kernel, const UserCode& user_code) {
     const std::optional<Place> place = rollup.place_of(instruction);
     const Access* access = entry_at(kernel.accesses, instruction.offset);
     if (instruction.counts) add_work(kernel, instruction.offset, *instruction.counts, rollup.work);
+    add_moved(access, rollup.work);
     rollup.total.add(instruction, access);
     rollup.blocks.back().sum.add(instruction, access);
     rollup.opcode_classes[instruction.opcode_class].add(instruction, access);

@@ -70,6 +70,8 @@ void mark_padding(Kernel& kernel);
 void add_work(const Kernel& kernel, uint32_t offset, const Counts& counts, WorkDone& done);
 // Nothing if some of it could not be counted.
 std::optional<uint64_t> total_of(const WorkDone& done, std::string_view unit);
+// What an instruction without addresses has moved, which is not the same for each lane.
+void add_moved(const Access* access, WorkDone& done);
 Counts total_of(const Slice& slice);
 Rollup roll_up(const Kernel& kernel, const UserCode& user_code);
 

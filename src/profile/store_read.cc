@@ -5,6 +5,7 @@
 #include "profile/migrate.h"
 #include "profile/store.h"
 #include "profile/store_classes.h"
+#include "profile/store_reaches.h"
 #include "profile/store_timelines.h"
 #include "profile/store_tools.h"
 
@@ -48,6 +49,7 @@ class Reader {
     if (has_table("processes")) read_processes();
     if (has_table("atomic_tables")) read_atomic_tables();
     version_ >= 4 ? read_classes(database_, profile_, most_slice_counts_) : migrate_from_format_3(profile_);
+    if (has_table("reaches")) read_reaches(database_, profile_);
     return std::move(profile_);
   }
 

@@ -102,6 +102,7 @@ std::vector<uint32_t> ProcessRecords::candidates_for(const wire::FunctionSeen& s
 void ProcessRecords::on(wire::FunctionSeen& message) {
   FunctionRecord& record = functions[message.function] = {message.name};
   record.is_for_timelines = message.is_for_timelines;
+  record.images = images_;
   const std::vector<uint32_t> candidates = candidates_for(message);
   const auto image_of = [&](uint32_t id) { return modules_.at(id).cubin->elf().image(); };
   if (candidates.empty()) {
@@ -183,6 +184,14 @@ void ProcessRecords::on(wire::Launches& message) {
     ++range.timed.at(launch.probed ? 1 : 0);
     range.total_ns.at(launch.probed ? 1 : 0) += launch.end_ns - launch.start_ns;
   }
+}
+
+// A program may make an object for each frame, and gets the same few handles again.
+void ProcessRecords::on(wire::Image& message) {
+  const auto kind_of = [](const wire::Image& one) { return std::tuple(one.handle, one.is_surface, one.texel_bytes); };
+  const auto place = std::ranges::lower_bound(*images_, kind_of(message), {}, kind_of);
+  if (place == images_->end() || kind_of(*place) != kind_of(message)) return void(images_->insert(place, message));
+  place->bytes = std::max(place->bytes, message.bytes);
 }
 
 void ProcessRecords::on(wire::Spans& message) {

@@ -58,6 +58,7 @@ struct FunctionRecord {
   bool waits_for_earlier_kernel = false;  // so it may be started before that has ended
   uint64_t checksum = 0;                  // of its module
   bool is_chosen = false;
+  std::shared_ptr<const std::vector<wire::Image>> images;  // all of its process's; null if it was never announced
 
   bool is_for_timelines = false;
   std::vector<PlacedLaunch> timeline_launches;
@@ -114,6 +115,7 @@ class ProcessRecords {
   void on(wire::Reading& message);
   void on(wire::Echo& message);
   void on(wire::SeriesSeen& message) { function(message.function).series_seen.push_back(std::move(message)); }
+  void on(wire::Image& message);
   void on(wire::Stalls& message);
   void on(wire::Spans& message);
   void on(wire::Remark& message) { remarks.push_back(std::move(message)); }
@@ -139,6 +141,7 @@ class ProcessRecords {
   std::vector<uint32_t> candidates_for(const wire::FunctionSeen& seen) const;
 
   opencl::Programs opencl_;
+  std::shared_ptr<std::vector<wire::Image>> images_ = std::make_shared<std::vector<wire::Image>>();
   std::map<uint32_t, Module> modules_;
   std::map<std::pair<uint32_t, uint32_t>, std::pair<uint64_t, uint64_t>> latest_in_stream_;  // its start and its end
   std::map<uint32_t, std::vector<std::string>> nests_;

@@ -193,7 +193,9 @@ PartsSum sum_parts(std::span<const CountedPart* const> parts, const sass::Progra
   tools::BuiltIns built_ins(program);
   for (const CountedPart* part : parts) {
     const auto samples_of = [&](size_t probe) { return part->twin->layout.read_samples(part->memory, probe); };
-    built_ins.fold_memory(part->twin->probes, samples_of, part->counts);
+    const auto& images = part->source.record->images;
+    built_ins.fold_memory(part->twin->probes, samples_of, part->counts, part->launches,
+                          images ? std::span(*images) : std::span<const wire::Image>());
   }
   sum.measured.accesses = built_ins.accesses();
   const size_t missed = built_ins.unsampled();

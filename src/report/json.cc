@@ -52,12 +52,16 @@ void set_measurements(Json& object, const profile::Kernel& kernel, const profile
   }
   profile::WorkDone work;
   profile::add_work(kernel, instruction.offset, *instruction.counts, work);
+  profile::add_moved(profile::entry_at(kernel.accesses, instruction.offset), work);
   set_work(object, std::move(work), false);
   if (const profile::Access* access = profile::entry_at(kernel.accesses, instruction.offset)) {
     set_traffic(object, access->traffic);
     set_if_known(object, "lane_stride", access->lane_stride);
     set_if_known(object, "lanes_per_address", access->lanes_per_address);
     set_if_known(object, "table_bytes", access->table_bytes);
+    if (access->array) object["array"] = {{"number", access->array->number}, {"bytes", access->array->bytes}};
+    if (access->moved && access->moved->delivered != access->moved->bytes)
+      object["delivered_bytes"] = access->moved->delivered;
     object["address_samples"] = access->samples;
   }
 }
@@ -126,6 +130,7 @@ Json describe(const profile::Kernel& kernel, const profile::LaunchClass& launche
     const uint32_t offset = kernel.instructions[index++].offset;
     sum.add({.offset = offset, .counts = counts}, profile::entry_at(measured.accesses, offset));
     profile::add_work(kernel, offset, counts, work);
+    profile::add_moved(profile::entry_at(measured.accesses, offset), work);
   }
   object["counted_launches"] = measured.launches;
   set_counts(object["totals"], sum.counts);

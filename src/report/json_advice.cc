@@ -43,6 +43,22 @@ Json describe_roofline(const profile::Roofline& place) {
   return object;
 }
 
+Json describe_traffic(const profile::MemoryTraffic& traffic) {
+  Json object;
+  for (const auto& [level, bytes] : {std::pair("l2", traffic.l2), std::pair("dram", traffic.dram)}) {
+    if (!bytes) continue;
+    object[fmt::format("{}_bytes", level)] = bytes->total();
+    object[fmt::format("{}_read_bytes", level)] = bytes->read;
+    object[fmt::format("{}_write_bytes", level)] = bytes->written;
+  }
+  if (!traffic.dram) return object;
+  if (traffic.dram_bytes_per_second) object["dram_bytes_per_second"] = std::round(*traffic.dram_bytes_per_second);
+  object["peak_dram_bytes_per_second"] = std::round(traffic.peak_dram_bytes_per_second);
+  object["dram_measured"] = traffic.dram_is_measured;
+  if (traffic.fits_in_l2) object["fits_in_l2"] = true;
+  return object;
+}
+
 }  // namespace
 
 void add_advice(Json& object, const profile::Kernel& kernel) {
@@ -58,6 +74,7 @@ void add_advice(Json& object, const profile::Kernel& kernel) {
     object["verdict"] = advice.verdict;
   }
   for (const auto& [unit, share] : advice.utilization) object["utilization"][unit] = rounded(share);
+  if (advice.traffic) object["traffic"] = describe_traffic(*advice.traffic);
   if (advice.roofline) object["roofline"] = describe_roofline(*advice.roofline);
   Json& findings = object["findings"] = Json::array();
   for (const profile::Finding& finding : advice.findings) findings.push_back(describe_finding(finding));

@@ -16,6 +16,31 @@ std::string rate(double per_second, std::string_view unit) {
   return fmt::format("{} {}{}", significant(per_second / 1e9 / std::pow(1000, step), 3), "GTP"[step], unit);
 }
 
+std::string bandwidth_of(const profile::MemoryTraffic& traffic) {
+  if (!traffic.dram_bytes_per_second) return "its data was in L2";
+  const std::string rates = fmt::format("{} of {} from DRAM", rate(*traffic.dram_bytes_per_second, "B/s"),
+                                        rate(traffic.peak_dram_bytes_per_second, "B/s"));
+  if (traffic.fits_in_l2) return fmt::format("at most {}; its data fits in L2", rates);
+  return traffic.dram_is_measured ? rates : "about " + rates;
+}
+
+std::string bytes_moved(const profile::MemoryTraffic& traffic) {
+  const auto size = [](const profile::MemoryTraffic::Bytes& bytes) {
+    constexpr std::array units = {"bytes", "kB", "MB", "GB", "TB"};
+    auto amount = static_cast<double>(bytes.total());
+    size_t unit = 0;
+    for (; amount >= 999.5 && unit + 1 < units.size(); ++unit) amount /= 1000;
+    return fmt::format("{} {}", unit == 0 ? grouped(bytes.total()) : significant(amount, 3), units.at(unit));
+  };
+  std::vector<std::string> levels;
+  if (traffic.l2) levels.push_back(fmt::format("about {} to and from L2", size(*traffic.l2)));
+  if (traffic.dram) {
+    const char* hedge = traffic.dram_is_measured ? "" : traffic.fits_in_l2 ? "at most " : "about ";
+    levels.push_back(fmt::format("{}{} to and from DRAM", hedge, size(*traffic.dram)));
+  }
+  return fmt::format("{}", fmt::join(levels, ", and "));
+}
+
 template <class Key>
 std::vector<std::pair<Key, double>> largest_first(const std::map<Key, double>& amounts) {
   std::vector<std::pair<Key, double>> sorted(amounts.begin(), amounts.end());
@@ -26,19 +51,18 @@ std::vector<std::pair<Key, double>> largest_first(const std::map<Key, double>& a
 }  // namespace
 
 std::string KernelText::verdict() const {
-  if (!kernel_.advice || kernel_.advice->bound.empty()) return "";
-  std::string text = fmt::format("  bound by {}: {}\n", kernel_.advice->bound, kernel_.advice->verdict);
-  if (const std::optional<profile::Roofline>& place = kernel_.advice->roofline) {
-    const std::string traffic =
-        place->bytes_per_second == 0
-            ? "its data fits in L2"
-            : fmt::format("{}{} of {} from DRAM", place->bytes_measured ? "" : "about ",
-                          rate(place->bytes_per_second, "B/s"), rate(place->peak_bytes_per_second, "B/s"));
+  if (!kernel_.advice) return "";
+  const profile::Advice& advice = *kernel_.advice;
+  std::string text = advice.bound.empty() ? "" : fmt::format("  bound by {}: {}\n", advice.bound, advice.verdict);
+  if (const std::optional<profile::Roofline>& place = advice.roofline) {
     text += printable(fmt::format("  roofline: {} of {} ({}), and {}", rate(place->flops_per_second, "FLOP/s"),
-                                  rate(place->peak_flops_per_second, "FLOP/s"), place->precision, traffic)) +
+                                  rate(place->peak_flops_per_second, "FLOP/s"), place->precision,
+                                  bandwidth_of(*advice.traffic))) +
             "\n";
+  } else if (advice.traffic && advice.traffic->dram) {
+    text += fmt::format("  bandwidth: {}\n", bandwidth_of(*advice.traffic));
   }
-  return text;
+  return advice.traffic ? text + fmt::format("  a launch moves {}\n", bytes_moved(*advice.traffic)) : text;
 }
 
 std::string KernelText::stalls() const {

@@ -203,6 +203,7 @@ std::vector<std::string> KernelText::remarks_on(const profile::Instruction& inst
       const std::string traffic = against_ideal(access->traffic[kind]);
       if (!traffic.empty()) remarks.push_back(spaced(fmt::format("{} {}", profile::traffic_names.at(kind), traffic)));
     }
+    if (access->moved && access->moved->bytes != 0) remarks.push_back(grouped(access->moved->bytes) + " bytes");
     if (access->lane_stride) remarks.push_back(fmt::format("stride {}", *access->lane_stride));
     if (access->lanes_per_address)
       remarks.push_back(fmt::format("{:.1f} lanes an address", *access->lanes_per_address));

@@ -183,11 +183,12 @@ class Planner {
   std::vector<bool> rare_;
 };
 
-std::optional<SamplerRegisters> take_sampler(SpareRegisters& spare) {
+// Where it fails no pair is left for a counter, so `one` is free.
+SamplerRegisters take_sampler(SpareRegisters& spare, const CounterPlan& plan) {
   const std::optional<sass::UR> product = spare.take_pair();
   const std::array singles = {spare.take_single(), spare.take_single(), spare.take_single()};
-  if (!product || !singles.back()) return std::nullopt;
-  return SamplerRegisters{*product, *singles[0], *singles[1], *singles[2]};
+  if (!product || !singles.back()) return {.product = plan.address, .random = plan.one, .is_borrowed = true};
+  return {*product, *singles[0], *singles[1], *singles[2]};
 }
 
 void lay_out(CounterPlan& plan) {
@@ -197,7 +198,7 @@ void lay_out(CounterPlan& plan) {
     if (counter.home == Counter::Home::pair) counter.column += plan.byte_count;
     if (counter.home == Counter::Home::memory) counter.column = layout.columns++;
     if (counter.home == Counter::Home::table)
-      counter.column = plan.sampler && layout.tables < most_tables ? layout.tables++ : ResultLayout::nowhere;
+      counter.column = layout.tables < most_tables ? layout.tables++ : ResultLayout::nowhere;
     layout.place_of.push_back(counter.column);
   }
   const uint32_t tables = std::max(layout.tables, 1U);
@@ -218,7 +219,7 @@ CounterPlan plan_counters(const sass::Program& program, const sass::RegisterAnal
   CounterPlan plan{may_use_registers && registers_keep_their_values(program), *address, *others, others->next()};
   for (const Probe& probe : probes)
     plan.counters.push_back({probe.is_sampled() ? Counter::Home::table : Counter::Home::memory});
-  if (std::ranges::any_of(probes, &Probe::is_sampled)) plan.sampler = take_sampler(spare);
+  if (std::ranges::any_of(probes, &Probe::is_sampled)) plan.sampler = take_sampler(spare, plan);
   for (unsigned number = 0; number < sass::uniform_predicates.size; ++number) {
     if (!analysis.named()[sass::uniform_predicates[number]]) plan.agreed = sass::UP{number};
   }

@@ -35,6 +35,8 @@ struct SamplerRegisters {
   sass::UR random;
   sass::UR period;       // one in so many chances is taken
   sass::UR loop_period;  // the same inside loops, where it grows with each sample
+  // The kernel leaves no registers for that state. Each draw then starts from the clock, in those that all probes use.
+  bool is_borrowed = false;
 };
 
 struct CounterPlan {

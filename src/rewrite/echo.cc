@@ -119,6 +119,7 @@ class SteeringSlice {
     for (const uint32_t at : reachable_) add_what_steers(at);
     for (const Probe& probe : probes) {
       if (probe.reads_register()) add_probed_register(probe);
+      if (probe.kind == Probe::Kind::part) add_probed_part(probe);
     }
     while (!to_follow_.empty()) {
       const ValueId id = to_follow_.back();
@@ -201,6 +202,12 @@ class SteeringSlice {
   void add_probed_register(const Probe& probe) {
     if (!probe.after) return need(values_.read(probe.instruction, probe.operand));
     for (auto [id, end] = values_.results_of(probe.instruction); id != end; ++id) need(id);
+  }
+
+  // The probe reads a tensor map even where the copy itself is switched off, so the map must still be there.
+  void add_probed_part(const Probe& probe) {
+    need(probe.instruction, sass::uniform.all());
+    plan_.needs_memory |= syntax_[probe.instruction].opcode.starts_with("UTMA");
   }
 
   bool is_written_by_its_instruction(const flow::Value& value) const {

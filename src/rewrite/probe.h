@@ -28,6 +28,8 @@ struct Probe {
     // These two look at a register, in the lanes in which the guard holds. Saved records number the kinds: add here.
     lanes_where,  // the lanes in which it passes the test
     value,        // a sample of its values
+    // A sample of one part of a sass::IndirectAccess. The samples of an instruction's parts are of the same issues.
+    part,
   };
   struct Test {
     sass::Comparison comparison = sass::Comparison::equal;
@@ -39,11 +41,11 @@ struct Probe {
 
   uint32_t instruction = 0;
   Kind kind = Kind::warps;
-  uint32_t operand = 0;  // for an address: which of the instruction's accesses; for a register: its place in a set
+  uint32_t operand = 0;  // which of the instruction's accesses or parts; for a register, its place in a set
   bool after = false;    // the register is one that the instruction writes
   Test test;
 
-  bool is_sampled() const { return kind == Kind::address || kind == Kind::value; }
+  bool is_sampled() const { return kind == Kind::address || kind == Kind::value || kind == Kind::part; }
   bool reads_register() const { return kind == Kind::lanes_where || kind == Kind::value; }
   bool records_times() const { return kind == Kind::lifetime || kind == Kind::time; }
   friend auto operator<=>(const Probe&, const Probe&) = default;

@@ -53,7 +53,7 @@ void ProbeWriter::find_row(unsigned scoreboard) {
 
 void ProbeWriter::start(unsigned scoreboard) {
   find_row(scoreboard);
-  if (plan_.sampler) start_sampling(scoreboard);
+  if (plan_.sampler && !plan_.sampler->is_borrowed) start_sampling(scoreboard);
   if (plan_.count_in_registers() == 0) return;
   code_.ballot(plan_.lanes_left, P());
   clear_counters();

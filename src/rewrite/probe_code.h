@@ -24,6 +24,8 @@ struct Tally {
 struct Sampling {
   sass::AddressRegisters address;
   uint32_t table;
+  // If set, what is sampled is the word so far past the address in a pair of uniform registers.
+  std::optional<uint32_t> word_at;
 };
 
 Sampling sampling_of(const Reading& reading);
@@ -70,6 +72,8 @@ class ProbeWriter {
   void add_to_register(const Counter& counter, std::optional<sass::UR> amount);
   void add_to_memory(std::span<const Tally> tallies, const Scratch& scratch);
   void start_sampling(unsigned scoreboard);
+  sass::UR draw(unsigned scoreboard, bool in_loop);
+  sass::UR draw_from_clock(unsigned scoreboard, bool in_loop);
   void write_sample(const Sampling& sampling, const Scratch& scratch);
   void clear_counters();
   void exit();

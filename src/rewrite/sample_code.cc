@@ -24,7 +24,7 @@ constexpr uint32_t scatter = 0x9e3779b1;
 
 // The temporary holds the multiprocessor's number.
 void ProbeWriter::start_sampling(unsigned scoreboard) {
-  const auto& [product, random, period, loop_period] = *plan_.sampler;
+  const auto& [product, random, period, loop_period, is_borrowed] = *plan_.sampler;
   code_.raising(scoreboard).read(random, sass::Special::clock);
   code_.read_grid_size(period, 0, scoreboard);
   code_.read_grid_size(loop_period, 1, scoreboard);
@@ -39,16 +39,57 @@ void ProbeWriter::start_sampling(unsigned scoreboard) {
   code_.add(loop_period, product.next(), plan_.persists ? 0 : period_in_loops_without_state);
 }
 
+// The register that it returns is 0 if this pass is to be sampled.
+sass::UR ProbeWriter::draw(unsigned scoreboard, bool in_loop) {
+  const auto& [product, random, period, loop_period, is_borrowed] = *plan_.sampler;
+  if (!plan_.persists) {
+    code_.raising(scoreboard).read(plan_.temporary, sass::Special::sm);
+    start_sampling(scoreboard);
+  }
+  code_.multiply(random, random, random_multiplier);
+  code_.multiply_wide(product, random, in_loop ? loop_period : period);
+  return product.next();
+}
+
+// The same with one pair of registers, and no state.
+sass::UR ProbeWriter::draw_from_clock(unsigned scoreboard, bool in_loop) {
+  const sass::UR low = plan_.temporary;
+  const sass::UR high = low.next();
+  code_.read_grid_size(low, 0, scoreboard);
+  for (const unsigned axis : {1U, 2U}) {
+    code_.read_grid_size(high, axis, scoreboard);
+    code_.after_waiting(1U << scoreboard).multiply(low, low, high);
+  }
+  code_.multiply_wide(low, low, (uint64_t{1} << 32) / sampled_blocks);
+  code_.add(high, high, in_loop ? period_in_loops_without_state : 0);
+  code_.raising(scoreboard).read(low, sass::Special::clock);
+  code_.after_waiting(1U << scoreboard).multiply(low, low, scatter);
+  code_.multiply_wide(low, low, high);
+  return high;
+}
+
 void ProbeWriter::write_sample(const Sampling& sampling, const Scratch& scratch) {
   const unsigned wait = 1U << scratch.scoreboard;
   const sass::AddressRegisters& address = sampling.address;
   const R low = scratch.pair;
   const R tag = low.next();
+  sass::Condition condition = address.condition;
+  if (condition.whole_warp) {
+    code_.set(plan_.temporary, 0);
+    code_.only_if(*condition.whole_warp).set(plan_.temporary, 1);
+    code_.is_positive(scratch.predicate, plan_.temporary);
+    condition = {scratch.predicate};
+  }
   code_.multiply(plan_.temporary, plan_.sampler->random, ~0U);
   code_.after_waiting(wait);
-  address.uniform ? code_.copy(low, *address.uniform) : code_.set(low, 0);
-  code_.copy(tag, plan_.temporary);
-  code_.multiply_add(low, address.base, address.scale, low);
+  if (sampling.word_at) {
+    code_.only_if(condition.first).raising(scratch.scoreboard).load(low, 1, *address.uniform, *sampling.word_at);
+    code_.after_waiting(wait).copy(tag, plan_.temporary);
+  } else {
+    address.uniform ? code_.copy(low, *address.uniform) : code_.set(low, 0);
+    code_.copy(tag, plan_.temporary);
+    code_.multiply_add(low, address.base, address.scale, low);
+  }
   for (const sass::Window window : {sass::Window::shared, sass::Window::local}) {
     if (!address.generic) break;
     code_.raising(scratch.scoreboard).is_in(scratch.predicate, window, address.base);
@@ -56,32 +97,33 @@ void ProbeWriter::write_sample(const Sampling& sampling, const Scratch& scratch)
     code_.after_waiting(wait).pause(2);
     code_.only_if(scratch.predicate).copy(tag, plan_.temporary);
   }
-  const sass::P guard = simplified(address.condition, scratch).first;
+  const sass::P guard = simplified(condition, scratch).first;
   code_.only_if(guard).raising(scratch.scoreboard);
   code_.keep_larger_in_memory(plan_.sampler->product, scratch.index, sampling.table * plan_.layout.table_bytes(), low);
 }
 
 void ProbeWriter::sample(std::span<const Sampling> samplings, const Scratch& scratch, unsigned wait_mask,
                          bool in_loop) {
-  const auto& [product, random, period, loop_period] = *plan_.sampler;
+  const auto& [product, random, period, loop_period, is_borrowed] = *plan_.sampler;
   const unsigned wait = 1U << scratch.scoreboard;
-  if (!plan_.persists) {
-    code_.raising(scratch.scoreboard).read(plan_.temporary, sass::Special::sm);
-    start_sampling(scratch.scoreboard);
-  }
-  code_.multiply(random, random, random_multiplier);
-  code_.multiply_wide(product, random, in_loop ? loop_period : period);
+  const sass::UR misses =
+      is_borrowed ? draw_from_clock(scratch.scoreboard, in_loop) : draw(scratch.scoreboard, in_loop);
   // The rest of the scratch is needed only on the rare path.
   const bool saves_first = scratch.predicate_keeper.has_value();
   if (saves_first) scratch.save(code_);
-  code_.after_waiting(scratch.predicate_wait_mask).is_positive(scratch.predicate, product.next());
+  code_.after_waiting(scratch.predicate_wait_mask).is_positive(scratch.predicate, misses);
   const size_t skip = code_.size();
   code_.only_if(scratch.predicate).branch();
   if (!saves_first) scratch.save(code_);
 
   code_.after_waiting(wait_mask).raising(scratch.scoreboard).read(scratch.index, sass::Special::lane);
   code_.raising(scratch.scoreboard).read(plan_.temporary, sass::Special::clock);
-  if (in_loop) code_.add(loop_period, loop_period, loop_period_step);
+  if (is_borrowed) {
+    code_.after_waiting(wait).multiply(random, plan_.temporary, 4 * random_multiplier);
+    code_.add(random, random, 1);
+  } else if (in_loop) {
+    code_.add(loop_period, loop_period, loop_period_step);
+  }
   code_.after_waiting(wait).multiply(plan_.temporary, plan_.temporary, scatter);
   code_.multiply_add(scratch.index, scratch.index, sizeof(uint64_t));
   code_.multiply_wide(product, plan_.temporary, plan_.layout.samples_per_table);
@@ -91,6 +133,7 @@ void ProbeWriter::sample(std::span<const Sampling> samplings, const Scratch& scr
   code_.add_product_wide(product, plan_.temporary, ResultLayout::sample_bytes);
   for (const Sampling& sampling : samplings) write_sample(sampling, scratch);
   code_.after_waiting(wait).pause(1);
+  if (is_borrowed && plan_.persists) find_row(scratch.scoreboard);
 
   if (!saves_first) scratch.restore(code_);
   code_.settle();

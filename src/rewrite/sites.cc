@@ -2,6 +2,8 @@
 // the same value. It goes where the warp would wait anyway, or beside another probe.
 #include "rewrite/sites.h"
 
+#include "sass/indirect_access.h"
+
 namespace warpsight::rewrite {
 namespace {
 
@@ -32,14 +34,15 @@ BlockSites::BlockSites(const Request& request, uint32_t block, std::span<const u
       unconditional.push_back({probe.kind, counter});
     } else if (probe.reads_register()) {
       add_reading(probe, counter);
-    } else if (probe.kind != Probe::Kind::address) {
+    } else if (!probe.is_sampled()) {
       add_conditional(probe, counter);
     }
   }
   for (const uint32_t index : probes) {
     const Counter& counter = request.plan.counters[index];
-    if (request.probes[index].kind == Probe::Kind::address && counter.column != ResultLayout::nowhere)
-      add_sampling(request.probes[index], counter.column);
+    if (counter.column == ResultLayout::nowhere) continue;
+    if (request.probes[index].kind == Probe::Kind::address) add_sampling(request.probes[index], counter.column);
+    if (request.probes[index].kind == Probe::Kind::part) add_part(request.probes[index], counter.column);
   }
   add_unconditional(unconditional);
   if (request.plan.count_in_registers() != 0 && program_.instructions[block_.last()].transfer == flow::Transfer::exit)
@@ -113,6 +116,22 @@ void BlockSites::add_sampling(const Probe& probe, uint32_t table) {
     return true;
   };
   if (!(last_sampling_ && joins(*last_sampling_))) joins(probe.instruction);
+}
+
+// It stands just before the instruction, where a tensor map's address is known to be good, beside the other parts.
+void BlockSites::add_part(const Probe& probe, uint32_t table) {
+  const flow::Instruction& instruction = program_.instructions[probe.instruction];
+  const sass::Syntax syntax = sass::parse_instruction(instruction.text);
+  const std::optional<sass::IndirectAccess> access = sass::indirect_access(syntax);
+  if (!access || probe.operand >= access->parts.size())
+    throw Error("there is no such part to sample at offset {:#x}", instruction.offset);
+  const sass::IndirectAccess::Part& part = access->parts[probe.operand];
+  const sass::AddressRegisters registers{
+      .uniform = part.reg, .uniform_is_pair = part.offset.has_value(), .condition = sass::guard_of(syntax)};
+  if (instruction.glued || instruction.collective ||
+      !request_.pool.borrow(place_at(probe.instruction), Scratch::Need::pair_and_index, registers.reads()))
+    return;
+  sites_[probe.instruction].samplings.push_back({registers, table, part.offset});
 }
 
 void BlockSites::add_reading(const Probe& probe, const Counter& counter) {

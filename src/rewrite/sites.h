@@ -50,6 +50,7 @@ class BlockSites {
   std::optional<uint32_t> wait_for_global_load(uint32_t from) const;
 
   void add_sampling(const Probe& probe, uint32_t table);
+  void add_part(const Probe& probe, uint32_t table);
   void add_reading(const Probe& probe, const Counter& counter);
   void add_conditional(const Probe& probe, const Counter& counter);
   void add_unconditional(const std::vector<Tally>& tallies);

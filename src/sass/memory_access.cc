@@ -53,7 +53,7 @@ void read_address(const Operand& operand, MemoryAccess& access) {
 
 flow::RegisterSet AddressRegisters::reads() const {
   return general.range(base.number, base_is_pair ? 2 : 1) | condition.reads() |
-         sass::uniform.range(uniform ? uniform->number : sass::uniform.size, 1);
+         sass::uniform.range(uniform ? uniform->number : sass::uniform.size, uniform_is_pair ? 2 : 1);
 }
 
 std::vector<MemoryAccess> memory_accesses(const Syntax& syntax) {

@@ -13,6 +13,7 @@ struct AddressRegisters {
   uint32_t scale = 1;
   bool base_is_pair = false;
   std::optional<UR> uniform;
+  bool uniform_is_pair = false;
   bool generic = false;  // it may lead into any space
   Condition condition;
 
@@ -31,8 +32,8 @@ struct MemoryAccess {
   int32_t offset = 0;
 };
 
-// In the order of the operands: a copy has two. Textures, surfaces and bulk copies have none, since no operand holds
-// their addresses.
+// In the order of the operands: a copy has two. Textures, surfaces and bulk copies have none: see
+// indirect_access.h.
 std::vector<MemoryAccess> memory_accesses(const Syntax& syntax);
 
 }  // namespace warpsight::sass

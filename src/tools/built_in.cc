@@ -85,7 +85,9 @@ std::vector<rewrite::Probe> BuiltIns::plan_memory() const {
   for (const tool::Probe& request : plan_built_in(memory, code_)) {
     if (request.kind == WARPSIGHT_RECORD_ADDRESS_BASE) requests.ask(request);
   }
-  return requests.all();
+  std::vector<rewrite::Probe> probes = requests.all();
+  std::ranges::copy(plan_parts(program_), std::back_inserter(probes));
+  return probes;
 }
 
 KernelCounts BuiltIns::fold_counts(std::span<const rewrite::Probe> probes, std::span<const uint64_t> values,
@@ -115,9 +117,8 @@ KernelCounts BuiltIns::fold_counts(std::span<const rewrite::Probe> probes, std::
   return counts;
 }
 
-void BuiltIns::fold_memory(std::span<const rewrite::Probe> probes,
-                           const std::function<std::vector<rewrite::AddressSample>(size_t)>& samples_of,
-                           const KernelCounts& counts) {
+void BuiltIns::fold_memory(std::span<const rewrite::Probe> probes, const SampleReader& samples_of,
+                           const KernelCounts& counts, uint64_t launches, std::span<const Image> images) {
   std::map<std::pair<uint32_t, uint32_t>, size_t> by_access;
   for (size_t index = 0; index < probes.size(); ++index) {
     if (probes[index].kind == rewrite::Probe::Kind::address)
@@ -141,7 +142,14 @@ void BuiltIns::fold_memory(std::span<const rewrite::Probe> probes,
   Totals totals = fold_built_in(memory_, code_, results, [&](std::string_view name, uint32_t at, double value) {
     keep_access(accesses_[code_.instructions[at].offset], name, value);
   });
-  unsampled_ = static_cast<size_t>(totals["unsampled"]);
+  std::map<uint32_t, std::span<const tool::Sample>> by_base;
+  for (const tool::Result& result : results) {
+    if (result.probe.kind == WARPSIGHT_RECORD_ADDRESS_BASE)
+      by_base[code_.instructions[result.probe.instruction].addresses[result.probe.access].base] = result.samples;
+  }
+  reaches_.add({program_, code_, probes, samples_of, counts.instructions, launches, images}, by_base);
+  reaches_.describe(program_, accesses_);
+  unsampled_ = static_cast<size_t>(totals["unsampled"]) + reaches_.unknown();
 }
 
 std::multimap<uint32_t, profile::Work> BuiltIns::work() const {

@@ -7,6 +7,7 @@
 #include "builtin/memory.h"
 #include "rewrite/probe.h"
 #include "tools/kernel_view.h"
+#include "tools/reaches.h"
 
 namespace warpsight::tools {
 
@@ -39,10 +40,9 @@ class BuiltIns {
   // From one twin's results, over launches of `threads` threads in all. Those that fail their check are an Error.
   KernelCounts fold_counts(std::span<const rewrite::Probe> probes, std::span<const uint64_t> values,
                            std::optional<uint64_t> threads) const;
-  // Adds one twin's samples to those so far. `counts` are its own.
-  void fold_memory(std::span<const rewrite::Probe> probes,
-                   const std::function<std::vector<rewrite::AddressSample>(size_t)>& samples_of,
-                   const KernelCounts& counts);
+  // Adds one twin's samples to those so far. `counts` are its own, over so many launches.
+  void fold_memory(std::span<const rewrite::Probe> probes, const SampleReader& samples_of, const KernelCounts& counts,
+                   uint64_t launches, std::span<const Image> images);
 
   // By offset.
   const std::map<uint32_t, profile::Access>& accesses() const { return accesses_; }
@@ -56,6 +56,7 @@ class BuiltIns {
   KernelView view_;
   tool::Kernel code_;
   builtin::MemoryTool memory_;
+  Reaches reaches_;
   std::map<uint32_t, profile::Access> accesses_;
   size_t unsampled_ = 0;
 };

@@ -455,6 +455,15 @@ struct LaunchCounters {
   auto fields() { return std::tie(counters); }
 };
 
+// A texture or surface object that the program has made. Its sizes are 0 if they are not known.
+struct Image {
+  uint32_t handle = 0;
+  bool is_surface = false;
+  uint32_t texel_bytes = 0;
+  uint64_t bytes = 0;
+  auto fields() { return std::tie(handle, is_surface, texel_bytes, bytes); }
+};
+
 // All that was in the window has been sent.
 struct WindowClosed {
   auto fields() { return std::tie(); }
@@ -471,6 +480,6 @@ using Message =
                  FunctionKnown, TwinRequest, Twin, Probes, NotProbed, UnannouncedFunction, Launches, Counters, Goodbye,
                  RangeNest, LaunchCounters, WindowClosed, Remark, Denied, Spans, WarpRecords, Stalls, ReplayQuestion,
                  ReplayAnswer, NotReplayed, Metrics, OpenClUnit, OpenClUnitRead, OpenClKernel, OpenClTwinRequest,
-                 OpenClTwin, Prepare, Reading, Echo, SeriesSeen, EchoRequest>;
+                 OpenClTwin, Prepare, Reading, Echo, SeriesSeen, EchoRequest, Image>;
 
 }  // namespace warpsight::wire

@@ -76,7 +76,7 @@ def test_measured_faults_rank_first_with_a_fair_estimate():
     firsts = [[one["rule"] for one in case.kernels["planted"]["findings"][:1]] == [case.rule] for case in pairs]
     errors = sorted(abs(case.estimated() / case.measured() - 1) for case in pairs)
     assert len(pairs) == 76 and sum(firsts) >= 0.9 * len(pairs) and errors[len(errors) // 2] <= 0.15
-    bounds = {case.name: case.kernels["fixed"]["bound"] for case in pairs}
+    bounds = {case.name: case.kernels["fixed"].get("bound") for case in pairs}
     assert (bounds["scalar_loads"], bounds["divergence"], bounds["atomic_in_loop"]) == (
         "memory",
         "arithmetic",
@@ -192,4 +192,5 @@ def test_a_wait_is_traced_to_the_load_that_causes_it(replay):
 
 def test_a_profile_without_samples_or_scheduling_bits_gets_advice():
     kernel = document("report", FIXTURES / "version1.wsp")["kernels"][0]
-    assert kernel["bound"] in ("memory", "arithmetic", "latency") and kernel["findings"][0]["estimated_speedup"] > 1
+    # It gathers, and the profile does not say from how large a table.
+    assert "reaches DRAM" in kernel["no_verdict"] and kernel["findings"][0]["estimated_speedup"] > 1

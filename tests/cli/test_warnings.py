@@ -199,7 +199,7 @@ def test_a_small_grid_is_a_warning_only_if_its_work_can_be_shared_out_and_takes_
     assert warned(kernels["swish_planted"]) == ["partial-wave"] and warned(kernels["response_fixed"]) == []
     assert kernels["swish_planted"]["findings"][0]["fix"].startswith("Launch 264 blocks")
     assert "smaller blocks" in kernels["response_planted"]["findings"][0]["fix"]
-    faster = "total_ns = total_ns / 16, median_ns = median_ns / 16, min_ns = min_ns / 16, max_ns = max_ns / 16"
+    faster = "total_ns = total_ns / 14, median_ns = median_ns / 14, min_ns = min_ns / 14, max_ns = max_ns / 14"
     assert warned(reported(changed_pairs(f"UPDATE times SET {faster}"), "swish_planted")["swish_planted"]) == []
 
 
