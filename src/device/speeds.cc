@@ -43,22 +43,6 @@ double Speeds::peak_flops(Pace pace) const {
   return (dense > 0 ? dense : stand_in.tensor.fp16) * (pace.sparse ? 2 : 1);
 }
 
-double Speeds::peak_flops(std::string_view precision) const {
-  using enum Precision;
-  constexpr auto names = std::to_array<std::pair<std::string_view, Precision>>({{"fp64", Precision::fp64},
-                                                                                {"fp16", fp16},
-                                                                                {"bf16", bf16},
-                                                                                {"tensor_fp16", tensor_fp16},
-                                                                                {"tensor_bf16", tensor_bf16},
-                                                                                {"tensor_tf32", tensor_tf32},
-                                                                                {"tensor_fp8", tensor_fp8},
-                                                                                {"tensor_fp4", tensor_fp4},
-                                                                                {"tensor_integer", tensor_int8},
-                                                                                {"tensor_fp64", tensor_fp64}});
-  const auto found = std::ranges::find(names, precision, &std::pair<std::string_view, Precision>::first);
-  return peak_flops(Pace{found == names.end() ? Precision::fp32 : found->second});
-}
-
 Speeds speeds_of(Arch arch, const std::optional<Stated>& gpu) {
   const Board& board = board_for(arch, gpu ? gpu->name : "");
   const Stated stated = gpu.value_or(board.figures);

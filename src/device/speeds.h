@@ -47,8 +47,6 @@ struct Speeds {
   bool knows(Pace pace) const { return own.operations_per_cycle(pace.precision) > 0; }
   // For one multiprocessor in a cycle; never 0.
   double peak_flops(Pace pace) const;
-  // The same for dense work whose precision is named as in sass::Arithmetic.
-  double peak_flops(std::string_view precision) const;
 };
 
 // Without a GPU, those of the well-known one.
