@@ -192,7 +192,12 @@ PartsSum sum_parts(std::span<const CountedPart* const> parts, const sass::Progra
   if (!with_memory || !sum.memory.status.empty()) return sum;
   tools::BuiltIns built_ins(program);
   for (const CountedPart* part : parts) {
-    const auto samples_of = [&](size_t probe) { return part->twin->layout.read_samples(part->memory, probe); };
+    const auto samples_of = [&](size_t probe) {
+      const std::vector<uint32_t>& misplaced = part->source.record->probes->misplaced_in_echoes;
+      if (part->source.echo != nullptr && std::ranges::count(misplaced, part->twin->probes[probe].instruction) != 0)
+        return std::vector<rewrite::AddressSample>();
+      return part->twin->layout.read_samples(part->memory, probe);
+    };
     const auto& images = part->source.record->images;
     built_ins.fold_memory(part->twin->probes, samples_of, part->counts, part->launches,
                           images ? std::span(*images) : std::span<const wire::Image>());

@@ -6,6 +6,8 @@
 namespace warpsight::record {
 namespace {
 
+constexpr uint64_t surely_sampled_ns = 1'000'000;
+
 uint64_t sampled_launches(const FunctionRecord& record) {
   uint64_t launches = 0;
   for (const auto& [shape, samples] : record.shapes) launches += samples.sampled_launches;
@@ -96,6 +98,8 @@ void StallFolder::add_to(profile::Kernel& kernel, std::span<const FunctionRecord
   }
   if (kernel.stalls.empty()) {
     std::string reason = "it ran too briefly to be sampled; a shorter --stall-period takes more samples";
+    if (kernel.launches && kernel.launches->untouched && kernel.launches->untouched->total_ns > surely_sampled_ns)
+      reason = "CUPTI gave no samples of it; a shorter --stall-period takes more";
     if (collection.launches == 0) reason = "no launch of it was sampled";
     if (kernel.launches && !kernel.launches->untouched)
       reason = "only untouched launches are sampled, and it had none; --rerun gives them";

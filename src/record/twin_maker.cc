@@ -245,6 +245,7 @@ MadeTwin TwinMaker::make_with(const binary::Cubin& cubin, const sass::Program& p
   made.probes.why_no_echo = echo.why_not.empty() && echo.needs_memory
                                 ? "it may overwrite the data that steers it, or its twin came too late"
                                 : echo.why_not;
+  made.probes.misplaced_in_echoes.assign(echo.misplaced.begin(), echo.misplaced.end());
   for (uint32_t index = 0; index < probes.size(); ++index) {
     const auto& [instruction, kind, operand, after, test] = probes[index];
     made.probes.probes.push_back({instruction, static_cast<uint32_t>(kind), operand, layout.place_of[index]});

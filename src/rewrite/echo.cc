@@ -116,6 +116,7 @@ class SteeringSlice {
   }
 
   EchoPlan plan(std::span<const Probe> probes) {
+    find_stores_placed_by_atomics();
     for (const uint32_t at : reachable_) add_what_steers(at);
     for (const Probe& probe : probes) {
       if (probe.reads_register()) add_probed_register(probe);
@@ -175,10 +176,38 @@ class SteeringSlice {
                           (contains(text, "c[0x") && program_.code.parts.size() > 1);
   }
 
+  // As in appending to a list. Such a store is switched off, so only its samples would show the wrong address.
+  void find_stores_placed_by_atomics() {
+    std::vector<bool> is_from_atomic(values_.size());
+    const auto brings_it = [&](const flow::Link& link) -> bool { return is_from_atomic[link.value]; };
+    const auto is_store = [&](uint32_t at) { return roles_[at] == EchoRole::global_store; };
+    for (const uint32_t at : reachable_) {
+      if (!is_store(at)) continue;
+      for (auto [id, end] = values_.results_of(at); id != end; ++id) is_from_atomic[id] = true;
+    }
+    for (bool grew = std::ranges::count(is_from_atomic, true) != 0; std::exchange(grew, false);) {
+      for (ValueId id = 0; id < values_.size(); ++id) {
+        if (is_from_atomic[id] || std::ranges::none_of(values_.inputs(values_[id]), brings_it)) continue;
+        is_from_atomic[id] = true;
+        grew = true;
+      }
+    }
+    for (const uint32_t at : reachable_) {
+      if (!is_store(at)) continue;
+      for (const sass::MemoryAccess& access : sass::memory_accesses(syntax_[at])) {
+        for (const flow::Link& link : values_.reads_of(at)) {
+          if (access.registers.reads()[link.through] && brings_it(link)) plan_.misplaced.insert(at);
+        }
+      }
+    }
+  }
+
   void add_what_steers(uint32_t at) {
     const flow::Instruction& instruction = program_.instructions[at];
     if (instruction.guard) need(values_.read(at, instruction.guard->reg));
-    for (const sass::MemoryAccess& access : sass::memory_accesses(syntax_[at])) need(at, access.registers.reads());
+    for (const sass::MemoryAccess& access : sass::memory_accesses(syntax_[at])) {
+      if (!plan_.misplaced.contains(at)) need(at, access.registers.reads());
+    }
     if (instruction.opcode_class == "constant_memory") need(at, instruction.reads);
     switch (roles_[at]) {
       case EchoRole::unknown: refuse(fmt::format("it has {}, whose effects are not known", syntax_[at].opcode)); break;

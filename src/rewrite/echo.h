@@ -7,7 +7,8 @@
 //   then needs none of the program's memory, and can run at any time.
 // - Loads that steer are kept. The echo must run before anything changes their data, and the kernel must not write
 //   there itself, which the agent checks by the allocations that the arguments point into.
-// - What an atomic, a volatile load or foreign code returns cannot be had again. If that steers, there is no echo.
+// - What an atomic, a volatile load or foreign code returns cannot be had again. If that steers, there is no echo,
+//   unless an atomic only says where a store goes.
 #pragma once
 
 #include <set>
@@ -23,6 +24,7 @@ inline constexpr uint32_t module_variables = ~0U;
 struct EchoPlan {
   std::string why_not;             // empty if there can be an echo
   std::vector<uint32_t> silenced;  // instructions
+  std::set<uint32_t> misplaced;    // stores that run as often as the real ones, but at other addresses
   bool needs_memory = false;
   std::set<PointerSources> steering_reads;
   std::set<PointerSources> writes;

@@ -246,8 +246,9 @@ struct Probes {
   std::vector<std::array<uint32_t, 5>> readings;  // for a probe of a register: its index, after, and its test
   std::string why_no_tool_probes;
   std::string why_no_echo;
+  std::vector<uint32_t> misplaced_in_echoes;  // instructions
   auto fields() { return std::tie(function, probes, columns, tables, samples_per_table, why_no_addresses); }
-  auto later_fields() { return std::tie(marks, readings, why_no_tool_probes, why_no_echo); }
+  auto later_fields() { return std::tie(marks, readings, why_no_tool_probes, why_no_echo, misplaced_in_echoes); }
 };
 
 struct NotProbed {

@@ -53,7 +53,17 @@ TEST_P(Echo, KeepsTheLoadsThatSteerAndNamesTheirPointers) {
   EXPECT_TRUE(plan_of("constant").needs_memory);
 }
 
+TEST_P(Echo, GoesWithoutTheAddressOfAStoreThatAnAtomicPlaces) {
+  const EchoPlan plan = plan_of("arguments_appending");
+  EXPECT_EQ(plan.why_not, "");
+  ASSERT_EQ(plan.misplaced.size(), 1U);
+  const sass::Program program = test::decode_kernel(test::steering(GetParam()), "arguments_appending");
+  EXPECT_TRUE(contains(program.instructions[*plan.misplaced.begin()].text, "STG"));
+  EXPECT_TRUE(plan_of("loaded_index").misplaced.empty());
+}
+
 TEST_P(Echo, IsRefusedWhereWhatSteersCannotBeHadAgain) {
+  EXPECT_TRUE(contains(plan_of("atomic_placing_a_load").why_not, "atomics"));
   EXPECT_TRUE(contains(plan_of("atomic").why_not, "atomics"));
   EXPECT_TRUE(contains(plan_of("polled").why_not, "polls"));
   EXPECT_TRUE(contains(plan_of("texel").why_not, "texture"));

@@ -53,7 +53,15 @@ __global__ void constant(float* out) {
   for (int at = threadIdx.x; at < limit; at += 32) out[at] = 1;
 }
 
-__global__ void atomic(int* next, float* out) { out[atomicAdd(next, threadIdx.x)] = 1; }
+__global__ void arguments_appending(int* next, float* out) { out[atomicAdd(next, 1)] = 1; }
+
+__global__ void atomic(int* next, float* out) {
+  if (const int place = atomicAdd(next, threadIdx.x); place < 100) out[place] = 1;
+}
+
+__global__ void atomic_placing_a_load(int* next, const int* indices, float* out) {
+  out[threadIdx.x] = out[indices[atomicAdd(next, threadIdx.x)]];
+}
 
 __global__ void polled(volatile int* flag) {
   while (*flag == 0) {
