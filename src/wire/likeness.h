@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <tuple>
 
 namespace warpsight::wire {
 
@@ -14,6 +15,7 @@ struct LaunchShape {
 
   uint64_t blocks() const { return uint64_t{grid[0]} * grid[1] * grid[2]; }
   uint64_t threads() const { return blocks() * block[0] * block[1] * block[2]; }
+  auto fields() { return std::tie(grid, block, dynamic_shared_bytes); }
   friend auto operator<=>(const LaunchShape&, const LaunchShape&) = default;
 };
 
