@@ -110,6 +110,7 @@ Schedule::Tally& Schedule::tally_of(const Kind& kind) {
 bool Schedule::on_timed(const std::shared_ptr<Series>& series, const TimedLaunch& launch) {
   const std::lock_guard hold(mutex_);
   total_ns_ += launch.ns;
+  ++timed_launches_;
   series->cluster_ = launch.cluster;
   if (launch.probed) {
     on_probed_time(*series, launch.ns);
@@ -175,6 +176,11 @@ uint64_t Schedule::launches() {
 uint64_t Schedule::total_ns() {
   const std::lock_guard hold(mutex_);
   return total_ns_;
+}
+
+uint64_t Schedule::expected_total_ns() {
+  const std::lock_guard hold(mutex_);
+  return timed_launches_ == 0 ? 0 : std::max(total_ns_, total_ns_ / timed_launches_ * launches_);
 }
 
 bool Schedule::take_need_for_stalls() {

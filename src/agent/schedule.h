@@ -88,6 +88,8 @@ class Schedule {
   std::vector<std::shared_ptr<Series>> uncounted();
   uint64_t launches();
   uint64_t total_ns();
+  // With the launches that have not ended, each taken as the mean of those that have.
+  uint64_t expected_total_ns();
   // True once for each tally that has come to hold much of the time, and none of whose launches was sampled for stalls.
   bool take_need_for_stalls();
 
@@ -125,6 +127,7 @@ class Schedule {
   wire::LaunchShape last_shape_;
   uint64_t like_shapes_in_a_row_ = 0;
   uint64_t total_ns_ = 0;
+  uint64_t timed_launches_ = 0;
   uint64_t probes_ = 0;
   bool awaits_probed_time_ = false;
   Kind last_probed_;

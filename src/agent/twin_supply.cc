@@ -11,7 +11,9 @@ constexpr int64_t longest_wait_for_one_twin_ms = 120'000;
 constexpr milliseconds longest_wait_for_a_first_time{2000};
 constexpr double major_share = 0.25;
 constexpr double minor_share = 0.03;
-constexpr int64_t parts_for_minor_ones = 6;
+constexpr int64_t parts_for_minor_ones = 3;
+// A benchmark tries kernel after kernel, and each then has a small share.
+constexpr uint64_t worth_a_wait_ns = 1'000'000;
 
 }  // namespace
 
@@ -66,7 +68,8 @@ bool TwinSupply::describe(Function& function, Wait wait) {
     if (steady_clock::now() - start > longest_wait_for_a_first_time) return false;
   }
   const double share = share_of(function.schedule->total_ns());
-  return share >= minor_share && spend_on(function, share >= major_share ? budget_ms_ : budget_for_minor_ones_ms_);
+  if (share < minor_share && function.schedule->expected_total_ns() < worth_a_wait_ns) return false;
+  return spend_on(function, share >= major_share ? budget_ms_ : budget_for_minor_ones_ms_);
 }
 
 }  // namespace warpsight::agent

@@ -35,6 +35,16 @@ TEST(Schedule, SparesTheFirstLaunchAndThenProbesEverFewer) {
   EXPECT_EQ(probed_among(3000, [](size_t) { return Work{0, 50'000}; }), Numbers({2, 64, 2048}));
 }
 
+TEST(Schedule, ExpectsQueuedLaunchesToTakeAsLongAsThoseThatEnded) {
+  Schedule schedule;
+  const std::shared_ptr<Series> series = schedule.series_of({{100, 1, 1}, {256, 1, 1}}, 0, nullptr);
+  schedule.on_launch(*series, 8);
+  EXPECT_EQ(schedule.expected_total_ns(), 0U);
+  schedule.on_timed(series, {100'000});
+  schedule.on_timed(series, {300'000});
+  EXPECT_EQ(schedule.expected_total_ns(), 8 * 200'000U);
+}
+
 TEST(Schedule, ProbesARareSeriesThatComesLate) {
   const auto work = [](size_t launch) { return launch % 500 == 0 ? Work{1, 9'000'000} : Work{0, 3000}; };
   EXPECT_EQ(probed_among(1000, work, false), Numbers({2, 64, 1000}));
