@@ -18,6 +18,7 @@ using flow::ValueId;
 constexpr uint32_t slot_bytes = 8;
 constexpr uint8_t bank_of_constants = 3;
 constexpr uint8_t bank_of_variables = 4;
+constexpr unsigned stack_pointer = 1;
 constexpr unsigned first_result_register = 4;  // of a call
 
 // What an instruction is to an echo.
@@ -109,6 +110,9 @@ class SteeringSlice {
       const sass::Syntax& syntax = syntax_.emplace_back(sass::parse_instruction(instruction.text));
       roles_.push_back(role_of(instruction, syntax));
     }
+    // A kernel loads the stack pointer, and makes its frame. Any further write is a callee's frame, or an alloca.
+    const auto moves_it = [](const flow::Instruction& one) { return one.writes[sass::general[stack_pointer]]; };
+    has_one_frame_ = program.code.parts.size() == 1 && std::ranges::count_if(program.instructions, moves_it) <= 2;
     for (const uint32_t block : flow::reverse_postorder(program.graph)) {
       for (uint32_t at = program.graph.blocks[block].first; at < program.graph.blocks[block].end; ++at)
         reachable_.push_back(at);
@@ -300,8 +304,8 @@ class SteeringSlice {
   void need_local_memory(uint32_t load) {
     const auto fixed_place = [&](uint32_t at) -> std::optional<sass::MemoryAccess> {
       const std::vector<sass::MemoryAccess> accesses = sass::memory_accesses(syntax_[at]);
-      const bool is_fixed = roles_[at] == EchoRole::local && accesses.size() == 1 && program_.code.parts.size() == 1 &&
-                            accesses[0].registers.base.number == 1 && !accesses[0].registers.uniform;
+      const bool is_fixed = roles_[at] == EchoRole::local && accesses.size() == 1 && has_one_frame_ &&
+                            accesses[0].registers.base.number == stack_pointer && !accesses[0].registers.uniform;
       return is_fixed ? std::optional(accesses[0]) : std::nullopt;
     };
     const std::optional<sass::MemoryAccess> read = fixed_place(load);
@@ -384,6 +388,7 @@ class SteeringSlice {
   std::vector<sass::Syntax> syntax_;
   std::vector<EchoRole> roles_;
   std::vector<uint32_t> reachable_;
+  bool has_one_frame_ = false;
 
   std::vector<bool> is_value_needed_;
   std::vector<bool> is_needed_;  // the instruction, with all of its operands
