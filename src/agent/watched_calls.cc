@@ -34,7 +34,7 @@ CallKind kind_of_call(std::string_view name) {
   if (starts_with_any({"cuMemFree", "cuIpcCloseMemHandle"})) return CallKind::release;
   if (starts_with_any({"cuModuleUnload", "cuLibraryUnload"})) return CallKind::unload;
   if (starts_with_any({"cuMemAlloc", "cuMemCreate", "cuMemHostAlloc", "cuMemHostRegister", "cuArrayCreate",
-                       "cuArray3DCreate", "cuMipmappedArrayCreate"}))
+                       "cuArray3DCreate", "cuMipmappedArrayCreate", "cuGraphAddMemAllocNode"}))
     return CallKind::allocation;
   if (name.starts_with("cuEventRecord")) return CallKind::record;
   if (starts_with_any({"cuEventElapsedTime", "cuEventDestroy", "cuStreamWait", "cuStreamDestroy"}))
