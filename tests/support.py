@@ -13,6 +13,7 @@ BUILD = Path(os.environ.get("WARPSIGHT_BUILD", ROOT / "build")).resolve()
 WARPSIGHT = BUILD / "bin/warpsight"
 PROGRAMS = BUILD / "programs"
 FIXTURES = ROOT / "tests/fixtures"
+EXAMPLE = ROOT / "examples/neighbours.wsp"
 
 sys.path.append(str(ROOT / "bench"))
 from physics import checked  # noqa: E402

@@ -100,7 +100,6 @@ struct WarpsightInstruction {
   uint32_t read_count;
   uint32_t write_count;
   uint32_t access_count;
-  /* Since version 2 */
   uint32_t transfer;
   uint32_t traits;
   /* A number for its guard, or 0 if that is constant. Instructions that have the same one are in one block, and act in
@@ -121,8 +120,7 @@ struct WarpsightBlock {
   uint32_t end;   /* one past the last */
   uint32_t loop_depth;
   uint32_t successor_count;
-  const uint32_t* successors; /* indices of blocks */
-  /* Since version 2 */
+  const uint32_t* successors;       /* indices of blocks */
   const uint32_t* local_successors; /* the same, but a call steps to its return address and a return leads nowhere */
   uint32_t local_successor_count;
   uint32_t loop; /* a number for its innermost loop, or 0 */
@@ -141,7 +139,6 @@ struct WarpsightKernel {
   uint32_t instruction_count;
   uint32_t block_count;
   uint32_t registers;
-  /* Since version 2 */
   uint32_t calls_return; /* 0 if a callee can end the thread; then local successors follow calls and returns too */
 };
 
@@ -158,7 +155,7 @@ enum {
   WARPSIGHT_RECORD_ADDRESS,  /* likewise an access's addresses: their low 32 bits */
   WARPSIGHT_RECORD_TIME,     /* each time that a warp came to the instruction */
   WARPSIGHT_RECORD_LIFETIME, /* each warp's start and end, whatever the instruction */
-  /* Since version 2: as for an address, but without its offset, and in all lanes; it serves all accesses of a base */
+  /* As for an address, but without its offset, and in all lanes; it serves all accesses of a base */
   WARPSIGHT_RECORD_ADDRESS_BASE
 };
 
@@ -227,7 +224,6 @@ struct WarpsightResult {
   const struct WarpsightPass* passes; /* by launch, block, warp and time */
   uint64_t sample_count;
   uint64_t pass_count;
-  /* Since version 2 */
   uint64_t threads;                                  /* in those launches; 0 if not known, as for times */
   const struct WarpsightSeat* seats;                 /* one for each pass */
   const struct WarpsightTimedLaunch* timed_launches; /* for times: one for each launch */

@@ -13,6 +13,7 @@ namespace warpsight::profile {
 namespace {
 
 constexpr std::string_view sqlite_magic = "SQLite format 3";
+constexpr int oldest_format_version = 3;
 constexpr size_t application_id_offset = 68;
 // A slice has a count for every instruction, and the file only those that are not zero.
 constexpr uint64_t spare_slice_counts = 10'000'000;
@@ -39,13 +40,11 @@ class Reader {
     read_measurements();
     read_ranges();
     read_slices();
-    if (version_ >= 2) {
-      read_declarations();
-      read_hardware_measurements();
-      read_timelines(database_, profile_);
-      if (has_table("tool_figures")) read_tool_reports(database_, profile_);
-    }
-    if (version_ >= 3) read_ranks();
+    read_declarations();
+    read_hardware_measurements();
+    read_timelines(database_, profile_);
+    if (has_table("tool_figures")) read_tool_reports(database_, profile_);
+    read_ranks();
     if (has_table("processes")) read_processes();
     if (has_table("atomic_tables")) read_atomic_tables();
     version_ >= 4 ? read_classes(database_, profile_, most_slice_counts_) : migrate_from_format_3(profile_);
@@ -70,17 +69,15 @@ class Reader {
 
   void read_run() {
     Run& run = profile_.run.emplace();
-    require(select("complete, exit_status, driver_version, cupti_version" + since(2, "dropped_spans") + since(3, "job"),
-                   "run", "rowid")
+    require(select("complete, exit_status, driver_version, cupti_version, dropped_spans, job", "run", "rowid")
                 .next(profile_.complete, run.exit_status, run.driver_version, run.cupti_version,
                       profile_.timeline.dropped_spans, run.job),
             "run");
     std::string text;
     for (Statement rows = select("text", "arguments", "position"); rows.next(text);) run.command.push_back(text);
     Device device;
-    for (Statement rows = select("name, arch, multiprocessors" + since(2, "clock_khz") +
-                                     since(2, "dram_bytes_per_second") + since(2, "l2_bytes"),
-                                 "devices", "device");
+    for (Statement rows =
+             select("name, arch, multiprocessors, clock_khz, dram_bytes_per_second, l2_bytes", "devices", "device");
          rows.next(device.name, device.arch, device.multiprocessors, device.clock_khz, device.dram_bytes_per_second,
                    device.l2_bytes);) {
       run.devices.push_back(device);
@@ -95,8 +92,8 @@ class Reader {
   void read_kernels() {
     Statement rows = select(
         "kernel, id, name, display_name, arch, registers, static_shared_bytes, reserved_shared_bytes, "
-        "stack_bytes, spill_store_bytes, spill_load_bytes, instruction_count, launches" +
-            since(2, "simd_width") + since(4, "barriers"),
+        "stack_bytes, spill_store_bytes, spill_load_bytes, instruction_count, launches, simd_width" +
+            since(4, "barriers"),
         "kernels", "kernel");
     Kernel kernel;
     binary::Resources& has = kernel.resources;
@@ -177,13 +174,11 @@ class Reader {
 
   void read_instructions() {
     std::string ptx;
-    if (version_ >= 2) {
-      for (Statement texts = select("kernel, text", "ptx", "kernel"); texts.next(kernel_, ptx);)
-        kernel_of("ptx").ptx = {ptx};
-    }
-    Statement rows = select("kernel, \"offset\", text, opcode_class, block, loop, location, warps, lanes, lanes_on" +
-                                since(2, "control") + since(2, "ptx_line"),
-                            "instructions", "kernel, \"offset\"");
+    for (Statement texts = select("kernel, text", "ptx", "kernel"); texts.next(kernel_, ptx);)
+      kernel_of("ptx").ptx = {ptx};
+    Statement rows = select(
+        "kernel, \"offset\", text, opcode_class, block, loop, location, warps, lanes, lanes_on, control, ptx_line",
+        "instructions", "kernel, \"offset\"");
     Instruction one;
     std::optional<uint64_t> warps;
     uint64_t lanes = 0;
@@ -357,10 +352,12 @@ Profile read_profile(const Path& path) {
   try {
     Reader reader(path, file.bytes().size());
     version = reader.version();
-    if (version <= format_version) return reader.read();
+    if (version >= oldest_format_version && version <= format_version) return reader.read();
   } catch (const Error& error) {
     throw Error("{} is corrupt: {}", path.string(), error.what());
   }
+  if (version < oldest_format_version)
+    throw Error("{} has format version {}, which no release wrote; profile the program again", path.string(), version);
   throw Error("{} has format version {}, and this warpsight reads up to {}; use a newer one", path.string(), version,
               format_version);
 }

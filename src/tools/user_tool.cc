@@ -119,8 +119,9 @@ UserTool::UserTool(const WarpsightTool& definition, profile::UserCode user_code)
 }
 
 void UserTool::start(const WarpsightTool* definition) {
+  constexpr uint32_t oldest_version = 2;
   if (definition == nullptr) throw Error("its function warpsight_tool gives nothing");
-  if (definition->version == 0 || definition->version > WARPSIGHT_TOOL_VERSION) {
+  if (definition->version < oldest_version || definition->version > WARPSIGHT_TOOL_VERSION) {
     throw Error(
         "it was built for version {} of the tool interface, and this warpsight has version {}; build it against "
         "this warpsight's headers, or use a newer warpsight",

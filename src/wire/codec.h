@@ -14,8 +14,6 @@ inline constexpr uint32_t max_message_bytes = uint32_t{1} << 30;
 template <class T>
 concept Record = requires(T& value) { value.fields(); };
 template <class T>
-concept Grown = requires(T& value) { value.later_fields(); };
-template <class T>
 concept List = requires(T& value) { value.resize(0); };
 
 class Encoder {
@@ -26,7 +24,6 @@ class Encoder {
   void put(T& value) {
     if constexpr (Record<T>) {
       std::apply([this](auto&... field) { (this->put(field), ...); }, value.fields());
-      if constexpr (Grown<T>) std::apply([this](auto&... field) { (this->put(field), ...); }, value.later_fields());
     } else if constexpr (List<T>) {
       auto count = static_cast<uint32_t>(value.size());
       put(count);
@@ -50,9 +47,6 @@ class Decoder {
   void get(T& value) {
     if constexpr (Record<T>) {
       std::apply([this](auto&... field) { (this->get(field), ...); }, value.fields());
-      if constexpr (Grown<T>)
-        std::apply([this](auto&... field) { ((rest_.empty() ? void() : this->get(field)), ...); },
-                   value.later_fields());
     } else if constexpr (List<T>) {
       uint32_t count = 0;
       get(count);

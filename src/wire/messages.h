@@ -1,8 +1,8 @@
 // What the agent in the user's process and the recorder in warpsight's say to each other.
 //
 // Each message lists its fields in `fields`, which serves for both writing and reading. Both ends come from one
-// build; the version only catches an agent left over from another. Saved records outlive a build, so a message
-// grows only by `later_fields`, which keep their defaults where the bytes end before them.
+// build; the version only catches an agent left over from another. The records in tests/fixtures outlive a build, so
+// a change to a message's fields converts them, or records them again.
 #pragma once
 
 #include <array>
@@ -94,8 +94,7 @@ struct Started {
   uint32_t process = 0;
   // As the environment is now: a worker may have set its own RANK, or written its title over what it was started with.
   uint32_t rank = no_rank;
-  auto fields() { return std::tie(driver_version, cupti_version); }
-  auto later_fields() { return std::tie(process, rank); }
+  auto fields() { return std::tie(driver_version, cupti_version, process, rank); }
 };
 
 // Something went wrong that leaves a gap in the profile.
@@ -128,8 +127,9 @@ struct Device {
   uint32_t clock_khz = 0;
   uint64_t dram_bytes_per_second = 0;
   uint64_t l2_bytes = 0;
-  auto fields() { return std::tie(ordinal, name, sm, multiprocessors, memory_bytes); }
-  auto later_fields() { return std::tie(clock_khz, dram_bytes_per_second, l2_bytes); }
+  auto fields() {
+    return std::tie(ordinal, name, sm, multiprocessors, memory_bytes, clock_khz, dram_bytes_per_second, l2_bytes);
+  }
 };
 
 // `module` is CUPTI's number for it, which is not the program's handle.
@@ -138,8 +138,7 @@ struct ModuleLoaded {
   uint64_t context = 0;
   Blob cubin;
   uint64_t checksum = 0;  // by which samples of stalls name it
-  auto fields() { return std::tie(module, context, cubin); }
-  auto later_fields() { return std::tie(checksum); }
+  auto fields() { return std::tie(module, context, cubin, checksum); }
 };
 
 struct ModuleHandle {
@@ -162,8 +161,9 @@ struct FunctionSeen {
   uint32_t registers = 0;
   uint32_t kernels_in_module = 0;  // 0 if the driver cannot tell
   bool is_for_timelines = false;   // a function is seen a second time, under another number, for that twin
-  auto fields() { return std::tie(function, context, module_handle, name, registers, kernels_in_module); }
-  auto later_fields() { return std::tie(is_for_timelines); }
+  auto fields() {
+    return std::tie(function, context, module_handle, name, registers, kernels_in_module, is_for_timelines);
+  }
 };
 
 struct FunctionKnown {
@@ -247,8 +247,10 @@ struct Probes {
   std::string why_no_tool_probes;
   std::string why_no_echo;
   std::vector<uint32_t> misplaced_in_echoes;  // instructions
-  auto fields() { return std::tie(function, probes, columns, tables, samples_per_table, why_no_addresses); }
-  auto later_fields() { return std::tie(marks, readings, why_no_tool_probes, why_no_echo, misplaced_in_echoes); }
+  auto fields() {
+    return std::tie(function, probes, columns, tables, samples_per_table, why_no_addresses, marks, readings,
+                    why_no_tool_probes, why_no_echo, misplaced_in_echoes);
+  }
 };
 
 struct NotProbed {
@@ -312,8 +314,7 @@ struct Launches {
   std::vector<Launch> launches;
   std::vector<LaunchDetail> details;  // one for each
   std::vector<LaunchKind> kinds;      // likewise
-  auto fields() { return std::tie(launches); }
-  auto later_fields() { return std::tie(details, kinds); }
+  auto fields() { return std::tie(launches, details, kinds); }
 };
 
 struct Copy {
@@ -409,8 +410,7 @@ struct Counters {
   uint64_t threads = 0;
   Blob memory;
   Blob arguments;  // of the last of those launches, as they lie in the constant bank
-  auto fields() { return std::tie(function, launches, threads, memory); }
-  auto later_fields() { return std::tie(arguments); }
+  auto fields() { return std::tie(function, launches, threads, memory, arguments); }
 };
 
 // The same, when the twin's next launch is to be kept apart from those so far. Its counts go on from these, and its

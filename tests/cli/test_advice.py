@@ -10,7 +10,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from support import BUILD, FIXTURES, ROOT, by_name, cuda_program, document, run, warpsight
+from support import BUILD, EXAMPLE, FIXTURES, ROOT, by_name, cuda_program, document, run, warpsight
 
 specification = importlib.util.spec_from_file_location("scoring", ROOT / "bench/advice.py")
 scoring = sys.modules["scoring"] = importlib.util.module_from_spec(specification)
@@ -151,7 +151,7 @@ def test_sarif_follows_its_schema():
     place = result["locations"][0]["physicalLocation"]
     assert (place["artifactLocation"]["uri"], place["region"]["startLine"]) == ("a%20%C3%A9.cu", 3)
     assert log["runs"][0]["tool"]["driver"]["rules"][result["ruleIndex"]]["id"] == "uncoalesced-access"
-    jsonschema.validate(json.loads(warpsight("report", FIXTURES / "version1.wsp", "--format", "sarif").stdout), schema)
+    jsonschema.validate(json.loads(warpsight("report", EXAMPLE, "--format", "sarif").stdout), schema)
 
 
 @pytest.mark.parametrize(
@@ -188,9 +188,3 @@ def test_a_wait_is_traced_to_the_load_that_causes_it(replay):
             traced[wait["reason"], "LDG" in texts[wait["offset"]]] += wait["samples"]
     assert traced["long_scoreboard", True] > 100 and traced["long_scoreboard", False] == 0
     assert "waiting for global or local memory" in warpsight("report").stdout
-
-
-def test_a_profile_without_samples_or_scheduling_bits_gets_advice():
-    kernel = document("report", FIXTURES / "version1.wsp")["kernels"][0]
-    # It gathers, and the profile does not say from how large a table.
-    assert "reaches DRAM" in kernel["no_verdict"] and kernel["findings"][0]["estimated_speedup"] > 1

@@ -151,6 +151,6 @@ def test_ptx_on_one_line():
     ids=["computed", "slices"],
 )
 def test_a_profile_that_holds_more_than_its_pages(script, cause):
-    with closing(sqlite3.connect(shutil.copy(FIXTURES / "version2.wsp", "edited"))) as database:
+    with closing(sqlite3.connect(shutil.copy(FIXTURES / "version3.wsp", "edited"))) as database:
         database.executescript(script)
     assert cause in refusal(Path("edited").read_bytes(), "report")

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from support import FIXTURES, by_name, document, warpsight
+from support import EXAMPLE, FIXTURES, by_name, document, warpsight
 
 
 @pytest.fixture(scope="module")
@@ -79,12 +79,14 @@ def test_products_in_tensor_memory_are_unknown_and_not_zero(recorded):
     assert "tensor memory are not counted" in warpsight("report", profile, "--kernel", "tensor_gemm").stdout
 
 
-def test_an_old_profile_gets_its_own_gpus_memory_and_no_padding():
-    # It names an H200, and holds none of its figures.
-    for kernel in document("report", FIXTURES / "version1.wsp", "--instructions")["kernels"]:
+def test_a_version_3_profile_gets_no_padding():
+    for kernel in document("report", FIXTURES / "version3.wsp", "--instructions")["kernels"]:
         texts = [one["text"] for one in kernel["instructions"]]
         assert texts[-1] == "NOP" and kernel["instruction_count"] == len(texts) - texts.count("NOP")
-    kernels = document("report", FIXTURES / "version1.wsp")["kernels"]
+
+
+def test_the_example_has_the_memory_of_its_h200():
+    kernels = document("report", EXAMPLE)["kernels"]
     peaks = [one["roofline"]["peak_bytes_per_second"] for one in kernels if "roofline" in one]
     assert peaks and all(one == pytest.approx(4.8e12, rel=0.01) for one in peaks)
 

@@ -137,7 +137,7 @@ def test_every_command_reads_a_pipe(cubin):
     def kernels(text):
         return [{key: one[key] for key in one if key != "origin"} for one in json.loads(text)["kernels"]]
 
-    profile = FIXTURES / "version2.wsp"
+    profile = FIXTURES / "version3.wsp"
     for line, file in (("{w} inspect FILE --format json", "{cubin}"), ("{w} report FILE --format json", "{profile}")):
         expected = kernels(in_bash(line.replace("FILE", file)))
         assert kernels(in_bash(line.replace("FILE", f"<(cat {file})"))) == expected

@@ -166,17 +166,17 @@ def test_a_profile_is_replaced_only_by_a_whole_one(replay, suite_profile, tmp_pa
     assert "recursion" in by_name(document("report", "run.wsp"))
 
 
-def test_a_version_2_profile_opens_whole():
-    assert spreads.query(FIXTURES / "version2.wsp", "PRAGMA user_version") == [(2,)]
-    spreads.check_shapes(by_name(document("report", FIXTURES / "version2.wsp")))
+def test_a_version_3_profile_opens_whole():
+    assert spreads.query(FIXTURES / "version3.wsp", "PRAGMA user_version") == [(3,)]
+    spreads.check_shapes(by_name(document("report", FIXTURES / "version3.wsp")))
 
 
-def test_a_version_1_profile_is_read_where_it_lies_and_left_as_it_was(tmp_path):
-    old = (FIXTURES / "version1.wsp").read_bytes()
+def test_a_version_3_profile_is_read_where_it_lies_and_left_as_it_was(tmp_path):
+    old = (FIXTURES / "version3.wsp").read_bytes()
     Path("old.wsp").write_bytes(old)
     Path("old.wsp").chmod(0o444)
     with contextlib.closing(sqlite3.connect("old.wsp")) as database:
-        assert database.execute("PRAGMA user_version").fetchone() == (1,)
+        assert database.execute("PRAGMA user_version").fetchone() == (3,)
         rows = database.execute("SELECT text, warps FROM instructions ORDER BY kernel, offset").fetchall()
     kernels = document("report", "old.wsp", "--instructions")["kernels"]
     assert [(one["text"], one["warps"]) for kernel in kernels for one in kernel["instructions"]] == rows

@@ -10,7 +10,7 @@ import jsonschema
 import pytest
 
 from job_checks import codes, files_here, wait_until
-from support import FIXTURES, ROOT, WARPSIGHT, by_name, document, script, warpsight
+from support import EXAMPLE, ROOT, WARPSIGHT, by_name, document, script, warpsight
 
 
 def open_mpi(rank, ranks, local=None, job="a job"):
@@ -73,7 +73,7 @@ def test_profiles_that_are_not_of_one_job_are_sent_to_compare(replay):
     for files, why in (
         ([first, other], "of different ones"),
         ([first, first], "both of rank 0"),
-        ([first, FIXTURES / "version1.wsp"], "of no rank"),
+        ([first, EXAMPLE], "of no rank"),
     ):
         errors = warpsight("report", *files, status=2).stderr
         assert why in errors and "warpsight compare" in errors

@@ -13,7 +13,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from support import BUILD, FIXTURES, ROOT, by_name, document, run, warpsight
+from support import BUILD, EXAMPLE, FIXTURES, ROOT, by_name, document, run, warpsight
 
 
 def table(*arguments):
@@ -36,7 +36,7 @@ def test_documents_follow_the_schema(suite_profile, nvcc, replay):
     ptx = nvcc("lines.ptx", "-ptx", "-lineinfo", "-arch=compute_80")
     warpsight("profile", "-o", "sliced.wsp", "--per-launch", "--per-sm", "--", *replay("ranges"))
     warpsight("profile", "-o", "warps.wsp", "--collect", "warps", "--", *replay("warps"))
-    profiles = (suite_profile, "sliced.wsp", "warps.wsp", FIXTURES / "version1.wsp")
+    profiles = (suite_profile, "sliced.wsp", "warps.wsp", FIXTURES / "version3.wsp")
     reports = [["report", profile, "--instructions"] for profile in profiles]
     for arguments in (*reports, ["inspect", ptx, "--instructions"], ["doctor"]):
         jsonschema.validate(document(*arguments), schema)
@@ -86,10 +86,10 @@ def test_the_longest_running_come_first_and_the_rest_are_counted(suite_profile):
     assert document("report", suite_profile, "--top", 2)["kernels_omitted"] == 15
 
 
-def test_a_version_1_profile_opens_whole_with_no_cuda_and_no_source(tmp_path):
+def test_a_profile_opens_whole_with_no_cuda_and_no_source(tmp_path):
     run("cmake", "--install", BUILD, "--prefix", "installed")
     Path("installed").rename("moved")
-    command = ["env", "-i", "moved/bin/warpsight", "report", FIXTURES / "version1.wsp", "--instructions"]
+    command = ["env", "-i", "moved/bin/warpsight", "report", EXAMPLE, "--instructions"]
     assert "sum += damped(values[neighbours[edge]]);" in run(*command).stdout
     first, second = (run(*command, "--format", "json").stdout for _ in range(2))
     gather = json.loads(first)["kernels"][0]
@@ -104,22 +104,22 @@ def test_the_newest_profile_here_is_the_default(suite_profile):
     assert "no profile" in warpsight("report", status=2).stderr
     shutil.copy(suite_profile, "z.wsp")
     os.utime("z.wsp", (1, 1))
-    shutil.copy(FIXTURES / "version1.wsp", "a.wsp")
+    shutil.copy(EXAMPLE, "a.wsp")
     assert "gemm" not in by_name(document("report"))
 
 
 def test_users_text_stays_text():
     name = '=cmd|"a,b"\n\x1b[2J'
-    profile = edited(FIXTURES / "version1.wsp", "UPDATE kernels SET display_name = ?", name)
+    profile = edited(EXAMPLE, "UPDATE kernels SET display_name = ?", name)
     assert table("report", profile)[0]["kernel"] == "'" + name
     assert document("report", profile)["kernels"][0]["display_name"] == name
     assert "\x1b" not in warpsight("report", profile).stdout
 
 
 def test_source_as_windows_saves_it():
-    clean = warpsight("report", FIXTURES / "version1.wsp", "--instructions").stdout
+    clean = warpsight("report", EXAMPLE, "--instructions").stdout
     statement = "UPDATE sources SET text = char(65279) || replace(text, char(10), char(13, 10))"
-    assert warpsight("report", edited(FIXTURES / "version1.wsp", statement), "--instructions").stdout == clean
+    assert warpsight("report", edited(EXAMPLE, statement), "--instructions").stdout == clean
 
 
 @pytest.mark.parametrize(
@@ -131,12 +131,13 @@ def test_source_as_windows_saves_it():
         (lambda whole: written(whole.read_bytes()[:-10]), "bad.wsp is truncated"),
         (lambda whole: edited(whole, "PRAGMA application_id = 1"), "edited.wsp is not a warpsight profile"),
         (lambda whole: edited(whole, "PRAGMA user_version = 99"), "edited.wsp has format version 99"),
+        (lambda whole: edited(whole, "PRAGMA user_version = 2"), "format version 2, which no release wrote"),
         (lambda whole: edited(whole, "DELETE FROM locations"), "edited.wsp is corrupt"),
         (lambda whole: edited(whole, "DROP TABLE times"), "edited.wsp is corrupt"),
     ],
 )
 def test_a_bad_profile_gets_one_line_and_status_2(make, message):
-    done = warpsight("report", make(FIXTURES / "version1.wsp"), status=2)
+    done = warpsight("report", make(EXAMPLE), status=2)
     assert message in done.stderr and len(done.stderr.splitlines()) == 1
 
 

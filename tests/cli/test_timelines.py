@@ -1,14 +1,17 @@
 """Timelines and traces, from a run that was recorded on a GPU."""
 
+import shutil
+import sqlite3
 import struct
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 import spreads
 from traces import chrome_events, perfetto_events
 
-from support import FIXTURES, by_name, document, warpsight
+from support import EXAMPLE, by_name, document, warpsight
 
 
 @pytest.fixture(scope="module")
@@ -90,5 +93,7 @@ def test_a_mark_that_is_nowhere_is_named(replay):
 
 
 def test_a_profile_with_no_timeline_gives_no_trace(tmp_path):
-    done = warpsight("report", FIXTURES / "version1.wsp", "--format", "perfetto", "-o", "trace", status=2)
-    assert "no timeline" in done.stderr and not list(tmp_path.iterdir())
+    with closing(sqlite3.connect(shutil.copy(EXAMPLE, "bare.wsp"))) as database:
+        database.executescript("DELETE FROM spans")
+    done = warpsight("report", "bare.wsp", "--format", "perfetto", "-o", "trace", status=2)
+    assert "no timeline" in done.stderr and not (tmp_path / "trace").exists()

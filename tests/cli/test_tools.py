@@ -56,14 +56,6 @@ def test_every_kind_of_probe(replay):
     known.check_every_probe(by_name(document("report")))
 
 
-def test_a_tool_that_was_built_for_version_1_still_works(replay):
-    """tests/tools/version1 has the headers as they were released."""
-    flags = ["-std=c++20", "-shared", "-fPIC", "-I", ROOT / "tests/tools/version1"]
-    run("c++", *flags, ROOT / "tests/tools/every_probe.cc", "-o", "old.so")
-    warpsight("profile", "--tool", "old.so", "--", *replay("every_probe"), env={"WITH_TIMES": 1})
-    known.check_every_probe(by_name(document("report")))
-
-
 def from_outside(tool, command):
     """Each kernel, with the figures of a built-in tool that is also loaded as a user's library."""
     warpsight("profile", "--exclude-kernel", "hold_stream", f"--tool={PROGRAMS}/liboutside_{tool}.so", "--", *command)

@@ -35,7 +35,6 @@ void change_field(T& value, Random& random) {
     std::vector<std::function<void()>> changes;
     const auto offer = [&](auto&... field) { (changes.emplace_back([&] { change_field(field, random); }), ...); };
     std::apply(offer, value.fields());
-    if constexpr (wire::Grown<T>) std::apply(offer, value.later_fields());
     if constexpr (std::is_same_v<T, wire::ModuleLoaded>) changes.resize(2);
     any_of(changes, random)();
   } else if constexpr (std::ranges::range<T>) {

@@ -76,7 +76,7 @@ def small_kernels(database):
 
 def disassembly(out):
     Path("pairs.wsp").write_bytes(unpacked(FIXTURES / "pairs.wsp.zst"))
-    for path in [Path("pairs.wsp"), FIXTURES / "version1.wsp", FIXTURES / "version2.wsp"]:
+    for path in [Path("pairs.wsp"), ROOT / "examples/neighbours.wsp", FIXTURES / "version3.wsp"]:
         database = sqlite3.connect(f"file:{path}?mode=ro", uri=True)
         for kernel, arch in small_kernels(database):
             rows = database.execute('SELECT text FROM instructions WHERE kernel = ? ORDER BY "offset"', [kernel])

@@ -79,7 +79,7 @@ def pages(tmp_path_factory):
     for name in ("memory", "stalls", "warps", "ranges"):
         write(name, "report", record(name, folder))
     write("example_tools", "report", record("example_tools", folder, "--tool", OPCODES, "--tool", ZERO_LOADS))
-    write("old", "report", FIXTURES / "version1.wsp")
+    write("old", "report", FIXTURES / "version3.wsp")
     write("markup", "report", with_markup(folder))
 
     (folder / "far.cu").write_text(FAR_AWAY)
