@@ -90,7 +90,8 @@ class ClassReader {
       occupancy.blocks_per_sm = blocks.value_or(0);
       one.occupancy = blocks ? std::optional(occupancy) : std::nullopt;
       const size_t size = one.measured.launches != 0 ? kernel.instructions.size() : 0;
-      if ((counts += size) > most_counts) throw Error("its classes come to more than {} counts", most_counts);
+      counts += size;
+      if (counts > most_counts) throw Error("its classes come to more than {} counts", most_counts);
       kernel.classes.emplace_back(one).measured.counts.resize(size);
     }
   }

@@ -114,6 +114,7 @@ class BarrierSearch {
     const std::optional<uint32_t> loop = code_.nest.loop_of[block];
     if (exits && !loop && found.contains(Hazard::after_return)) return;
     std::vector<std::vector<uint32_t>> ways;
+    ways.reserve(here.local_successors.size());
     for (const uint32_t way : here.local_successors)
       ways.push_back(code_.blocks_until(way, exits ? std::nullopt : code_.after.parent(block)));
     const auto arriving = std::ranges::count_if(ways, [&](const auto& way) { return may_arrive_in(way); });
