@@ -128,6 +128,7 @@ std::vector<Stretch> stretches_behind(std::vector<Stretch> seen, size_t draws) {
 
 std::map<uint32_t, profile::Array> find_arrays(const std::map<uint32_t, Reach>& reaches) {
   std::vector<const Reach*> members;
+  members.reserve(reaches.size());
   for (const auto& [key, reach] : reaches) members.push_back(&reach);
   Groups groups = group_overlapping(members);
   struct Whole {

@@ -257,7 +257,7 @@ void green() {
 void limits() {
   int* values = zeros<int>(1 << 22);
   check(cudaFuncSetAttribute(little_carved, cudaFuncAttributePreferredSharedMemoryCarveout, 10));
-  for (const auto& [kernel, block] : {std::pair(last_barrier, 64), std::pair(little_carved, 256)}) {
+  for (const auto& [kernel, block] : {std::pair(&last_barrier, 64), std::pair(&little_carved, 256)}) {
     int resident = 0;
     check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, block, 0));
     kernel<<<1 << 14, block>>>(values);
