@@ -172,14 +172,14 @@ def test_a_version_3_profile_opens_whole():
 
 
 def test_a_version_3_profile_is_read_where_it_lies_and_left_as_it_was(tmp_path):
-    old = (FIXTURES / "version3.wsp").read_bytes()
-    Path("old.wsp").write_bytes(old)
+    run("zstd", "-d", FIXTURES / "version3_sizes.wsp.zst", "-o", "old.wsp")
+    old = Path("old.wsp").read_bytes()
     Path("old.wsp").chmod(0o444)
     with contextlib.closing(sqlite3.connect("old.wsp")) as database:
         assert database.execute("PRAGMA user_version").fetchone() == (3,)
         rows = database.execute("SELECT text, warps FROM instructions ORDER BY kernel, offset").fetchall()
     kernels = document("report", "old.wsp", "--instructions")["kernels"]
-    assert [(one["text"], one.get("warps")) for kernel in kernels for one in kernel["instructions"]] == rows
+    assert [(one["text"], one["warps"]) for kernel in kernels for one in kernel["instructions"]] == rows
     assert (Path("old.wsp").read_bytes(), [path.name for path in tmp_path.iterdir()]) == (old, ["old.wsp"])
 
 
