@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(warpsight VERSION 0.1.0 LANGUAGES CXX)
 
 option(WARPSIGHT_TESTS "Build the tests and benchmarks, which need nvcc" OFF)
-option(WARPSIGHT_UNITY "Compile each folder as one unit: a third of the time from scratch, but slower after an edit" ON)
+option(WARPSIGHT_UNITY "Compile folders as units: a third of the time from scratch, unless local names clash" OFF)
 option(WARPSIGHT_SHARED_LIBRARIES "Link third-party libraries dynamically, and install them too" OFF)
 option(WARPSIGHT_WARNINGS_ARE_ERRORS "Fail on a compiler warning" OFF)
 

@@ -10,7 +10,11 @@ target_link_libraries(sass_metrics PRIVATE third_party::cuda_headers "${CUPTI_LI
 set_target_properties(sass_metrics PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs")
 
 add_executable(rewrite_libraries rewrite_libraries.cc)
-target_link_libraries(rewrite_libraries PRIVATE warpsight_tools)
+target_link_libraries(rewrite_libraries PRIVATE warpsight_collect)
 set_target_properties(rewrite_libraries PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs")
+
+add_executable(fit_model fit_model.cc)
+target_link_libraries(fit_model PRIVATE warpsight_analysis)
+set_target_properties(fit_model PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs")
 
 add_subdirectories()

@@ -8,10 +8,10 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
-#include "binary/containers.h"
-#include "rewrite/twin_module.h"
-#include "tools/built_in.h"
-#include "tools/warps.h"
+#include "collect/measure/built_in.h"
+#include "collect/measure/warps/warps.h"
+#include "target/nvidia/binary/containers.h"
+#include "target/nvidia/rewrite/twin_module.h"
 
 namespace warpsight {
 namespace {
@@ -50,7 +50,7 @@ std::string reason_of(const Error& error) {
 std::string rewrite_for_timelines(const Job& job, const sass::Program& program) {
   try {
     rewrite::rewrite_kernel(program, job.cubin->resources(program.code.parts.front().function).registers,
-                            tools::plan_warps(program, {}));
+                            measure::plan_warps(program, {}));
     return "";
   } catch (const Error& error) {
     return "; no timeline: " + reason_of(error);
@@ -62,8 +62,8 @@ std::string rewrite_one(Job& job, std::vector<sass::Disassembly> text) {
     const binary::Function function = job.code.parts.front().function;
     const sass::Program program = sass::decode(std::move(job.code), std::move(text));
     const std::string of_timelines = rewrite_for_timelines(job, program);
-    const tools::BuiltIns built_ins(program);
-    std::vector<rewrite::Probe> probes = built_ins.plan_counts(tools::Coverage::fewest_probes);
+    const measure::BuiltIns built_ins(program);
+    std::vector<rewrite::Probe> probes = built_ins.plan_counts(measure::Coverage::fewest_probes);
     const auto make_twin = [&] {
       const rewrite::RewrittenKernel kernel =
           rewrite::rewrite_kernel(program, job.cubin->resources(function).registers, probes);

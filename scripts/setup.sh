@@ -172,6 +172,11 @@ build() {
     spirv-headers opencl-c-headers
   install_cuda_parts nvdisasm
   install_web_packages
-  cmake -S "$root" -B "$root/build" -G Ninja --log-level=WARNING "$@" >/dev/null
-  cmake --build "$root/build" --parallel "$(nproc)" >&2
+  # Folders compile three times as fast as one unit each. Files may repeat a local name, which then only costs time.
+  local unity
+  for unity in ON OFF; do
+    cmake -S "$root" -B "$root/build" -G Ninja --log-level=WARNING -DWARPSIGHT_UNITY=$unity "$@" >/dev/null
+    if cmake --build "$root/build" --parallel "$(nproc)" >&2; then return; fi
+  done
+  return 1
 }

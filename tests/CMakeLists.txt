@@ -43,6 +43,6 @@ target_compile_definitions(unit_tests PRIVATE
   FIXTURES_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/fixtures" NVDISASM_PROGRAM="${NVDISASM}"
   CUDA_LIBRARY_FOLDER="${CUDA_LIBRARY_FOLDER}")
 target_link_libraries(unit_tests PRIVATE
-  warpsight_record warpsight_report warpsight_advice warpsight_window third_party::cuda_headers third_party::rapidcheck GTest::gtest_main)
+  warpsight_formats warpsight_window third_party::cuda_headers third_party::rapidcheck GTest::gtest_main)
 
 add_subdirectories()

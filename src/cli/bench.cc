@@ -5,8 +5,8 @@
 
 #include "base/text.h"
 #include "cli/bench_contender.h"
-#include "report/comparison.h"
-#include "report/terminal.h"
+#include "formats/comparison/comparison.h"
+#include "formats/terminal.h"
 
 namespace warpsight::cli {
 namespace {
@@ -28,7 +28,7 @@ class BenchProgress {
   ~BenchProgress() { show(""); }
 
   void show(std::string_view text) const {
-    if (is_on_) std::fputs(("\r\x1b[K" + report::printable(shortened(text, 72))).c_str(), stderr);
+    if (is_on_) std::fputs(("\r\x1b[K" + formats::printable(shortened(text, 72))).c_str(), stderr);
   }
 
  private:
@@ -53,7 +53,7 @@ class Contest {
       : options_(options),
         request_(make_request("bench", options)),
         marks_(parse_conditions(options.show.fail_on).time_marks()),
-        advice_{advice::choose_rules(options.rules.rules, options.rules.ignored),
+        advice_{analysis::choose_rules(options.rules.rules, options.rules.ignored),
                 profile::UserCode(options.kernels.library_paths)},
         filter_(options.kernels) {
     if (options.times_only && parse_conditions(options.show.fail_on).needs_findings())
@@ -94,8 +94,8 @@ class Contest {
     }
     const int status = conclude(result, request_, options_);
     if (const Path folder = options_.keep; !folder.empty()) {
-      write_file(folder / "bench.txt", as_bytes(report::text_comparison(result, {})));
-      write_file(folder / "bench.json", as_bytes(report::json_comparison(result)));
+      write_file(folder / "bench.txt", as_bytes(formats::text_comparison(result, {})));
+      write_file(folder / "bench.json", as_bytes(formats::json_comparison(result)));
     }
     return was_interrupted ? interrupted_status : status;
   }
@@ -160,7 +160,7 @@ class Contest {
   const BenchOptions& options_;
   compare::Request request_;
   std::vector<double> marks_;
-  advice::Request advice_;
+  analysis::Request advice_;
   SharedFilter filter_;
   TemporaryFolder scratch_;
   TemporaryFolder aliases_{"/tmp"};

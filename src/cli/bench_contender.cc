@@ -4,10 +4,10 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "binary/containers.h"
 #include "cli/profile_file.h"
-#include "record/recording.h"
-#include "record/timed_run.h"
+#include "collect/session/recording.h"
+#include "collect/session/timed_run.h"
+#include "target/nvidia/binary/containers.h"
 
 namespace warpsight::cli {
 namespace {
@@ -69,9 +69,9 @@ std::string sass_listing(const profile::Profile& profile) {
   for (const profile::Kernel& kernel : profile.kernels) {
     text += fmt::format("// {} ({})\n{}:\n", kernel.display_name, kernel.arch, kernel.name);
     std::optional<uint32_t> location;
-    for (const profile::Instruction& instruction : kernel.instructions) {
+    for (const profile::Instruction& instruction : kernel.listing.instructions) {
       if (std::exchange(location, instruction.location) != instruction.location && location) {
-        const binary::SourceFrame& frame = kernel.locations[*location].front();
+        const binary::SourceFrame& frame = kernel.listing.locations[*location].front();
         text += fmt::format("  // {}:{}\n", frame.file, frame.line);
       }
       text += fmt::format("  /*{:04x}*/  {} ;\n", instruction.offset, instruction.text);
@@ -132,7 +132,7 @@ std::map<Path, std::string> Contender::named_files() const {
 }
 
 void Contender::set_up() {
-  const int status = plan_.setup.empty() ? 0 : record::run_program(in_shell(plan_.setup, setup_log), {});
+  const int status = plan_.setup.empty() ? 0 : session::run_program(in_shell(plan_.setup, setup_log), {});
   if (status == interrupted_status) throw Interrupted();
   if (status != 0) return fail(fmt::format("its set-up exited with status {}", status), setup_log);
   files_ = named_files();
@@ -153,7 +153,7 @@ void Contender::check_not_overwritten_by(const Contender& other) {
 
 void Contender::run(const RunOptions& options, SharedFilter& filter) {
   if (has_failed()) return;
-  record::TimedRun run = record::time_run(in_shell(plan_.command, output_log), options.timeout_seconds);
+  session::TimedRun run = session::time_run(in_shell(plan_.command, output_log), options.timeout_seconds);
   if (run.timed_out) return fail(fmt::format("it was still running after {} s", *options.timeout_seconds), output_log);
   if (run.status == interrupted_status) throw Interrupted();
   if (run.status != 0) return fail(fmt::format("it exited with status {}", run.status), output_log);
@@ -193,20 +193,20 @@ void Contender::forget_times() {
   kernels_.clear();
 }
 
-void Contender::profile(const advice::Request& request, bool keeps) {
+void Contender::profile(const analysis::Request& request, bool keeps) {
   if (has_failed() || !filter_) return;
-  record::Recording recording{
+  session::Recording recording{
       .command = in_shell(plan_.command, output_log), .filter = *filter_, .user_code = request.user_code};
   // Stalls are sampled on untouched launches, and a kernel's first is probed.
   recording.rerun = std::ranges::any_of(kernels_, [](const auto& entry) { return entry.second.launches.back() == 1; });
   try {
-    profile::Profile profile = record::record(recording);
+    profile::Profile profile = session::record(recording);
     const int status = profile.run->exit_status;
     if (status == interrupted_status) throw Interrupted();
     if (status != 0)
       profile.note_gap("profile-failed", fmt::format("it exited with status {} when it was profiled", status));
     profile.run->command = {plan_.command};
-    advice::advise(profile, request);
+    analysis::advise(profile, request);
     profiled_ = compare::variant_of(profile, request.user_code);
     if (keeps) keep(profile, request.user_code);
   } catch (const Interrupted&) {
@@ -222,7 +222,7 @@ void Contender::keep(const profile::Profile& profile, const profile::UserCode& u
   for (const char character : (folder_ / "profile.wsp").string()) pattern.append(character == '%' ? 2 : 1, character);
   ProfileFile(pattern).save(profile);
   write_file(folder_ / "report.txt",
-             as_bytes(report::text_report(profile, {.kind = "report", .instructions = true, .user_code = user_code})));
+             as_bytes(formats::text_report(profile, {.kind = "report", .instructions = true, .user_code = user_code})));
   write_file(folder_ / "code.sass", as_bytes(sass_listing(profile)));
   std::string ptx;
   for (const auto& [path, digest] : files_) ptx += embedded_ptx(path);

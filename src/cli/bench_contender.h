@@ -3,9 +3,9 @@
 
 #include <csignal>
 
-#include "advice/advise.h"
+#include "analysis/advise.h"
+#include "analysis/compare/sweep.h"
 #include "cli/compare_shared.h"
-#include "compare/sweep.h"
 
 namespace warpsight::cli {
 
@@ -37,7 +37,7 @@ class Contender {
   void run(const RunOptions& options, SharedFilter& filter);
   void forget_times();
   // `keeps` also writes the profile, report, SASS and PTX into its folder.
-  void profile(const advice::Request& request, bool keeps);
+  void profile(const analysis::Request& request, bool keeps);
 
   compare::Variant outcome() const;
 

@@ -2,13 +2,13 @@
 // architectures, so that only what is to be compared is disassembled.
 #include <fmt/ranges.h>
 
-#include "advice/advise.h"
+#include "analysis/advise.h"
+#include "analysis/compare/sweep.h"
 #include "base/pipes.h"
 #include "base/text.h"
 #include "cli/compare_shared.h"
-#include "compare/sweep.h"
-#include "instcount/reader.h"
-#include "load/inspection.h"
+#include "formats/instcount/reader.h"
+#include "profile/load/inspection.h"
 #include "profile/store.h"
 
 namespace warpsight::cli {
@@ -34,7 +34,7 @@ class VariantLoader {
  public:
   explicit VariantLoader(const CompareOptions& options)
       : options_(options),
-        advice_{advice::choose_rules(options.rules.rules, options.rules.ignored),
+        advice_{analysis::choose_rules(options.rules.rules, options.rules.ignored),
                 profile::UserCode(options.kernels.library_paths)},
         filter_(options.kernels) {
     advice_.block = block_shape(options.block);
@@ -137,13 +137,13 @@ class VariantLoader {
       request.filter = *input.filter;
       request.listings = ~size_t{0};
       request.analyse = [&](profile::Kernel& kernel, const sass::Program& program) {
-        advice::advise_kernel(kernel, program, advice_);
+        analysis::advise_kernel(kernel, program, advice_);
       };
       input.profile = load::inspect(request);
     }
     if (input.filter && input.profile && !options_.resources) {
       input.filter->apply(input.profile->kernels);
-      advice::advise(*input.profile, advice_);
+      analysis::advise(*input.profile, advice_);
       variant = compare::variant_of(std::move(*input.profile), advice_.user_code);
     } else if (input.is_binary || input.profile) {
       if (!options_.resources) variant.rules = advice_.rules;  // on the kernels that match, which are none
@@ -159,7 +159,7 @@ class VariantLoader {
   }
 
   const CompareOptions& options_;
-  advice::Request advice_;
+  analysis::Request advice_;
   SharedFilter filter_;
   load::Inspection inspection_;  // what all binaries are read with
 };

@@ -2,10 +2,10 @@
 
 #include <charconv>
 
-#include "advice/advise.h"
-#include "report/comparison.h"
-#include "report/html.h"
-#include "report/terminal.h"
+#include "analysis/advise.h"
+#include "formats/comparison/comparison.h"
+#include "formats/html/html.h"
+#include "formats/terminal.h"
 
 namespace warpsight::cli {
 namespace {
@@ -27,7 +27,7 @@ std::vector<profile::Kernel> filter_subjects(const compare::Variant& variant) {
   std::vector<profile::Kernel> subjects;
   subjects.reserve(variant.kernels.size());
   for (const compare::KernelFacts& kernel : variant.kernels)
-    subjects.push_back({.id = kernel.id, .name = kernel.name, .ranges = kernel.ranges});
+    subjects.push_back({.id = kernel.id, .name = kernel.name, .measured = {.ranges = kernel.ranges}});
   return subjects;
 }
 
@@ -41,13 +41,13 @@ bool leaves_a_kernel(const profile::KernelFilter& filter, std::vector<profile::K
 }
 
 std::string formatted_comparison(const compare::Result& result, const ShowOptions& show) {
-  const report::ComparisonView view{show.top.value_or(kernels_in_text), show.instructions};
-  if (show.format == "json") return report::json_comparison(result);
-  if (show.format == "html") return report::html_comparison(report::json_comparison(result));
-  if (show.format == "sarif") return report::sarif_comparison(result);
-  if (show.format == "csv") return report::csv_comparison(result);
-  if (show.format == "markdown") return report::markdown_comparison(result, view);
-  return report::text_comparison(result, view);
+  const formats::ComparisonView view{show.top.value_or(kernels_in_text), show.instructions};
+  if (show.format == "json") return formats::json_comparison(result);
+  if (show.format == "html") return formats::html_comparison(formats::json_comparison(result));
+  if (show.format == "sarif") return formats::sarif_comparison(result);
+  if (show.format == "csv") return formats::csv_comparison(result);
+  if (show.format == "markdown") return formats::markdown_comparison(result, view);
+  return formats::text_comparison(result, view);
 }
 
 }  // namespace
@@ -91,7 +91,7 @@ void add_comparison_options(CLI::App& command, ComparisonOptions& options) {
 }
 
 compare::Conditions parse_conditions(const std::vector<std::string>& words) {
-  return compare::Conditions::parse(words, advice::choose_rules({}, {}));
+  return compare::Conditions::parse(words, analysis::choose_rules({}, {}));
 }
 
 compare::Request make_request(std::string kind, const ComparisonOptions& options) {
@@ -138,13 +138,13 @@ int conclude(compare::Result& result, const compare::Request& request, const Com
     for (const compare::Variant& variant : result.variants) {
       if (variant.failure.empty()) continue;
       const std::string cause = variant.failure.substr(0, variant.failure.find('\n'));
-      fmt::print(stderr, "{}\n", report::printable(fmt::format("{} failed: {}", variant.name, cause)));
+      fmt::print(stderr, "{}\n", formats::printable(fmt::format("{} failed: {}", variant.name, cause)));
     }
-    fmt::print(stderr, "{}", report::text_gate(result.gate));
+    fmt::print(stderr, "{}", formats::text_gate(result.gate));
   }
   if (show.format == "csv") {
     for (const profile::Diagnostic& diagnostic : result.diagnostics)
-      fmt::print(stderr, "note: {}\n", report::printable(diagnostic.message));
+      fmt::print(stderr, "note: {}\n", formats::printable(diagnostic.message));
   }
   const bool all_ran = std::ranges::all_of(result.variants, [](auto& variant) { return variant.failure.empty(); });
   return all_ran && result.gate.failures.empty() ? 0 : gate_failed_status;
@@ -157,7 +157,7 @@ std::string gate_failures(const std::vector<std::string>& words, const profile::
   variant.name = "this input";
   const compare::Gate gate = compare::apply_gate(
       parse_conditions(words), variant, block ? std::optional((*block)[0] * (*block)[1] * (*block)[2]) : std::nullopt);
-  return report::text_gate(gate);
+  return formats::text_gate(gate);
 }
 
 int gate_status(const std::string& failures) {

@@ -1,8 +1,8 @@
 // What `compare` and `bench` do alike, and --fail-on wherever it is taken.
 #pragma once
 
+#include "analysis/compare/gate.h"
 #include "cli/shared.h"
-#include "compare/gate.h"
 #include "profile/selection.h"
 
 namespace warpsight::cli {

@@ -1,4 +1,4 @@
-#include "record/doctor.h"
+#include "collect/session/doctor.h"
 
 #include "cli/shared.h"
 
@@ -9,9 +9,9 @@ Command add_doctor(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("doctor", "Show what works on this machine, and how to get the rest");
   add_output_options(command, *show, {"text", "json"});
   return {&command, [show] {
-            const std::vector<profile::Check> checks = record::examine_machine();
+            const std::vector<profile::Check> checks = session::examine_machine();
             write_output(show->output,
-                         show->format == "json" ? report::json_checkup(checks) : report::text_checkup(checks));
+                         show->format == "json" ? formats::json_checkup(checks) : formats::text_checkup(checks));
             return 0;
           }};
 }

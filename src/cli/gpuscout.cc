@@ -5,13 +5,13 @@
 #include "base/text.h"
 #include "cli/profile_file.h"
 #include "cli/shared.h"
-#include "gpuscout/result.h"
-#include "load/inspection.h"
-#include "record/gpu_check.h"
-#include "record/recording.h"
-#include "record/replays.h"
-#include "record/stalls.h"
-#include "report/terminal.h"
+#include "collect/measure/counters/replays.h"
+#include "collect/measure/stalls/stalls.h"
+#include "collect/session/gpu_check.h"
+#include "collect/session/recording.h"
+#include "formats/gpuscout/result.h"
+#include "formats/terminal.h"
+#include "profile/load/inspection.h"
 
 namespace warpsight::cli {
 namespace {
@@ -62,25 +62,25 @@ profile::Profile inspect_for_gpuscout(const GpuscoutOptions& options, size_t lis
 }
 
 // Counters replay kernels, so they take a run of their own.
-void add_counters_of_another_run(const record::Recording& first, profile::Profile& profile) {
-  if (const record::CheckResult check = record::check_counters({});
+void add_counters_of_another_run(const session::Recording& first, profile::Profile& profile) {
+  if (const session::CheckResult check = session::check_counters({});
       !check.passed && contains(check.text, "cannot read counters")) {
-    const auto [code, message] = record::explain_denial(record::counters_name, check.text);
+    const auto [code, message] = session::explain_denial(session::counters_name, check.text);
     return profile.note_gap(code, message);
   }
   try {
-    profile::Profile replayed = record::record({.command = first.command,
-                                                .filter = first.filter,
-                                                .counts = false,
-                                                .twins = {},
-                                                .stall_period_exponent = 0,
-                                                .counters = true,
-                                                .metrics = {"smsp__warps_active.sum"}});
+    profile::Profile replayed = session::record({.command = first.command,
+                                                 .filter = first.filter,
+                                                 .counts = false,
+                                                 .twins = {},
+                                                 .stall_period_exponent = 0,
+                                                 .counters = true,
+                                                 .metrics = {"smsp__warps_active.sum"}});
     for (profile::Kernel& kernel : profile.kernels) {
       const auto same = std::ranges::find(replayed.kernels, kernel.id, &profile::Kernel::id);
       if (same == replayed.kernels.end()) continue;
-      kernel.counters = std::move(same->counters);
-      kernel.collected[record::counters_name] = same->collected[record::counters_name];
+      kernel.measured.counters = std::move(same->measured.counters);
+      kernel.measured.collected[session::counters_name] = same->measured.collected[session::counters_name];
     }
     for (const auto& [code, message] : replayed.diagnostics) profile.note(code, message);
     profile.complete &= replayed.complete;
@@ -94,12 +94,12 @@ profile::Profile measure_for_gpuscout(const GpuscoutOptions& options) {
   if (!options.cubin.empty()) {
     for (const profile::Kernel& kernel : inspect_for_gpuscout(options, 0).kernels) in_cubin.insert(kernel.name);
   }
-  record::Recording recording{{std::filesystem::absolute(options.executable)}, gpuscout_filter(options)};
+  session::Recording recording{{std::filesystem::absolute(options.executable)}, gpuscout_filter(options)};
   std::istringstream words(options.arguments);
   for (std::string word; words >> word;) recording.command.push_back(word);
   recording.counts = recording.rerun = recording.twins.samples_addresses = !options.dry_run;
   if (options.dry_run) recording.stall_period_exponent = 0;
-  profile::Profile profile = record::record(recording);
+  profile::Profile profile = session::record(recording);
   if (!in_cubin.empty()) std::erase_if(profile.kernels, [&](auto& kernel) { return !in_cubin.contains(kernel.name); });
   if (profile.kernels.empty()) throw Error("{} launched no kernel that is in {}", options.executable, options.cubin);
   if (options.hotspots != 0 && options.hotspots < profile.kernels.size()) {
@@ -121,8 +121,8 @@ int run_gpuscout(const GpuscoutOptions& options) {
     throw Error("-e {}: a pipe cannot be run; name a file", options.executable);
   if (!std::filesystem::is_regular_file(path_to_read(options.executable)))
     throw Error("-e {}: there is no such file", options.executable);
-  advice::Request request{
-      advice::choose_rules(gpuscout::rules_of_analyses(gpuscout_list("--analysis", options.analyses)), {})};
+  analysis::Request request{
+      analysis::choose_rules(gpuscout::rules_of_analyses(gpuscout_list("--analysis", options.analyses)), {})};
   request.for_listing = options.verbose;
   if (options.json) std::filesystem::create_directories(gpuscout_folder);
   std::optional<ProfileFile> file;
@@ -130,14 +130,14 @@ int run_gpuscout(const GpuscoutOptions& options) {
   profile::Profile profile = runs ? measure_for_gpuscout(options) : inspect_for_gpuscout(options, ~size_t{0});
   std::string written =
       file ? fmt::format("wrote {}; 'warpsight report' shows it again\n", file->save(profile).string()) : "";
-  advice::advise(profile, request);
-  const report::View view{runs ? "report" : "inspect", std::nullopt, options.verbose};
-  write_output("", report::text_report(profile, view));
+  analysis::advise(profile, request);
+  const formats::View view{runs ? "report" : "inspect", std::nullopt, options.verbose};
+  write_output("", formats::text_report(profile, view));
   if (options.json) {
     const Path path =
         Path(gpuscout_folder) / fmt::format("result-{}.json", Path(options.executable).filename().string());
     write_output(path, gpuscout::result_json(profile, view));
-    written += fmt::format("wrote {}\n", report::printable(path.string()));
+    written += fmt::format("wrote {}\n", formats::printable(path.string()));
   }
   fmt::print(stderr, "{}", written);
   if (!profile.run || profile.run->exit_status == 0) return 0;

@@ -1,7 +1,7 @@
 #include "base/pipes.h"
 #include "cli/compare_shared.h"
-#include "instcount/reader.h"
-#include "load/inspection.h"
+#include "formats/instcount/reader.h"
+#include "profile/load/inspection.h"
 #include "profile/store.h"
 
 namespace warpsight::cli {
@@ -22,7 +22,7 @@ struct InspectOptions {
 int run_inspect(const InspectOptions& options) {
   const KernelOptions& kernels = options.kernels;
   const ShowOptions& show = options.show;
-  const report::View view = make_view("inspect", kernels, show);
+  const formats::View view = make_view("inspect", kernels, show);
   refuse_to_overwrite(show.output, options.files);
   load::Inspection request{
       {options.files.begin(), options.files.end()}, {kernels.kernels, kernels.excluded_kernels}, view.user_code};
@@ -42,11 +42,11 @@ int run_inspect(const InspectOptions& options) {
     request.newest_only = false;
     if (!options.resources) request.listings = ~size_t{0};
   }
-  advice::Request wanted = advice_request(options.rules, view, show);
+  analysis::Request wanted = advice_request(options.rules, view, show);
   wanted.block = block_shape(options.block);
   wanted.chosen_by_name = !kernels.kernels.empty();
   request.analyse = [&](profile::Kernel& kernel, const sass::Program& program) {
-    advice::advise_kernel(kernel, program, wanted);
+    analysis::advise_kernel(kernel, program, wanted);
   };
   request.analyse_all = !show.top;
   request.intel.build_options = options.build_options;
@@ -54,7 +54,7 @@ int run_inspect(const InspectOptions& options) {
   std::string shown;
   if (show.format == "text" && show.output.empty() && !view.lines && options.counts.empty()) {
     request.before_long_work = [&](const profile::Profile& resources) {
-      shown = report::text_report(resources, view);
+      shown = formats::text_report(resources, view);
       shown.resize(shown.find("\n\n") + 1);
       write_output("", shown);
     };
@@ -64,12 +64,12 @@ int run_inspect(const InspectOptions& options) {
     refuse_to_overwrite(show.output, {options.counts});
     instcount::join_report(options.counts, profile);
   }
-  if (request.listings != 0) advice::advise(profile, wanted);
+  if (request.listings != 0) analysis::advise(profile, wanted);
   const std::string failures = gate_failures(show.fail_on, profile, view.user_code, wanted.block);
   if (shown.empty()) {
     show_profile(std::move(profile), view, show);
   } else {
-    const std::string whole = report::text_report(profile, view);
+    const std::string whole = formats::text_report(profile, view);
     write_output("", std::string_view(whole).substr(whole.starts_with(shown) ? shown.size() : 0));
   }
   return gate_status(failures);

@@ -1,9 +1,9 @@
 // The command line of Intel's instcount, for CUDA and OpenCL programs.
-#include "report/instcount.h"
+#include "formats/instcount/writer.h"
 
 #include "cli/shared.h"
-#include "record/recording.h"
-#include "report/terminal.h"
+#include "collect/session/recording.h"
+#include "formats/terminal.h"
 
 namespace warpsight::cli {
 namespace {
@@ -17,25 +17,25 @@ struct InstcountOptions {
 };
 
 void keep_runs(const std::vector<uint32_t>& runs, profile::Kernel& kernel) {
-  if (kernel.instructions.empty() || !kernel.instructions.front().counts) return;
-  std::erase_if(kernel.slices, [&](const profile::Slice& slice) {
+  if (!kernel.listing.is_counted()) return;
+  std::erase_if(kernel.measured.slices, [&](const profile::Slice& slice) {
     return !slice.launch || std::ranges::count(runs, *slice.launch - 1) == 0;
   });
   std::set<uint64_t> kept;
-  for (profile::Instruction& one : kernel.instructions) one.counts.emplace();
-  for (const profile::Slice& slice : kernel.slices) {
+  for (profile::Instruction& one : kernel.listing.instructions) one.counts.emplace();
+  for (const profile::Slice& slice : kernel.measured.slices) {
     kept.insert(*slice.launch);
     for (size_t index = 0; index < slice.counts.size(); ++index)
-      *kernel.instructions[index].counts += slice.counts[index];
+      *kernel.listing.instructions[index].counts += slice.counts[index];
   }
-  kernel.collected["counts"].launches = kept.size();
+  kernel.measured.collected["counts"].launches = kept.size();
 }
 
 void drop_lanes(profile::Kernel& kernel) {
-  for (profile::Instruction& one : kernel.instructions) {
+  for (profile::Instruction& one : kernel.listing.instructions) {
     if (one.counts) one.counts = {one.counts->warps};
   }
-  for (profile::Slice& slice : kernel.slices) {
+  for (profile::Slice& slice : kernel.measured.slices) {
     for (profile::Counts& counts : slice.counts) counts = {counts.warps};
   }
 }
@@ -43,33 +43,34 @@ void drop_lanes(profile::Kernel& kernel) {
 // instcount's formats have no place for these. They come first, so that the report is the end of the output.
 void print_gaps(const profile::Profile& profile) {
   for (const profile::Kernel& kernel : profile.kernels) {
-    for (const auto& [measurement, collection] : kernel.collected) {
+    for (const auto& [measurement, collection] : kernel.measured.collected) {
       if (!collection.reason.empty())
         fmt::print(
             stderr, "{}\n",
-            report::printable(fmt::format("note: {}, {}: {}", kernel.display_name, measurement, collection.reason)));
+            formats::printable(fmt::format("note: {}, {}: {}", kernel.display_name, measurement, collection.reason)));
     }
   }
   for (const auto& [code, message] : profile.diagnostics) {
-    if (!profile.complete || code == "spirv-counts") fmt::print(stderr, "note: {}\n", report::printable(message));
+    if (!profile.complete || code == "spirv-counts") fmt::print(stderr, "note: {}\n", formats::printable(message));
   }
 }
 
 int run_instcount(const InstcountOptions& options, const std::vector<std::string>& program) {
   if (program.empty()) throw Error("instcount takes a program to run: warpsight instcount ./app");
-  const report::View view = make_view("report", options.kernels, {.format = "instcount"});
-  profile::Profile profile = record::record({.command = program,
-                                             .filter = {options.kernels.kernels, options.kernels.excluded_kernels},
-                                             .user_code = view.user_code,
-                                             .every_launch = true,
-                                             .twins = {},
-                                             .slicing = {options.json || !options.runs.empty(), options.per_tile},
-                                             .stall_period_exponent = 0});
+  const formats::View view = make_view("report", options.kernels, {.format = "instcount"});
+  profile::Profile profile = session::record({.command = program,
+                                              .filter = {options.kernels.kernels, options.kernels.excluded_kernels},
+                                              .user_code = view.user_code,
+                                              .every_launch = true,
+                                              .twins = {},
+                                              .slicing = {options.json || !options.runs.empty(), options.per_tile},
+                                              .stall_period_exponent = 0});
   for (profile::Kernel& kernel : profile.kernels) {
     if (!options.runs.empty()) keep_runs(options.runs, kernel);
     if (options.without_lanes) drop_lanes(kernel);
   }
-  const std::string text = options.json ? report::instcount_json(profile, view) : report::instcount_text(profile, view);
+  const std::string text =
+      options.json ? formats::instcount_json(profile, view) : formats::instcount_text(profile, view);
   // Scripts read all of stderr as JSON.
   if (!options.json || !profile.complete) print_gaps(profile);
   std::fwrite(text.data(), 1, text.size(), stderr);
@@ -102,7 +103,7 @@ Command add_instcount(CLI::App& app, const std::vector<std::string>& program) {
       ->type_name("N")
       ->allow_extra_args(false)
       ->delimiter(',')
-      ->check(CLI::Range(0U, record::Slicing::most_launches - 1).description(""));
+      ->check(CLI::Range(0U, session::Slicing::most_launches - 1).description(""));
   add_kernel_options(command, options->kernels);
   return {&command, [options, &program] { return run_instcount(*options, program); }};
 }

@@ -2,10 +2,10 @@
 #include "base/pipes.h"
 #include "base/text.h"
 #include "cli/shared.h"
-#include "load/kernels.h"
+#include "formats/terminal.h"
+#include "profile/load/kernels.h"
 #include "profile/selection.h"
-#include "report/terminal.h"
-#include "rewrite/twin_module.h"
+#include "target/nvidia/rewrite/twin_module.h"
 
 namespace warpsight::cli {
 namespace {
@@ -40,7 +40,7 @@ binary::Cubin open_cubin(const std::string& path) {
 }
 
 std::vector<Outcome> rewrite_all(const binary::Cubin& cubin, const std::vector<profile::Kernel>& kernels,
-                                 record::TwinOptions options) {
+                                 session::TwinOptions options) {
   const std::optional<sass::Disassembler> disassembler = sass::Disassembler::find();
   if (!disassembler) throw Error("{}", sass::Disassembler::missing_message);
   std::vector<Bytes> pieces(kernels.size());
@@ -55,7 +55,7 @@ std::vector<Outcome> rewrite_all(const binary::Cubin& cubin, const std::vector<p
       const binary::Function& function = *cubin.find_kernel(kernels[index].name);
       const sass::Program program = sass::decode(binary::read_kernel_code(cubin, function, binary::Callees::leave_out),
                                                  {std::move(texts[index])});
-      outcome.probes = tools::BuiltIns(program).plan_counts(options.coverage);
+      outcome.probes = measure::BuiltIns(program).plan_counts(options.coverage);
       rewrite::RewrittenKernel rewritten =
           rewrite::rewrite_kernel(program, kernels[index].resources.registers, outcome.probes, options.means);
       rewrite::check_metadata(cubin, rewritten);
@@ -96,13 +96,13 @@ int run_instrument(const InstrumentOptions& options) {
   const std::vector<Outcome> outcomes = rewrite_all(cubin, kernels, twin_options(options.probes));
 
   std::vector<rewrite::RewrittenKernel> rewritten;
-  report::Table table({"kernel", ">probes", ">in registers", ">regs before", ">after", "left untouched because"});
+  formats::Table table({"kernel", ">probes", ">in registers", ">regs before", ">after", "left untouched because"});
   for (size_t index = 0; index < kernels.size(); ++index) {
     const std::optional<rewrite::RewrittenKernel>& twin = outcomes[index].rewritten;
     if (twin) rewritten.push_back(*twin);
-    table.add_row({kernels[index].display_name, twin ? report::grouped(outcomes[index].probes.size()) : "",
-                   twin ? report::grouped(twin->probes_in_registers) : "",
-                   report::grouped(kernels[index].resources.registers), twin ? report::grouped(twin->registers) : "",
+    table.add_row({kernels[index].display_name, twin ? formats::grouped(outcomes[index].probes.size()) : "",
+                   twin ? formats::grouped(twin->probes_in_registers) : "",
+                   formats::grouped(kernels[index].resources.registers), twin ? formats::grouped(twin->registers) : "",
                    outcomes[index].refusal});
   }
   if (rewritten.empty())
@@ -110,8 +110,9 @@ int run_instrument(const InstrumentOptions& options) {
                 outcomes.front().refusal);
   write_file(options.output, rewrite::build_instrumented_module(cubin, rewritten));
   if (!options.map.empty()) write_file(options.map, as_bytes(counter_map(kernels, outcomes)));
-  write_output("", fmt::format("{}\nwrote {}, with {} of {} rewritten\n", table.render(0),
-                               report::printable(options.output), rewritten.size(), counted(kernels.size(), "kernel")));
+  write_output(
+      "", fmt::format("{}\nwrote {}, with {} of {} rewritten\n", table.render(0), formats::printable(options.output),
+                      rewritten.size(), counted(kernels.size(), "kernel")));
   return 0;
 }
 

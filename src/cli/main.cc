@@ -2,7 +2,7 @@
 #include "base/toolkit.h"
 #include "cli/commands.h"
 #include "cli/outline.h"
-#include "report/terminal.h"
+#include "formats/terminal.h"
 
 namespace warpsight::cli {
 namespace {
@@ -63,7 +63,7 @@ int main(int count, char** arguments) {
     return warpsight::cli::run({arguments + 1, arguments + count});
   } catch (const std::exception& error) {
     const bool is_usage = dynamic_cast<const CLI::Error*>(&error) != nullptr;
-    std::fprintf(stderr, "warpsight: %s%s\n", warpsight::report::printable(error.what()).c_str(),
+    std::fprintf(stderr, "warpsight: %s%s\n", warpsight::formats::printable(error.what()).c_str(),
                  is_usage ? "; see --help" : "");
     const bool is_profile =
         count > 1 && (std::string_view(arguments[1]) == "profile" || std::string_view(arguments[1]) == "instcount");

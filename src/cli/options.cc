@@ -2,7 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include "advice/advise.h"
+#include "analysis/advise.h"
 #include "cli/compare_shared.h"
 
 namespace warpsight::cli {
@@ -25,7 +25,7 @@ void add_kernel_options(CLI::App& command, KernelOptions& options) {
 }
 
 void add_rule_options(CLI::App& command, RuleOptions& options) {
-  const CLI::Validator rules = suggesting(advice::choose_rules({}, {}));
+  const CLI::Validator rules = suggesting(analysis::choose_rules({}, {}));
   add_repeatable(command, "--rule", options.rules, "RULE", "Only these rules")->delimiter(',')->check(rules);
   add_repeatable(command, "--ignore", options.ignored, "RULE", "Not these rules")->delimiter(',')->check(rules);
 }

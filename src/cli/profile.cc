@@ -6,10 +6,10 @@
 #include "base/compression.h"
 #include "cli/profile_file.h"
 #include "cli/shared.h"
-#include "record/ranks.h"
-#include "record/recording.h"
-#include "report/classes.h"
-#include "report/terminal.h"
+#include "collect/session/ranks.h"
+#include "collect/session/recording.h"
+#include "formats/terminal.h"
+#include "formats/text/classes.h"
 
 namespace warpsight::cli {
 namespace {
@@ -33,7 +33,7 @@ struct ProfileOptions {
   std::vector<std::string> marks;
   std::vector<std::string> tools;
   std::optional<uint64_t> stall_period;
-  uint32_t timeline_megabytes = record::usual_timeline_megabytes;
+  uint32_t timeline_megabytes = session::usual_timeline_megabytes;
   bool every_launch = false;
   bool rerun = false;
   bool no_source = false;
@@ -114,19 +114,19 @@ std::set<std::string> measurements_of(const ProfileOptions& options) {
 }
 
 uint32_t stall_period_exponent(std::optional<uint64_t> cycles) {
-  if (!cycles) return record::usual_stall_period_exponent;
+  if (!cycles) return session::usual_stall_period_exponent;
   if (!std::has_single_bit(*cycles) || *cycles < 32 || *cycles > uint64_t{1} << 31)
     throw Error("--stall-period takes a power of two from 32 to 2^31, such as 4096, not {}", *cycles);
   return std::countr_zero(*cycles);
 }
 
 // What the command line says of the window goes first, and then what the first tool to care says.
-void add_tools(const std::vector<std::string>& libraries, record::Recording& recording) {
+void add_tools(const std::vector<std::string>& libraries, session::Recording& recording) {
   if (!libraries.empty() && recording.counters) throw Error("counters replay kernels, so they cannot go with --tool");
   std::set<std::string> names;
   for (const std::string& library : libraries) {
     const auto& tool =
-        recording.twins.tools.emplace_back(std::make_shared<tools::UserTool>(library, recording.user_code));
+        recording.twins.tools.emplace_back(std::make_shared<measure::UserTool>(library, recording.user_code));
     if (!names.insert(tool->name()).second) throw Error("--tool {}: two tools are named {}", library, tool->name());
     const WarpsightLaunches& wanted = tool->launches();
     recording.counts = true;
@@ -138,27 +138,27 @@ void add_tools(const std::vector<std::string>& libraries, record::Recording& rec
   }
 }
 
-record::Recording make_recording(const ProfileOptions& options, const KernelOptions& kernels,
-                                 const ProbeOptions& probes) {
+session::Recording make_recording(const ProfileOptions& options, const KernelOptions& kernels,
+                                  const ProbeOptions& probes) {
   const std::set<std::string> measurements = measurements_of(options);
   const auto collects = [&](const char* measurement) { return measurements.contains(measurement); };
   // Samples of addresses are scaled to the counts.
-  record::Recording recording{options.command,
-                              {kernels.kernels, kernels.excluded_kernels},
-                              profile::UserCode(kernels.library_paths),
-                              collects("counts") || collects("memory"),
-                              options.every_launch || options.per_launch,
-                              options.rerun,
-                              twin_options(probes),
-                              {options.per_launch, options.per_sm},
-                              make_window(options.window)};
+  session::Recording recording{options.command,
+                               {kernels.kernels, kernels.excluded_kernels},
+                               profile::UserCode(kernels.library_paths),
+                               collects("counts") || collects("memory"),
+                               options.every_launch || options.per_launch,
+                               options.rerun,
+                               twin_options(probes),
+                               {options.per_launch, options.per_sm},
+                               make_window(options.window)};
   recording.twins.samples_addresses = collects("memory");
   recording.stall_period_exponent = collects("stalls") ? stall_period_exponent(options.stall_period) : 0;
   recording.warps = collects("warps");
   recording.timeline_bytes = uint64_t{options.timeline_megabytes} << 20;
   std::set<std::string> labels;
   for (const std::string& mark : options.marks) {
-    if (labels.insert(mark).second) recording.twins.marks.push_back(tools::MarkRequest::parse(mark));
+    if (labels.insert(mark).second) recording.twins.marks.push_back(measure::MarkRequest::parse(mark));
   }
   recording.counters = collects("counters");
   recording.metrics = options.metrics;
@@ -173,18 +173,18 @@ record::Recording make_recording(const ProfileOptions& options, const KernelOpti
 // PTX can quote the source.
 void remove_source(profile::Profile& profile) {
   profile.sources.clear();
-  for (profile::Kernel& kernel : profile.kernels) kernel.ptx.reset();
+  for (profile::Kernel& kernel : profile.kernels) kernel.listing.ptx.reset();
   std::erase_if(profile.diagnostics, [](const profile::Diagnostic& one) {
     return one.code == "no-source-text" || one.code == "source-changed";
   });
 }
 
-void say(std::string_view text) { std::fputs(report::printable(text).append("\n").c_str(), stderr); }
+void say(std::string_view text) { std::fputs(formats::printable(text).append("\n").c_str(), stderr); }
 
 void print_summary(profile::Profile& profile, const KernelOptions& kernels) {
-  const report::View view = make_view("report", kernels, {});
-  advice::advise(profile, advice_request({}, view, {}));
-  std::fputs(("\n" + report::text_summary(profile, view) + "\n").c_str(), stderr);
+  const formats::View view = make_view("report", kernels, {});
+  analysis::advise(profile, advice_request({}, view, {}));
+  std::fputs(("\n" + formats::text_summary(profile, view) + "\n").c_str(), stderr);
 }
 
 // Hundreds of ranks share one terminal, so one summary is enough. Each still says what its own profile lacks.
@@ -196,7 +196,7 @@ void save_and_show(profile::Profile& profile, const ProfileOptions& options, Pro
     print_summary(profile, options.kernels);
     throw;
   }
-  const uint32_t rank = record::is_one_of_several_ranks() ? wire::place_in()->rank : 0;
+  const uint32_t rank = session::is_one_of_several_ranks() ? wire::place_in()->rank : 0;
   if (rank == 0) print_summary(profile, options.kernels);
   for (const profile::Diagnostic& diagnostic : profile.diagnostics) {
     if (rank != 0 && !profile.complete) say(fmt::format("rank {}: {}", rank, diagnostic.message));
@@ -204,15 +204,15 @@ void save_and_show(profile::Profile& profile, const ProfileOptions& options, Pro
   say(fmt::format("wrote {}{}{}; 'warpsight report' shows more", name.string(),
                   profile.complete ? "" : ", which is partial", file.why_renamed()));
   if (rank != 0 || options.rerun || options.every_launch || options.per_launch) return;
-  if (const std::string advice = report::rerun_advice(profile, options.command_line); !advice.empty()) say(advice);
+  if (const std::string advice = formats::rerun_advice(profile, options.command_line); !advice.empty()) say(advice);
 }
 
-int record_and_save(const ProfileOptions& options, pid_t process, std::optional<record::RunningProgram>& program) {
+int record_and_save(const ProfileOptions& options, pid_t process, std::optional<session::RunningProgram>& program) {
   Buffer journal;
-  record::Recording recording = make_recording(options, options.kernels, options.probes);
+  session::Recording recording = make_recording(options, options.kernels, options.probes);
   if (!options.save_records.empty()) recording.journal = &journal;
   ProfileFile file(options.output, process);
-  profile::Profile profile = record::record(recording, &program);
+  profile::Profile profile = session::record(recording, &program);
   if (options.no_source) remove_source(profile);
   file.sign(profile);
   save_and_show(profile, options, file);
@@ -232,15 +232,15 @@ int record_and_save(const ProfileOptions& options, pid_t process, std::optional<
 
 int run_profile(const ProfileOptions& options) {
   const pid_t process = getpid();
-  if (record::is_one_of_several_ranks()) record::leave_process_group();
-  const record::SignalShield shield;
-  std::optional<record::RunningProgram> program;
+  if (session::is_one_of_several_ranks()) session::leave_process_group();
+  const session::SignalShield shield;
+  std::optional<session::RunningProgram> program;
   try {
     return record_and_save(options, process, program);
   } catch (const Error& error) {
     // A launcher ends the whole job when one rank fails, and a rank that leaves the GPU to the others has not.
     const auto* idle =
-        record::is_one_of_several_ranks() ? dynamic_cast<const record::NothingMeasured*>(&error) : nullptr;
+        session::is_one_of_several_ranks() ? dynamic_cast<const session::NothingMeasured*>(&error) : nullptr;
     if (idle == nullptr && !program) throw;
     say(fmt::format("warpsight: {}{}", idle != nullptr ? fmt::format("rank {}: ", wire::place_in()->rank) : "",
                     error.what()));
@@ -270,11 +270,11 @@ Command add_profile(CLI::App& app, const std::vector<std::string>& program,
   command
       .add_option_function<uint64_t>(
           "--stall-period", [options](uint64_t cycles) { options->stall_period = cycles; },
-          fmt::format("Between samples of stalls; default: {}", 1 << record::usual_stall_period_exponent))
+          fmt::format("Between samples of stalls; default: {}", 1 << session::usual_stall_period_exponent))
       ->type_name("CYCLES");
   command
       .add_option("--timeline-mb", options->timeline_megabytes,
-                  fmt::format("GPU memory for warps' times; default: {}", record::usual_timeline_megabytes))
+                  fmt::format("GPU memory for warps' times; default: {}", session::usual_timeline_megabytes))
       ->type_name("N")
       ->check(CLI::Range(1, 65536).description(""));
   command.add_flag("--every-launch", options->every_launch, "Probe every launch, for exact totals");

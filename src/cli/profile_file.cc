@@ -7,9 +7,9 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "collect/session/ranks.h"
 #include "profile/ranks.h"
 #include "profile/store.h"
-#include "record/ranks.h"
 
 namespace warpsight::cli {
 namespace {
@@ -115,7 +115,7 @@ ProfileFile::ProfileFile(const std::string& pattern, pid_t process) {
   if (!chosen_) return;
   const bool has_rank = expand(pattern, 0, 0) != expand(pattern, 1, 0);
   asks_for_unknown_rank_ = has_rank && !place_;
-  if (place_ && place_->ranks != 1 && !has_rank) claim_.emplace(*chosen_, record::job_in());
+  if (place_ && place_->ranks != 1 && !has_rank) claim_.emplace(*chosen_, session::job_in());
   // A file with this process's number in its name is another's, as in containers, where numbers repeat.
   if (expand(pattern, 0, 0) == expand(pattern, 0, 1)) note_earlier_files();
 }

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "collect/wire/launcher.h"
 #include "profile/profile.h"
-#include "wire/launcher.h"
 
 namespace warpsight::cli {
 

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "cli/shared.h"
-#include "report/trace.h"
+#include "formats/trace.h"
 
 namespace warpsight::cli {
 
@@ -13,16 +13,16 @@ void show_trace(const profile::Profile& profile, const ShowOptions& show) {
   if (show.output.empty() || show.output == "-") {
     if (!as_chrome && isatty(STDOUT_FILENO) != 0)
       throw Error("a Perfetto trace is binary; give -o a file, such as run.pftrace");
-    return report::write_trace(profile, as_chrome, [](std::string_view piece) { write_output("", piece); });
+    return formats::write_trace(profile, as_chrome, [](std::string_view piece) { write_output("", piece); });
   }
   // A pipe or a device can be opened only once.
   if (std::error_code missing; std::filesystem::is_other(show.output, missing)) {
     std::string whole;
-    report::write_trace(profile, as_chrome, [&](std::string_view piece) { whole += piece; });
+    formats::write_trace(profile, as_chrome, [&](std::string_view piece) { whole += piece; });
     return write_output(show.output, whole);
   }
   PendingFile file(show.output);
-  report::write_trace(profile, as_chrome, [&](std::string_view piece) { file.write(as_bytes(piece)); });
+  formats::write_trace(profile, as_chrome, [&](std::string_view piece) { file.write(as_bytes(piece)); });
   file.commit();
 }
 

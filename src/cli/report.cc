@@ -1,6 +1,6 @@
 #include "base/pipes.h"
 #include "cli/compare_shared.h"
-#include "instcount/reader.h"
+#include "formats/instcount/reader.h"
 #include "profile/ranks.h"
 #include "profile/selection.h"
 #include "profile/store.h"
@@ -47,14 +47,14 @@ profile::Profile read_one(const Path& path) {
 
 int run_report(const ReportOptions& options) {
   const auto& [profiles, kernels, show, rules] = options;
-  const report::View view = make_view("report", kernels, show);
+  const formats::View view = make_view("report", kernels, show);
   const profile::KernelFilter filter(kernels.kernels, kernels.excluded_kernels);
   const std::vector<std::string> paths = profiles.empty() ? newest_job_here() : profiles;
   refuse_to_overwrite(show.output, paths);
   std::ranges::for_each(paths, keep_if_piped);
   profile::Profile profile = paths.size() == 1 ? read_one(paths.front()) : read_ranks(paths);
   filter.apply(profile.kernels);
-  advice::advise(profile, advice_request(rules, view, show));
+  analysis::advise(profile, advice_request(rules, view, show));
   const std::string failures = gate_failures(show.fail_on, profile, view.user_code);
   show_profile(std::move(profile), view, show);
   return gate_status(failures);

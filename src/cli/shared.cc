@@ -3,43 +3,43 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "analysis/compare/variant.h"
 #include "cli/profile_trace.h"
-#include "compare/variant.h"
-#include "gpuscout/result.h"
-#include "report/findings.h"
-#include "report/html.h"
-#include "report/instcount.h"
+#include "formats/findings.h"
+#include "formats/gpuscout/result.h"
+#include "formats/html/html.h"
+#include "formats/instcount/writer.h"
 
 namespace warpsight::cli {
 
-report::View make_view(std::string kind, const KernelOptions& kernels, const ShowOptions& show) {
-  report::View view{std::move(kind), show.top, show.instructions || !show.lines.empty()};
+formats::View make_view(std::string kind, const KernelOptions& kernels, const ShowOptions& show) {
+  formats::View view{std::move(kind), show.top, show.instructions || !show.lines.empty()};
   view.user_code = profile::UserCode(kernels.library_paths);
   if (show.format == "text" && !view.top) view.top = kernels_in_text;
-  if (!show.lines.empty()) view.lines = report::LineRange::parse(show.lines);
-  if (show.by == "block") view.by = report::Grouping::block;
-  if (show.by == "loop") view.by = report::Grouping::loop;
-  if (show.by == "line") view.by = report::Grouping::line;
-  if (show.by == "class") view.by = report::Grouping::opcode_class;
+  if (!show.lines.empty()) view.lines = formats::LineRange::parse(show.lines);
+  if (show.by == "block") view.by = formats::Grouping::block;
+  if (show.by == "loop") view.by = formats::Grouping::loop;
+  if (show.by == "line") view.by = formats::Grouping::line;
+  if (show.by == "class") view.by = formats::Grouping::opcode_class;
   view.every_sm = show.by == "sm";
-  if (show.by == "slice") view.by = report::Grouping::slice;
-  if (show.format == "csv" && view.instructions && !show.by.empty() && view.by != report::Grouping::slice) {
+  if (show.by == "slice") view.by = formats::Grouping::slice;
+  if (show.format == "csv" && view.instructions && !show.by.empty() && view.by != formats::Grouping::slice) {
     throw Error("CSV is one table: choose --by or the instructions, not both");
   }
   return view;
 }
 
-advice::Request advice_request(const RuleOptions& rules, const report::View& view, const ShowOptions& show) {
-  return {advice::choose_rules(rules.rules, rules.ignored), view.user_code, std::nullopt,
+analysis::Request advice_request(const RuleOptions& rules, const formats::View& view, const ShowOptions& show) {
+  return {analysis::choose_rules(rules.rules, rules.ignored), view.user_code, std::nullopt,
           view.instructions || show.format == "html", [rules](const std::string& rule) {
             return (rules.rules.empty() || std::ranges::count(rules.rules, rule) != 0) &&
                    std::ranges::count(rules.ignored, rule) == 0;
           }};
 }
 
-record::TwinOptions twin_options(const ProbeOptions& probes) {
-  record::TwinOptions options;
-  if (probes.every_block) options.coverage = tools::Coverage::every_block;
+session::TwinOptions twin_options(const ProbeOptions& probes) {
+  session::TwinOptions options;
+  if (probes.every_block) options.coverage = measure::Coverage::every_block;
   if (probes.means == "memory") options.means = rewrite::Means::dead_registers;
   if (probes.means == "stack") options.means = rewrite::Means::stack;
   return options;
@@ -73,13 +73,13 @@ void write_output(const std::string& output, std::string_view text) {
   }
 }
 
-void show_profile(profile::Profile profile, const report::View& view, const ShowOptions& show) {
-  if (view.by == report::Grouping::slice &&
-      std::ranges::all_of(profile.kernels, [](auto& kernel) { return kernel.slices.empty(); }))
+void show_profile(profile::Profile profile, const formats::View& view, const ShowOptions& show) {
+  if (view.by == formats::Grouping::slice &&
+      std::ranges::all_of(profile.kernels, [](auto& kernel) { return kernel.measured.slices.empty(); }))
     throw Error("--by slice needs a profile that was made with --per-launch or --per-sm");
   if (view.lines) {
     std::erase_if(profile.kernels, [&](const profile::Kernel& kernel) {
-      return std::ranges::none_of(kernel.instructions,
+      return std::ranges::none_of(kernel.listing.instructions,
                                   [&](const profile::Instruction& one) { return view.lists(kernel, one); });
     });
     if (profile.kernels.empty()) {
@@ -88,27 +88,28 @@ void show_profile(profile::Profile profile, const report::View& view, const Show
     }
   }
   if (show.format == "perfetto" || show.format == "chrome") return show_trace(profile, show);
-  if (show.format == "text") return write_output(show.output, report::text_report(profile, view));
+  if (show.format == "text") return write_output(show.output, formats::text_report(profile, view));
   if (show.format == "baseline")
     return write_output(show.output, compare::baseline_of(compare::variant_of(std::move(profile), view.user_code)));
-  if (show.format == "instcount") return write_output(show.output, report::instcount_text(profile, view));
-  if (show.format == "instcount-json") return write_output(show.output, report::instcount_json(profile, view));
-  if (show.format == "json") return write_output(show.output, report::json_report(profile, view));
-  if (show.format == "html") return write_output(show.output, report::html_report(profile, view));
+  if (show.format == "instcount") return write_output(show.output, formats::instcount_text(profile, view));
+  if (show.format == "instcount-json") return write_output(show.output, formats::instcount_json(profile, view));
+  if (show.format == "json") return write_output(show.output, formats::json_report(profile, view));
+  if (show.format == "html") return write_output(show.output, formats::html_report(profile, view));
   if (show.format == "gpuscout") return write_output(show.output, gpuscout::result_json(profile, view));
-  if (show.format == "markdown") return write_output(show.output, report::markdown_report(profile, view));
+  if (show.format == "markdown") return write_output(show.output, formats::markdown_report(profile, view));
   if (show.format == "sarif") {
-    std::vector<report::FindingGroup> groups = report::group_findings(view.kernels_of(profile));
-    const std::string program = report::program_file(profile.run.value_or(profile::Run()).command);
-    for (report::FindingGroup& group : groups) {
+    std::vector<formats::FindingGroup> groups = formats::group_findings(view.kernels_of(profile));
+    const std::string program = formats::program_file(profile.run.value_or(profile::Run()).command);
+    for (formats::FindingGroup& group : groups) {
       if (group.origin.empty()) group.origin = program;
     }
-    return write_output(show.output, report::sarif_report(groups, profile.diagnostics, view.kernels_of(profile), view));
+    return write_output(show.output,
+                        formats::sarif_report(groups, profile.diagnostics, view.kernels_of(profile), view));
   }
-  write_output(show.output, report::csv_report(profile, view));
+  write_output(show.output, formats::csv_report(profile, view));
   // CSV has no place for these.
   for (const profile::Diagnostic& diagnostic : profile.diagnostics)
-    fmt::print(stderr, "note: {}\n", report::printable(diagnostic.message));
+    fmt::print(stderr, "note: {}\n", formats::printable(diagnostic.message));
 }
 
 }  // namespace warpsight::cli

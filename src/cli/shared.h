@@ -1,25 +1,25 @@
 // What several commands do alike.
 #pragma once
 
-#include "advice/advise.h"
+#include "analysis/advise.h"
 #include "base/files.h"
 #include "cli/commands.h"
-#include "record/twin_maker.h"
-#include "report/view.h"
+#include "collect/session/twin_maker.h"
+#include "formats/view.h"
 
 namespace warpsight::cli {
 
 inline constexpr size_t kernels_in_text = 10;
 
-report::View make_view(std::string kind, const KernelOptions& kernels, const ShowOptions& show);
-advice::Request advice_request(const RuleOptions& rules, const report::View& view, const ShowOptions& show);
-record::TwinOptions twin_options(const ProbeOptions& probes);
+formats::View make_view(std::string kind, const KernelOptions& kernels, const ShowOptions& show);
+analysis::Request advice_request(const RuleOptions& rules, const formats::View& view, const ShowOptions& show);
+session::TwinOptions twin_options(const ProbeOptions& probes);
 
 // The *.wsp files of the current folder, the newest first.
 std::vector<std::string> profiles_here();
 void refuse_to_overwrite(const std::string& output, const std::vector<std::string>& inputs);
 // To the file, or to stdout if `output` is empty.
 void write_output(const std::string& output, std::string_view text);
-void show_profile(profile::Profile profile, const report::View& view, const ShowOptions& show);
+void show_profile(profile::Profile profile, const formats::View& view, const ShowOptions& show);
 
 }  // namespace warpsight::cli

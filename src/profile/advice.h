@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "binary/line_table.h"
+#include "target/object/source_frame.h"
 
 namespace warpsight::profile {
 

@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "wire/likeness.h"
+#include "profile/likeness.h"
+#include "target/nvidia/sass/instruction.h"
 
 namespace warpsight::profile {
 namespace {
@@ -11,11 +12,9 @@ namespace {
 constexpr double least_share_of_stalls = 0.6;
 
 const Collection* counts_of(const Kernel& kernel) {
-  const auto found = kernel.collected.find("counts");
-  return found == kernel.collected.end() ? nullptr : &found->second;
+  const auto found = kernel.measured.collected.find("counts");
+  return found == kernel.measured.collected.end() ? nullptr : &found->second;
 }
-
-bool has_own_counts(const Kernel& kernel) { return !kernel.instructions.empty() && kernel.instructions.front().counts; }
 
 template <class T>
 void add_known(const std::optional<T>& more, std::optional<T>& all) {
@@ -27,12 +26,9 @@ bool are_alike(const LaunchClass& one, const LaunchClass& other) {
   const auto median_of = [](const LaunchClass& each) {
     return each.launches.best_timing().value_or(Timing()).median_ns;
   };
-  const auto shape_of = [](const LaunchClass& each) {
-    return wire::LaunchShape{each.shape.grid, each.shape.block, each.shape.dynamic_shared_bytes};
-  };
   return one.multiprocessors == other.multiprocessors && one.doubt == other.doubt &&
-         wire::have_like_times(median_of(one), median_of(other), wire::spread_in_a_class) &&
-         wire::have_like_shapes(shape_of(one), shape_of(other), wire::spread_in_a_class);
+         have_like_times(median_of(one), median_of(other), spread_in_a_class) &&
+         have_like_shapes(one.shape, other.shape, spread_in_a_class);
 }
 
 // The median stays that of the one with more launches.
@@ -72,13 +68,14 @@ void add_access(const Access& more, Access& all) {
 
 bool has_counts_of_first_class(const Kernel& kernel) {
   const Collection* counts = counts_of(kernel);
-  return !kernel.classes.empty() && counts != nullptr && counts->launches != 0 &&
-         counts->launches == kernel.classes.front().measured.launches;
+  return !kernel.measured.classes.empty() && counts != nullptr && counts->launches != 0 &&
+         counts->launches == kernel.measured.classes.front().measured.launches;
 }
 
 bool launches_kernels(const Kernel& kernel) {
-  return std::ranges::any_of(kernel.instructions, [](const Instruction& one) {
-    return one.opcode_class == "control" && (contains(one.text, "LaunchDevice") || contains(one.text, "GraphLaunch"));
+  return std::ranges::any_of(kernel.listing.instructions, [](const Instruction& one) {
+    const std::string_view callee = one.opcode_class == ir::OpcodeClass::control ? sass::symbol_text(one.text) : "";
+    return contains(callee, "LaunchDevice") || contains(callee, "GraphLaunch");
   });
 }
 
@@ -87,46 +84,49 @@ std::string why_no_verdict(const Kernel& kernel, const LaunchClass& launches) {
   if (!launches.doubt.empty()) return launches.doubt;
   const auto is_counted = [](const LaunchClass& one) { return one.measured.launches != 0; };
   if (is_counted(launches)) return launches.advice ? launches.advice->why_no_verdict : "";
-  if (std::ranges::any_of(kernel.classes, is_counted)) return "its launches differ, and none of this kind was counted";
-  return has_own_counts(kernel) ? "its launches differ, and its counts are not known to be of those that hold the time"
-                                : "";
+  if (std::ranges::any_of(kernel.measured.classes, is_counted))
+    return "its launches differ, and none of this kind was counted";
+  return kernel.listing.is_counted()
+             ? "its launches differ, and its counts are not known to be of those that hold the time"
+             : "";
 }
 
 bool has_time_to_go_by(const Kernel& kernel) {
-  if (kernel.classes.empty()) return true;
-  return kernel.classes.front().doubt.empty() && !launches_kernels(kernel) &&
-         (!has_own_counts(kernel) || has_counts_of_first_class(kernel));
+  if (kernel.measured.classes.empty()) return true;
+  return kernel.measured.classes.front().doubt.empty() && !launches_kernels(kernel) &&
+         (!kernel.listing.is_counted() || has_counts_of_first_class(kernel));
 }
 
 bool has_most_stalls(const Kernel& kernel, const LaunchClass& launches) {
   uint64_t all_ns = 0;
-  for (const LaunchClass& one : kernel.classes) all_ns += one.sampled_ns;
+  for (const LaunchClass& one : kernel.measured.classes) all_ns += one.sampled_ns;
   return static_cast<double>(launches.sampled_ns) >= least_share_of_stalls * static_cast<double>(all_ns);
 }
 
 void take_counts(const Measured& measured, Kernel& kernel) {
-  for (size_t index = 0; index < kernel.instructions.size(); ++index)
-    kernel.instructions[index].counts = measured.counts.empty() ? std::nullopt : std::optional(measured.counts[index]);
-  kernel.branches = measured.branches;
-  kernel.accesses = measured.accesses;
+  for (size_t index = 0; index < kernel.listing.instructions.size(); ++index)
+    kernel.listing.instructions[index].counts =
+        measured.counts.empty() ? std::nullopt : std::optional(measured.counts[index]);
+  kernel.measured.branches = measured.branches;
+  kernel.measured.accesses = measured.accesses;
   for (const char* name : {"counts", "memory"}) {
-    const auto collection = kernel.collected.find(name);
-    if (collection != kernel.collected.end() && collection->second.status != "skipped")
+    const auto collection = kernel.measured.collected.find(name);
+    if (collection != kernel.measured.collected.end() && collection->second.status != "skipped")
       collection->second.launches = measured.launches;
   }
 }
 
 Kernel as_launched_in(const Kernel& kernel, const LaunchClass& launches) {
   Kernel alone = kernel;
-  alone.classes = {launches};
-  alone.configs = {launches};
-  alone.launches = launches.launches;
+  alone.measured.classes = {launches};
+  alone.measured.configs = {launches};
+  alone.measured.launches = launches.launches;
   take_counts(launches.measured, alone);
-  if (!has_most_stalls(kernel, launches)) alone.stalls.clear();
+  if (!has_most_stalls(kernel, launches)) alone.measured.stalls.clear();
   // These are of one launch, of the shape that has most time.
-  if (&launches != &kernel.classes.front()) {
-    alone.counters.clear();
-    alone.spread.reset();
+  if (&launches != &kernel.measured.classes.front()) {
+    alone.measured.counters.clear();
+    alone.measured.spread.reset();
   }
   return alone;
 }

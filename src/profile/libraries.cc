@@ -145,7 +145,7 @@ std::string_view library_of(const Kernel& kernel, const Profile& profile, const 
   if (!kernel.is_cuda()) return "";
   const std::string_view named = library_by_name(kernel.name);
   std::set<std::string_view> files;
-  for (const binary::InlineChain& chain : kernel.locations) {
+  for (const binary::InlineChain& chain : kernel.listing.locations) {
     for (const binary::SourceFrame& frame : chain) files.insert(frame.file);
   }
   if (files.empty()) return runs_a_users_lambda(named, kernel.name) ? "" : named;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "binary/names.h"
-#include "wire/likeness.h"
+#include "profile/likeness.h"
+#include "target/object/names.h"
 
 namespace warpsight::profile {
 
@@ -12,7 +12,7 @@ uint64_t Launches::estimated_total_ns() const {
   const std::optional<Timing>& timing = best_timing();
   if (!timing) return 0;
   const bool are_apart = untouched && probed && probed->launches != 0 && untouched->launches < 8 * probed->launches &&
-                         !wire::may_be_its_probed_time(probed->total_ns / probed->launches, untouched->median_ns);
+                         !may_be_its_probed_time(probed->total_ns / probed->launches, untouched->median_ns);
   const uint64_t timed = timing->launches + (are_apart ? probed->launches : 0);
   return timing->total_ns + (are_apart ? probed->total_ns : 0) + (count - std::min(timed, count)) * timing->median_ns;
 }
@@ -23,11 +23,13 @@ uint64_t Kernel::estimated_total_ns() const {
     for (const Config& one : all) total += one.estimated_total_ns();
     return total;
   };
-  return classes.empty() ? total_of(configs) : total_of(classes);
+  return measured.classes.empty() ? total_of(measured.configs) : total_of(measured.classes);
 }
 
 const Config* Kernel::main_launches() const {
-  return !classes.empty() ? &classes.front() : !configs.empty() ? &configs.front() : nullptr;
+  return !measured.classes.empty()   ? &measured.classes.front()
+         : !measured.configs.empty() ? &measured.configs.front()
+                                     : nullptr;
 }
 
 void Profile::note(std::string code, std::string message) {

@@ -9,12 +9,15 @@
 #include <string>
 #include <vector>
 
-#include "binary/line_table.h"
-#include "device/occupancy.h"
+#include "ir/opcode_class.h"
 #include "profile/advice.h"
+#include "profile/likeness.h"
 #include "profile/reach.h"
 #include "profile/timeline.h"
 #include "profile/tool_report.h"
+#include "target/nvidia/binary/cubin.h"
+#include "target/nvidia/device/occupancy.h"
+#include "target/object/source_frame.h"
 
 namespace warpsight::profile {
 
@@ -89,7 +92,7 @@ struct Access {
 struct Instruction {
   uint32_t offset = 0;
   std::string text;
-  std::string opcode_class;
+  ir::OpcodeClass opcode_class = ir::OpcodeClass::other;
   uint32_t block = 0;
   std::optional<uint32_t> loop;      // the innermost
   std::optional<uint32_t> location;  // index into the kernel's locations
@@ -157,14 +160,6 @@ struct Launches {
   // The time of all, taking each that has no time of its own as the median.
   uint64_t estimated_total_ns() const;
   friend bool operator==(const Launches&, const Launches&) = default;
-};
-
-struct Shape {
-  std::array<uint32_t, 3> grid{};
-  std::array<uint32_t, 3> block{};
-  uint32_t dynamic_shared_bytes = 0;
-
-  friend auto operator<=>(const Shape&, const Shape&) = default;
 };
 
 struct Config {
@@ -242,6 +237,47 @@ struct ProcessShare {
   friend bool operator==(const ProcessShare&, const ProcessShare&) = default;
 };
 
+// A kernel's code, as it was disassembled.
+struct Listing {
+  std::vector<Instruction> instructions;
+  std::vector<Loop> loops;
+  std::vector<binary::InlineChain> locations;  // with readable function names
+  std::map<uint32_t, std::string> routines;    // callees, by offset
+  Declarations declared;
+  std::optional<PtxListing> ptx;
+
+  bool is_counted() const { return !instructions.empty() && instructions.front().counts; }
+  friend bool operator==(const Listing&, const Listing&) = default;
+};
+
+// What a run showed of a kernel.
+struct Measurements {
+  std::optional<Launches> launches;  // absent if nothing was run
+  std::vector<Config> configs;
+  // CUDA only, the one with most time first. The kernel's own counts are that one's or, where every launch was asked
+  // for, the sum of all.
+  std::vector<LaunchClass> classes;
+  std::vector<Range> ranges;
+  std::map<std::string, Collection> collected;
+
+  // By offset.
+  std::map<uint32_t, Branch> branches;
+  std::multimap<uint32_t, Work> work;
+  std::map<uint32_t, Access> accesses;
+  std::map<uint32_t, Stalls> stalls;
+
+  std::vector<Slice> slices;
+  std::map<std::string, double> counters;  // by Nsight Compute's name for the metric, for one launch
+  std::vector<Mark> marks;
+  std::vector<WarpTimeline> timelines;  // the most telling first: whole, and of the shape that takes the most time
+  std::optional<Spread> spread;         // of the first, if that is whole
+  std::vector<ToolReport> tools;
+  std::vector<RankShare> ranks;                // by rank; empty unless a launcher numbered the processes
+  std::map<uint32_t, ProcessShare> processes;  // by their numbers
+
+  friend bool operator==(const Measurements&, const Measurements&) = default;
+};
+
 struct Kernel {
   std::string id;
   std::string name;
@@ -251,43 +287,13 @@ struct Kernel {
   bool compiled_from_ptx = false;
   binary::Resources resources;
   std::optional<uint32_t> instruction_count;
-
-  std::optional<Launches> launches;  // absent if nothing was run
-  std::vector<Config> configs;
-  // CUDA only, the one with most time first. The kernel's own counts are that one's or, where every launch was asked
-  // for, the sum of all.
-  std::vector<LaunchClass> classes;
-  std::vector<Range> ranges;
-  std::map<std::string, Collection> collected;
-
-  // All empty unless the kernel was disassembled.
-  std::vector<Instruction> instructions;
-  std::vector<Loop> loops;
-  std::vector<binary::InlineChain> locations;  // with readable function names
-  std::map<uint32_t, std::string> routines;    // callees, by offset
-  Declarations declared;
-  std::optional<PtxListing> ptx;
-
-  // By offset, and empty unless they were measured.
-  std::map<uint32_t, Branch> branches;
-  std::multimap<uint32_t, Work> work;
-  std::map<uint32_t, Access> accesses;
-  std::vector<Slice> slices;
-  std::map<uint32_t, Stalls> stalls;
-
-  std::map<std::string, double> counters;  // by Nsight Compute's name for the metric, for one launch
-  std::vector<Mark> marks;
-  std::vector<WarpTimeline> timelines;  // the most telling first: whole, and of the shape that takes the most time
-  std::optional<Spread> spread;         // of the first, if that is whole
-  std::vector<ToolReport> tools;
-  std::optional<Advice> advice;  // never stored
-
   // The lanes of a warp, an OpenCL sub-group or an Intel GPU's thread. 0 if it is not known, and 1 where work-items
   // were counted and sub-groups were not.
   uint32_t simd_width = device::warp_size;
 
-  std::vector<RankShare> ranks;                // by rank; empty unless a launcher numbered the processes
-  std::map<uint32_t, ProcessShare> processes;  // by their numbers
+  Listing listing;
+  Measurements measured;
+  std::optional<Advice> advice;  // never stored
 
   bool is_cuda() const { return arch.starts_with("sm_"); }
   uint64_t estimated_total_ns() const;

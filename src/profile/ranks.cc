@@ -52,17 +52,19 @@ void add_if_known(const std::optional<T>& more, std::optional<T>& all) {
 
 void add_configs_and_ranges(const Kernel& more, Kernel& all) {
   std::map<Shape, size_t> configs;
-  for (size_t index = 0; index < all.configs.size(); ++index) configs[all.configs[index].shape] = index;
-  for (const Config& config : more.configs) {
+  for (size_t index = 0; index < all.measured.configs.size(); ++index)
+    configs[all.measured.configs[index].shape] = index;
+  for (const Config& config : more.measured.configs) {
     const auto same = configs.find(config.shape);
-    same == configs.end() ? all.configs.push_back(config)
-                          : add_launches(config.launches, all.configs[same->second].launches);
+    same == configs.end() ? all.measured.configs.push_back(config)
+                          : add_launches(config.launches, all.measured.configs[same->second].launches);
   }
   std::map<std::vector<std::string>, size_t> ranges;
-  for (size_t index = 0; index < all.ranges.size(); ++index) ranges[all.ranges[index].names] = index;
-  for (const Range& range : more.ranges) {
+  for (size_t index = 0; index < all.measured.ranges.size(); ++index) ranges[all.measured.ranges[index].names] = index;
+  for (const Range& range : more.measured.ranges) {
     const auto same = ranges.find(range.names);
-    Range& sum = same == ranges.end() ? all.ranges.emplace_back(Range{range.names}) : all.ranges[same->second];
+    Range& sum =
+        same == ranges.end() ? all.measured.ranges.emplace_back(Range{range.names}) : all.measured.ranges[same->second];
     sum.launches += range.launches;
     sum.total_ns += range.total_ns;
   }
@@ -70,10 +72,11 @@ void add_configs_and_ranges(const Kernel& more, Kernel& all) {
 
 // Counters are of one launch, so the first rank that has them gives them.
 void add_collections(const Kernel& more, Kernel& all) {
-  for (const auto& [measurement, collection] : more.collected) {
-    const auto [entry, is_new] = all.collected.try_emplace(measurement, collection);
+  for (const auto& [measurement, collection] : more.measured.collected) {
+    const auto [entry, is_new] = all.measured.collected.try_emplace(measurement, collection);
     Collection& sum = entry->second;
-    if (is_new || collection.status == "skipped" || (measurement == "counters" && !all.counters.empty())) continue;
+    if (is_new || collection.status == "skipped" || (measurement == "counters" && !all.measured.counters.empty()))
+      continue;
     if (sum.status == "skipped") {
       sum = collection;
       continue;
@@ -82,23 +85,24 @@ void add_collections(const Kernel& more, Kernel& all) {
     if (collection.status == "sampled") sum.status = collection.status;
     if (sum.reason.empty()) sum.reason = collection.reason;
   }
-  if (all.counters.empty()) all.counters = more.counters;
+  if (all.measured.counters.empty()) all.measured.counters = more.measured.counters;
 }
 
 void add_measurements(const Kernel& more, Kernel& all) {
-  for (size_t index = 0; index < more.instructions.size(); ++index)
-    add_if_known(more.instructions[index].counts, all.instructions[index].counts);
-  for (const auto& [offset, branch] : more.branches) {
-    add_if_known(branch.taken, all.branches[offset].taken);
-    add_if_known(branch.divergent, all.branches[offset].divergent);
+  for (size_t index = 0; index < more.listing.instructions.size(); ++index)
+    add_if_known(more.listing.instructions[index].counts, all.listing.instructions[index].counts);
+  for (const auto& [offset, branch] : more.measured.branches) {
+    add_if_known(branch.taken, all.measured.branches[offset].taken);
+    add_if_known(branch.divergent, all.measured.branches[offset].divergent);
   }
-  if (all.work.empty()) all.work = more.work;
-  for (const auto& [offset, access] : more.accesses) {
-    if (const auto [sum, is_new] = all.accesses.try_emplace(offset, access); !is_new) add_access(access, sum->second);
+  if (all.measured.work.empty()) all.measured.work = more.measured.work;
+  for (const auto& [offset, access] : more.measured.accesses) {
+    if (const auto [sum, is_new] = all.measured.accesses.try_emplace(offset, access); !is_new)
+      add_access(access, sum->second);
   }
-  for (const auto& [offset, reasons] : more.stalls) {
+  for (const auto& [offset, reasons] : more.measured.stalls) {
     for (const auto& [reason, found] : reasons) {
-      StallSamples& sum = all.stalls[offset][reason];
+      StallSamples& sum = all.measured.stalls[offset][reason];
       sum = {sum.samples + found.samples, sum.not_issued + found.not_issued};
     }
   }
@@ -106,13 +110,13 @@ void add_measurements(const Kernel& more, Kernel& all) {
 
 // Traffic is scaled to the counts, so it is wrong beside the counts of more launches.
 void drop_partial_traffic(Kernel& kernel) {
-  const auto counts = kernel.collected.find("counts");
-  const auto memory = kernel.collected.find("memory");
-  if (counts == kernel.collected.end() || memory == kernel.collected.end() || memory->second.status == "skipped" ||
-      memory->second.launches == counts->second.launches)
+  const auto counts = kernel.measured.collected.find("counts");
+  const auto memory = kernel.measured.collected.find("memory");
+  if (counts == kernel.measured.collected.end() || memory == kernel.measured.collected.end() ||
+      memory->second.status == "skipped" || memory->second.launches == counts->second.launches)
     return;
   memory->second = {"skipped", 0, "only some ranks sampled its addresses"};
-  kernel.accesses.clear();
+  kernel.measured.accesses.clear();
 }
 
 std::string program_of(const Run& run) {
@@ -124,7 +128,7 @@ std::string program_of(const Run& run) {
 Membership Membership::of(const Profile& profile) {
   Membership membership{profile.run ? profile.run->job : ""};
   for (const Kernel& kernel : profile.kernels) {
-    for (const RankShare& share : kernel.ranks) membership.ranks.insert(share.rank);
+    for (const RankShare& share : kernel.measured.ranks) membership.ranks.insert(share.rank);
   }
   return membership;
 }
@@ -192,13 +196,13 @@ void RankMerger::add_timeline(Profile& profile) {
     return has_room;
   };
   for (Kernel& kernel : profile.kernels) {
-    std::erase_if(kernel.timelines,
+    std::erase_if(kernel.measured.timelines,
                   [&](const WarpTimeline& launch) { return !fits(launch.warps.size() + launch.passes.size()); });
-    for (WarpTimeline& launch : kernel.timelines) renumber(launch.process);
-    for (const auto& [number, share] : std::exchange(kernel.processes, {})) {
+    for (WarpTimeline& launch : kernel.measured.timelines) renumber(launch.process);
+    for (const auto& [number, share] : std::exchange(kernel.measured.processes, {})) {
       uint32_t process = number;
       renumber(process);
-      kernel.processes[process] = share;
+      kernel.measured.processes[process] = share;
     }
   }
   for (DeviceMarks& marks : profile.timeline.device_marks) {
@@ -207,29 +211,31 @@ void RankMerger::add_timeline(Profile& profile) {
 }
 
 void RankMerger::add_kernel(Kernel kernel) {
-  if (!kernel.slices.empty())
+  if (!kernel.measured.slices.empty())
     all_.note("no-slices", "counts by launch or by multiprocessor are shown for one file at a time");
-  kernel.slices.clear();
-  std::erase_if(kernel.collected, [](const auto& entry) { return entry.first.starts_with("per_"); });
+  kernel.measured.slices.clear();
+  std::erase_if(kernel.measured.collected, [](const auto& entry) { return entry.first.starts_with("per_"); });
   const auto [entry, is_new] = kernels_.try_emplace(kernel.id);
   auto& [all, medians, medians_by_shape, sums_all_classes] = entry->second;
-  sums_all_classes |=
-      !has_counts_of_first_class(kernel) && !kernel.instructions.empty() && kernel.instructions.front().counts;
-  note_medians(kernel.launches.value_or(Launches()), medians);
-  for (const Config& config : kernel.configs) note_medians(config.launches, medians_by_shape[config.shape]);
+  sums_all_classes |= !has_counts_of_first_class(kernel) && kernel.listing.is_counted();
+  note_medians(kernel.measured.launches.value_or(Launches()), medians);
+  for (const Config& config : kernel.measured.configs) note_medians(config.launches, medians_by_shape[config.shape]);
   // The one that has a listing takes in the other.
-  if (is_new || all.instructions.size() < kernel.instructions.size()) std::swap(all, kernel);
+  if (is_new || all.listing.instructions.size() < kernel.listing.instructions.size()) std::swap(all, kernel);
   if (is_new) return;
-  if (kernel.launches) add_launches(*kernel.launches, all.launches ? *all.launches : all.launches.emplace());
+  if (kernel.measured.launches)
+    add_launches(*kernel.measured.launches,
+                 all.measured.launches ? *all.measured.launches : all.measured.launches.emplace());
   add_configs_and_ranges(kernel, all);
-  add_classes(std::move(kernel.classes), all.classes);
+  add_classes(std::move(kernel.measured.classes), all.measured.classes);
   add_collections(kernel, all);
   add_measurements(kernel, all);
-  add_tool_reports(kernel.tools, all.tools);
-  all.ranks.insert(all.ranks.end(), kernel.ranks.begin(), kernel.ranks.end());
-  all.processes.merge(kernel.processes);
-  if (all.timelines.empty()) all.marks = kernel.marks;
-  if (all.marks == kernel.marks) std::ranges::move(kernel.timelines, std::back_inserter(all.timelines));
+  add_tool_reports(kernel.measured.tools, all.measured.tools);
+  all.measured.ranks.insert(all.measured.ranks.end(), kernel.measured.ranks.begin(), kernel.measured.ranks.end());
+  all.measured.processes.merge(kernel.measured.processes);
+  if (all.measured.timelines.empty()) all.measured.marks = kernel.measured.marks;
+  if (all.measured.marks == kernel.measured.marks)
+    std::ranges::move(kernel.measured.timelines, std::back_inserter(all.measured.timelines));
 }
 
 void RankMerger::add(Profile profile, const std::string& file) {
@@ -252,19 +258,20 @@ void RankMerger::add(Profile profile, const std::string& file) {
 Profile RankMerger::finish() {
   for (auto& [id, merged] : kernels_) {
     Kernel& kernel = all_.kernels.emplace_back(std::move(merged.kernel));
-    if (kernel.launches) set_medians(merged.medians, *kernel.launches);
-    for (Config& config : kernel.configs) set_medians(merged.medians_by_shape[config.shape], config.launches);
-    std::ranges::stable_sort(kernel.configs, std::greater(), &Config::estimated_total_ns);
-    std::ranges::stable_sort(kernel.ranges, std::greater(), &Range::total_ns);
-    std::ranges::sort(kernel.ranks, {}, &RankShare::rank);
-    std::ranges::stable_partition(kernel.timelines, &WarpTimeline::is_whole);
-    kernel.spread.reset();
-    if (!kernel.timelines.empty() && kernel.timelines.front().is_whole())
-      kernel.spread = kernel.timelines.front().spread;
+    if (kernel.measured.launches) set_medians(merged.medians, *kernel.measured.launches);
+    for (Config& config : kernel.measured.configs) set_medians(merged.medians_by_shape[config.shape], config.launches);
+    std::ranges::stable_sort(kernel.measured.configs, std::greater(), &Config::estimated_total_ns);
+    std::ranges::stable_sort(kernel.measured.ranges, std::greater(), &Range::total_ns);
+    std::ranges::sort(kernel.measured.ranks, {}, &RankShare::rank);
+    std::ranges::stable_partition(kernel.measured.timelines, &WarpTimeline::is_whole);
+    kernel.measured.spread.reset();
+    if (!kernel.measured.timelines.empty() && kernel.measured.timelines.front().is_whole())
+      kernel.measured.spread = kernel.measured.timelines.front().spread;
     drop_partial_traffic(kernel);
     // The ranks need not agree on which class has most time.
-    if (!merged.sums_all_classes && kernel.classes.size() > 1 && kernel.classes.front().measured.launches != 0)
-      take_counts(kernel.classes.front().measured, kernel);
+    if (!merged.sums_all_classes && kernel.measured.classes.size() > 1 &&
+        kernel.measured.classes.front().measured.launches != 0)
+      take_counts(kernel.measured.classes.front().measured, kernel);
   }
   std::ranges::stable_sort(all_.timeline.spans, {},
                            [](const Span& span) { return std::pair(span.start_ns, ~span.end_ns); });

@@ -62,9 +62,7 @@ struct Rollup {
   }
 };
 
-// The class of the NOPs after a function's end, which are listed but never run, and count as no instructions.
-inline constexpr std::string_view padding_class = "padding";
-// Gives them that class, and leaves them out of `instruction_count`.
+// Gives the NOPs after each function's end their class, and leaves them out of `instruction_count`.
 void mark_padding(Kernel& kernel);
 
 void add_work(const Kernel& kernel, uint32_t offset, const Counts& counts, WorkDone& done);

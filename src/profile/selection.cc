@@ -9,7 +9,7 @@
 #include <numeric>
 #include <set>
 
-#include "binary/names.h"
+#include "target/object/names.h"
 
 namespace warpsight::profile {
 namespace {
@@ -39,7 +39,7 @@ std::set<std::string> base_names(const std::vector<Kernel>& kernels) {
 std::set<std::string> range_names(const std::vector<Kernel>& kernels) {
   std::set<std::string> names;
   for (const Kernel& kernel : kernels) {
-    for (const Range& range : kernel.ranges) {
+    for (const Range& range : kernel.measured.ranges) {
       for (const std::string& name : range.names) names.insert("range:" + name);
     }
   }
@@ -140,7 +140,7 @@ void KernelFilter::apply(std::vector<Kernel>& kernels) const {
   if (included_.empty() && excluded_.empty()) return;
   for (const Pattern& pattern : included_) {
     const auto matches = [&](const Kernel& kernel) {
-      return pattern.matches({kernel.name, kernel.id, &kernel.ranges});
+      return pattern.matches({kernel.name, kernel.id, &kernel.measured.ranges});
     };
     if (std::ranges::any_of(kernels, matches)) continue;
     const std::set<std::string> names = pattern.is_of_range ? range_names(kernels) : base_names(kernels);
@@ -149,7 +149,8 @@ void KernelFilter::apply(std::vector<Kernel>& kernels) const {
     throw Error("no kernel matches '{}'; the nearest names are: {}", pattern.text,
                 fmt::join(near_names(pattern.text, names), ", "));
   }
-  std::erase_if(kernels, [&](const Kernel& kernel) { return !accepts({kernel.name, kernel.id, &kernel.ranges}); });
+  std::erase_if(kernels,
+                [&](const Kernel& kernel) { return !accepts({kernel.name, kernel.id, &kernel.measured.ranges}); });
   if (kernels.empty() && !excluded_.empty()) throw Error("--exclude-kernel leaves no kernel");
 }
 

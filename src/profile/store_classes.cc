@@ -33,7 +33,7 @@ class ClassWriter {
         accesses_(database.prepare_insert("class_accesses")) {}
 
   void write(size_t number, const Kernel& kernel, size_t index) {
-    const LaunchClass& one = kernel.classes[index];
+    const LaunchClass& one = kernel.measured.classes[index];
     const auto& [grid, block, shared_bytes] = one.shape;
     classes_.run(number, index, grid[0], grid[1], grid[2], block[0], block[1], block[2], shared_bytes,
                  one.launches.count, member_of(one.occupancy, &device::Occupancy::blocks_per_sm),
@@ -45,7 +45,7 @@ class ClassWriter {
         times_.run(number, index, probed, time->launches, time->total_ns, time->median_ns, time->min_ns, time->max_ns);
     }
     for (size_t at = 0; const auto& [warps, lanes, lanes_on] : one.measured.counts) {
-      const uint32_t offset = kernel.instructions.at(at++).offset;
+      const uint32_t offset = kernel.listing.instructions.at(at++).offset;
       if (warps != 0) counts_.run(number, index, offset, warps, lanes, lanes_on);
     }
     for (const auto& [offset, branch] : one.measured.branches)
@@ -85,14 +85,15 @@ class ClassReader {
          rows.next(kernel_, class_, grid[0], grid[1], grid[2], block[0], block[1], block[2], shared_bytes,
                    one.launches.count, blocks, occupancy.theoretical, occupancy.limiter, one.carveout_bytes,
                    one.multiprocessors, one.measured.launches, one.sampled_ns, one.doubt);) {
-      require(kernel_ < profile_.kernels.size() && class_ == profile_.kernels[kernel_].classes.size(), "classes");
+      require(kernel_ < profile_.kernels.size() && class_ == profile_.kernels[kernel_].measured.classes.size(),
+              "classes");
       Kernel& kernel = profile_.kernels[kernel_];
       occupancy.blocks_per_sm = blocks.value_or(0);
       one.occupancy = blocks ? std::optional(occupancy) : std::nullopt;
-      const size_t size = one.measured.launches != 0 ? kernel.instructions.size() : 0;
+      const size_t size = one.measured.launches != 0 ? kernel.listing.instructions.size() : 0;
       counts += size;
       if (counts > most_counts) throw Error("its classes come to more than {} counts", most_counts);
-      kernel.classes.emplace_back(one).measured.counts.resize(size);
+      kernel.measured.classes.emplace_back(one).measured.counts.resize(size);
     }
   }
 
@@ -113,7 +114,7 @@ class ClassReader {
     for (Statement rows = select("\"offset\", warps, lanes, lanes_on", "class_counts");
          rows.next(kernel_, class_, offset, counts.warps, counts.lanes, counts.lanes_on);) {
       std::vector<Counts>& all = class_of("class_counts").measured.counts;
-      const std::vector<Instruction>& instructions = profile_.kernels[kernel_].instructions;
+      const std::vector<Instruction>& instructions = profile_.kernels[kernel_].listing.instructions;
       const size_t at = std::ranges::lower_bound(instructions, offset, {}, &Instruction::offset) - instructions.begin();
       require(at < all.size(), "class_counts");
       all[at] = counts;
@@ -145,8 +146,8 @@ class ClassReader {
   }
 
   LaunchClass& class_of(std::string_view table) {
-    require(kernel_ < profile_.kernels.size() && class_ < profile_.kernels[kernel_].classes.size(), table);
-    return profile_.kernels[kernel_].classes[class_];
+    require(kernel_ < profile_.kernels.size() && class_ < profile_.kernels[kernel_].measured.classes.size(), table);
+    return profile_.kernels[kernel_].measured.classes[class_];
   }
 
   Database& database_;
@@ -165,7 +166,7 @@ void write_classes(Database& database, const Profile& profile) {
   database.execute(class_tables);
   ClassWriter writer(database);
   for (size_t number = 0; number < profile.kernels.size(); ++number) {
-    for (size_t index = 0; index < profile.kernels[number].classes.size(); ++index)
+    for (size_t index = 0; index < profile.kernels[number].measured.classes.size(); ++index)
       writer.write(number, profile.kernels[number], index);
   }
 }

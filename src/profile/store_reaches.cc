@@ -18,9 +18,9 @@ CREATE TABLE reaches(kernel INTEGER, class INTEGER, "offset" INTEGER, array INTE
       }
     };
     const Kernel& kernel = profile.kernels[number];
-    write(std::nullopt, kernel.accesses);
-    for (size_t index = 0; index < kernel.classes.size(); ++index)
-      write(index, kernel.classes[index].measured.accesses);
+    write(std::nullopt, kernel.measured.accesses);
+    for (size_t index = 0; index < kernel.measured.classes.size(); ++index)
+      write(index, kernel.measured.classes[index].measured.accesses);
   }
 }
 
@@ -37,8 +37,9 @@ void read_reaches(Database& database, Profile& profile) {
        rows.next(number, launches, offset, array, array_bytes, bytes, delivered);) {
     require(number < profile.kernels.size(), "reaches");
     Kernel& kernel = profile.kernels[number];
-    require(!launches || *launches < kernel.classes.size(), "reaches");
-    std::map<uint32_t, Access>& accesses = launches ? kernel.classes[*launches].measured.accesses : kernel.accesses;
+    require(!launches || *launches < kernel.measured.classes.size(), "reaches");
+    std::map<uint32_t, Access>& accesses =
+        launches ? kernel.measured.classes[*launches].measured.accesses : kernel.measured.accesses;
     require(accesses.contains(offset), "reaches");
     if (array) accesses[offset].array = {*array, array_bytes};
     if (bytes) accesses[offset].moved = {*bytes, delivered};

@@ -104,14 +104,14 @@ class Reader {
                      has.spill_load_bytes, kernel.instruction_count, launches, simd_width, has.barriers)) {
       kernel.simd_width = simd_width.value_or(device::warp_size);
       require(kernel_ == profile_.kernels.size(), "kernels");
-      kernel.launches = launches ? std::optional(Launches{*launches}) : std::nullopt;
+      kernel.measured.launches = launches ? std::optional(Launches{*launches}) : std::nullopt;
       profile_.kernels.push_back(kernel);
     }
     std::string measurement;
     Collection collection;
     for (Statement more = select("kernel, measurement, status, launches, reason", "collected", "kernel");
          more.next(kernel_, measurement, collection.status, collection.launches, collection.reason);) {
-      kernel_of("collected").collected[measurement] = collection;
+      kernel_of("collected").measured.collected[measurement] = collection;
     }
   }
 
@@ -130,7 +130,7 @@ class Reader {
                      shape.block[2], shape.dynamic_shared_bytes, launches.count, blocks, occupancy.theoretical,
                      occupancy.limiter, carveout_bytes)) {
       occupancy.blocks_per_sm = blocks.value_or(0);
-      kernel_of("configs").configs.push_back(
+      kernel_of("configs").measured.configs.push_back(
           {shape, launches, blocks ? std::optional(occupancy) : std::nullopt, carveout_bytes});
     }
   }
@@ -142,8 +142,9 @@ class Reader {
     Timing time;
     while (rows.next(kernel_, config, probed, time.launches, time.total_ns, time.median_ns, time.min_ns, time.max_ns)) {
       Kernel& kernel = kernel_of("times");
-      Launches* launches = kernel.launches ? &*kernel.launches : nullptr;
-      if (config) launches = *config < kernel.configs.size() ? &kernel.configs[*config].launches : nullptr;
+      Launches* launches = kernel.measured.launches ? &*kernel.measured.launches : nullptr;
+      if (config)
+        launches = *config < kernel.measured.configs.size() ? &kernel.measured.configs[*config].launches : nullptr;
       require(launches != nullptr && time.launches <= launches->count, "times");
       (probed ? launches->probed : launches->untouched) = time;
     }
@@ -153,19 +154,19 @@ class Reader {
     uint32_t offset = 0;
     std::string name;
     for (Statement rows = select("kernel, \"offset\", name", "routines", "kernel"); rows.next(kernel_, offset, name);) {
-      kernel_of("routines").routines[offset] = name;
+      kernel_of("routines").listing.routines[offset] = name;
     }
     Loop loop;
     for (Statement rows = select("kernel, header_offset, parent, timing_dependent", "loops", "kernel, loop");
          rows.next(kernel_, loop.header_offset, loop.parent, loop.timing_dependent);) {
-      require(!loop.parent || *loop.parent < kernel_of("loops").loops.size(), "loops");
-      kernel_of("loops").loops.push_back(loop);
+      require(!loop.parent || *loop.parent < kernel_of("loops").listing.loops.size(), "loops");
+      kernel_of("loops").listing.loops.push_back(loop);
     }
     size_t location = 0;
     binary::SourceFrame frame;
     for (Statement rows = select("kernel, location, file, line, function", "locations", "kernel, location, depth");
          rows.next(kernel_, location, frame.file, frame.line, frame.function);) {
-      std::vector<binary::InlineChain>& locations = kernel_of("locations").locations;
+      std::vector<binary::InlineChain>& locations = kernel_of("locations").listing.locations;
       require(location <= locations.size(), "locations");
       if (location == locations.size()) locations.emplace_back();
       locations[location].push_back(frame);
@@ -175,24 +176,26 @@ class Reader {
   void read_instructions() {
     std::string ptx;
     for (Statement texts = select("kernel, text", "ptx", "kernel"); texts.next(kernel_, ptx);)
-      kernel_of("ptx").ptx = {ptx};
+      kernel_of("ptx").listing.ptx = {ptx};
     Statement rows = select(
         "kernel, \"offset\", text, opcode_class, block, loop, location, warps, lanes, lanes_on, control, ptx_line",
         "instructions", "kernel, \"offset\"");
     Instruction one;
+    std::string opcode_class;
     std::optional<uint64_t> warps;
     uint64_t lanes = 0;
     uint64_t lanes_on = 0;
     uint32_t ptx_line = 0;
-    while (rows.next(kernel_, one.offset, one.text, one.opcode_class, one.block, one.loop, one.location, warps, lanes,
+    while (rows.next(kernel_, one.offset, one.text, opcode_class, one.block, one.loop, one.location, warps, lanes,
                      lanes_on, one.control, ptx_line)) {
       Kernel& kernel = kernel_of("instructions");
-      require(
-          (!one.loop || *one.loop < kernel.loops.size()) && (!one.location || *one.location < kernel.locations.size()),
-          "instructions");
+      require((!one.loop || *one.loop < kernel.listing.loops.size()) &&
+                  (!one.location || *one.location < kernel.listing.locations.size()),
+              "instructions");
+      one.opcode_class = ir::opcode_class_named(opcode_class);
       one.counts = warps ? std::optional(Counts{*warps, lanes, lanes_on}) : std::nullopt;
-      kernel.instructions.push_back(one);
-      if (kernel.ptx) kernel.ptx->lines.push_back(ptx_line);
+      kernel.listing.instructions.push_back(one);
+      if (kernel.listing.ptx) kernel.listing.ptx->lines.push_back(ptx_line);
     }
   }
 
@@ -201,11 +204,11 @@ class Reader {
     Branch branch;
     for (Statement rows = select("kernel, \"offset\", taken, divergent", "branches", "kernel");
          rows.next(kernel_, offset, branch.taken, branch.divergent);)
-      kernel_of("branches").branches[offset] = branch;
+      kernel_of("branches").measured.branches[offset] = branch;
     Work work;
     for (Statement rows = select("kernel, \"offset\", unit, kind, per_lane", "work", "rowid");
          rows.next(kernel_, offset, work.unit, work.kind, work.per_lane);)
-      kernel_of("work").work.emplace(offset, work);
+      kernel_of("work").measured.work.emplace(offset, work);
     Statement rows = select(
         "kernel, \"offset\", samples, sectors, ideal_sectors, wavefronts, ideal_wavefronts, local_sectors, "
         "ideal_local_sectors, lane_stride, lanes_per_address",
@@ -216,7 +219,7 @@ class Reader {
     while (rows.next(kernel_, offset, access.samples, actual[0], ideal[0], actual[1], ideal[1], actual[2], ideal[2],
                      access.lane_stride, access.lanes_per_address)) {
       std::ranges::transform(actual, ideal, access.traffic.begin(), traffic_if_known);
-      kernel_of("accesses").accesses[offset] = access;
+      kernel_of("accesses").measured.accesses[offset] = access;
     }
   }
 
@@ -229,16 +232,16 @@ class Reader {
              select("kernel, block_x, block_y, block_z, max_threads, max_registers", "declarations", "kernel");
          rows.next(kernel_, x, y, z, declared.max_threads, declared.max_registers);) {
       declared.required_block = x ? std::optional(std::array{*x, y, z}) : std::nullopt;
-      kernel_of("declarations").declared = declared;
+      kernel_of("declarations").listing.declared = declared;
     }
     uint32_t offset = 0;
     for (Statement rows = select("kernel, \"offset\"", "parameters", "kernel, position"); rows.next(kernel_, offset);)
-      kernel_of("parameters").declared.parameter_offsets.push_back(offset);
+      kernel_of("parameters").listing.declared.parameter_offsets.push_back(offset);
     for (Statement rows = select("kernel, \"offset\"", "spills", "kernel"); rows.next(kernel_, offset);)
-      kernel_of("spills").declared.spills.insert(offset);
+      kernel_of("spills").listing.declared.spills.insert(offset);
     uint32_t target = 0;
     for (Statement rows = select("kernel, \"offset\", target", "jumps", "kernel"); rows.next(kernel_, offset, target);)
-      kernel_of("jumps").declared.jumps.emplace(offset, target);
+      kernel_of("jumps").listing.declared.jumps.emplace(offset, target);
   }
 
   void read_hardware_measurements() {
@@ -247,19 +250,20 @@ class Reader {
     StallSamples found;
     for (Statement rows = select("kernel, \"offset\", reason, samples, not_issued", "stalls", "kernel");
          rows.next(kernel_, offset, name, found.samples, found.not_issued);) {
-      require(std::ranges::binary_search(kernel_of("stalls").instructions, offset, {}, &Instruction::offset), "stalls");
-      kernel_of("stalls").stalls[offset][name] = found;
+      require(std::ranges::binary_search(kernel_of("stalls").listing.instructions, offset, {}, &Instruction::offset),
+              "stalls");
+      kernel_of("stalls").measured.stalls[offset][name] = found;
     }
     double value = 0;
     for (Statement rows = select("kernel, metric, value", "counters", "kernel"); rows.next(kernel_, name, value);)
-      kernel_of("counters").counters[name] = value;
+      kernel_of("counters").measured.counters[name] = value;
   }
 
   void read_ranks() {
     RankShare share;
     for (Statement rows = select("kernel, rank, launches, total_ns", "ranks", "kernel, rank");
          rows.next(kernel_, share.rank, share.launches, share.total_ns);)
-      kernel_of("ranks").ranks.push_back(share);
+      kernel_of("ranks").measured.ranks.push_back(share);
   }
 
   bool has_table(std::string_view name) {
@@ -272,7 +276,7 @@ class Reader {
     uint64_t bytes = 0;
     for (Statement rows = select("kernel, \"offset\", bytes", "atomic_tables", "kernel");
          rows.next(kernel_, offset, bytes);) {
-      std::map<uint32_t, Access>& accesses = kernel_of("atomic_tables").accesses;
+      std::map<uint32_t, Access>& accesses = kernel_of("atomic_tables").measured.accesses;
       require(accesses.contains(offset), "atomic_tables");
       accesses[offset].table_bytes = bytes;
     }
@@ -283,7 +287,7 @@ class Reader {
     ProcessShare share;
     for (Statement rows = select("kernel, process, launches, total_ns", "processes", "kernel, process");
          rows.next(kernel_, process, share.launches, share.total_ns);)
-      kernel_of("processes").processes[process] = share;
+      kernel_of("processes").measured.processes[process] = share;
   }
 
   void read_ranges() {
@@ -292,7 +296,7 @@ class Reader {
     Range range;
     for (Statement rows = select("kernel, nest, name, launches, total_ns", "ranges", "kernel, nest, depth");
          rows.next(kernel_, nest, name, range.launches, range.total_ns);) {
-      std::vector<Range>& ranges = kernel_of("ranges").ranges;
+      std::vector<Range>& ranges = kernel_of("ranges").measured.ranges;
       require(nest <= ranges.size(), "ranges");
       if (nest == ranges.size()) ranges.push_back(range);
       ranges[nest].names.push_back(name);
@@ -305,12 +309,12 @@ class Reader {
     for (Statement rows = select("kernel, launch, sm", "slices", "kernel, slice");
          rows.next(kernel_, slice.launch, slice.sm);) {
       Kernel& kernel = kernel_of("slices");
-      total += kernel.instructions.size();
+      total += kernel.listing.instructions.size();
       if (total > most_slice_counts_) throw Error("its slices come to more than {} counts", most_slice_counts_);
-      kernel.slices.push_back(slice);
+      kernel.measured.slices.push_back(slice);
     }
     for (Kernel& kernel : profile_.kernels) {
-      for (Slice& one : kernel.slices) one.counts.resize(kernel.instructions.size());
+      for (Slice& one : kernel.measured.slices) one.counts.resize(kernel.listing.instructions.size());
     }
     size_t index = 0;
     uint32_t offset = 0;
@@ -318,9 +322,10 @@ class Reader {
     for (Statement rows = select("kernel, slice, \"offset\", warps, lanes, lanes_on", "slice_counts", "kernel");
          rows.next(kernel_, index, offset, counts.warps, counts.lanes, counts.lanes_on);) {
       Kernel& kernel = kernel_of("slice_counts");
-      const auto instruction = std::ranges::lower_bound(kernel.instructions, offset, {}, &Instruction::offset);
-      require(index < kernel.slices.size() && instruction != kernel.instructions.end(), "slice_counts");
-      kernel.slices[index].counts[instruction - kernel.instructions.begin()] = counts;
+      const auto instruction = std::ranges::lower_bound(kernel.listing.instructions, offset, {}, &Instruction::offset);
+      require(index < kernel.measured.slices.size() && instruction != kernel.listing.instructions.end(),
+              "slice_counts");
+      kernel.measured.slices[index].counts[instruction - kernel.listing.instructions.begin()] = counts;
     }
   }
 

@@ -100,12 +100,13 @@ class WarpReader {
     MarkPass pass;
     for (Statement rows = all_rows(database_, "passes"); rows.next(index_, pass.warp, pass.mark, pass.time_ns);) {
       WarpTimeline& launch = launch_of("passes");
-      require(pass.warp < launch.warps.size() && pass.mark < kernels_[homes_[index_].first].marks.size(), "passes");
+      require(pass.warp < launch.warps.size() && pass.mark < kernels_[homes_[index_].first].measured.marks.size(),
+              "passes");
       launch.passes.emplace_back(pass).time_ns += launch.start_ns;
     }
     for (Kernel& kernel : kernels_) {
-      if (!kernel.timelines.empty() && kernel.timelines.front().is_whole())
-        kernel.spread = kernel.timelines.front().spread;
+      if (!kernel.measured.timelines.empty() && kernel.measured.timelines.front().is_whole())
+        kernel.measured.spread = kernel.measured.timelines.front().spread;
     }
   }
 
@@ -119,22 +120,22 @@ class WarpReader {
 
   WarpTimeline& launch_of(std::string_view table) {
     require(index_ < homes_.size(), table);
-    return kernels_[homes_[index_].first].timelines[homes_[index_].second];
+    return kernels_[homes_[index_].first].measured.timelines[homes_[index_].second];
   }
 
   void read_launches() {
     size_t kernel = 0;
     Mark mark;
     for (Statement rows = all_rows(database_, "marks"); rows.next(kernel, index_, mark.label, mark.offset);) {
-      require(kernel < kernels_.size() && index_ == kernels_[kernel].marks.size(), "marks");
-      kernels_[kernel].marks.push_back(mark);
+      require(kernel < kernels_.size() && index_ == kernels_[kernel].measured.marks.size(), "marks");
+      kernels_[kernel].measured.marks.push_back(mark);
     }
     WarpTimeline launch;
     for (Statement rows = all_rows(database_, "timelines");
          std::apply([&](auto&... columns) { return rows.next(index_, kernel, columns...); }, columns_of(launch));) {
       require(kernel < kernels_.size() && index_ == homes_.size(), "timelines");
-      homes_.emplace_back(kernel, kernels_[kernel].timelines.size());
-      kernels_[kernel].timelines.push_back(launch);
+      homes_.emplace_back(kernel, kernels_[kernel].measured.timelines.size());
+      kernels_[kernel].measured.timelines.push_back(launch);
     }
   }
 
@@ -152,9 +153,9 @@ void write_timelines(Database& database, const Profile& profile) {
   Statement marks = database.prepare_insert("marks");
   Statement timelines = database.prepare_insert("timelines");
   for (size_t kernel = 0, index = 0; kernel < profile.kernels.size(); ++kernel) {
-    for (size_t number = 0; const Mark& mark : profile.kernels[kernel].marks)
+    for (size_t number = 0; const Mark& mark : profile.kernels[kernel].measured.marks)
       marks.run(kernel, number++, mark.label, mark.offset);
-    for (const WarpTimeline& launch : profile.kernels[kernel].timelines) {
+    for (const WarpTimeline& launch : profile.kernels[kernel].measured.timelines) {
       std::apply([&](const auto&... columns) { timelines.run(index, kernel, columns...); }, columns_of(launch));
       write_warps(database, index++, launch);
     }

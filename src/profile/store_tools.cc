@@ -12,13 +12,13 @@ CREATE TABLE tool_findings(kernel INTEGER, tool TEXT, rule TEXT, severity TEXT, 
 )";
 
 ToolReport& report_of(Kernel& kernel, const std::string& tool) {
-  const auto found = std::ranges::find(kernel.tools, tool, &ToolReport::tool);
-  return found != kernel.tools.end() ? *found : kernel.tools.emplace_back(ToolReport{tool});
+  const auto found = std::ranges::find(kernel.measured.tools, tool, &ToolReport::tool);
+  return found != kernel.measured.tools.end() ? *found : kernel.measured.tools.emplace_back(ToolReport{tool});
 }
 
 const Instruction& instruction_for_tool(const Kernel& kernel, uint32_t offset, std::string_view table) {
-  const auto found = std::ranges::lower_bound(kernel.instructions, offset, {}, &Instruction::offset);
-  require(found != kernel.instructions.end() && found->offset == offset, table);
+  const auto found = std::ranges::lower_bound(kernel.listing.instructions, offset, {}, &Instruction::offset);
+  require(found != kernel.listing.instructions.end() && found->offset == offset, table);
   return *found;
 }
 
@@ -57,7 +57,7 @@ void read_tool_findings(Database& database, Profile& profile) {
     Kernel& kernel = profile.kernels[index];
     const std::optional<uint32_t> location =
         instruction_for_tool(kernel, finding.offsets.front(), "tool_findings").location;
-    finding.inline_stack = location ? kernel.locations[*location] : binary::InlineChain();
+    finding.inline_stack = location ? kernel.listing.locations[*location] : binary::InlineChain();
     report_of(kernel, tool).findings.push_back(finding);
   }
 }
@@ -69,7 +69,7 @@ void write_tool_reports(Database& database, const Profile& profile) {
   Statement figures = database.prepare_insert("tool_figures");
   Statement findings = database.prepare_insert("tool_findings");
   for (size_t kernel = 0; kernel < profile.kernels.size(); ++kernel) {
-    for (const ToolReport& report : profile.kernels[kernel].tools) {
+    for (const ToolReport& report : profile.kernels[kernel].measured.tools) {
       for (const ToolColumn& column : report.columns) {
         for (const auto& [offset, figure] : column.by_offset)
           figures.run(kernel, report.tool, column.name, offset, figure.value, figure.out_of);

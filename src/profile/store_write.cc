@@ -94,10 +94,10 @@ void write_launches(Database& database, size_t index, const Kernel& kernel) {
         times.run(index, config, probed, time->launches, time->total_ns, time->median_ns, time->min_ns, time->max_ns);
     }
   };
-  if (kernel.launches) write_times(std::nullopt, *kernel.launches);
+  if (kernel.measured.launches) write_times(std::nullopt, *kernel.measured.launches);
   Statement configs = database.prepare_insert("configs");
-  for (size_t config = 0; config < kernel.configs.size(); ++config) {
-    const auto& [shape, launches, occupancy, carveout_bytes] = kernel.configs[config];
+  for (size_t config = 0; config < kernel.measured.configs.size(); ++config) {
+    const auto& [shape, launches, occupancy, carveout_bytes] = kernel.measured.configs[config];
     configs.run(index, config, shape.grid[0], shape.grid[1], shape.grid[2], shape.block[0], shape.block[1],
                 shape.block[2], shape.dynamic_shared_bytes, launches.count,
                 member_of(occupancy, &device::Occupancy::blocks_per_sm),
@@ -106,34 +106,36 @@ void write_launches(Database& database, size_t index, const Kernel& kernel) {
     write_times(config, launches);
   }
   Statement ranks = database.prepare_insert("ranks");
-  for (const RankShare& share : kernel.ranks) ranks.run(index, share.rank, share.launches, share.total_ns);
+  for (const RankShare& share : kernel.measured.ranks) ranks.run(index, share.rank, share.launches, share.total_ns);
   Statement processes = database.prepare_insert("processes");
-  for (const auto& [process, share] : kernel.processes) processes.run(index, process, share.launches, share.total_ns);
+  for (const auto& [process, share] : kernel.measured.processes)
+    processes.run(index, process, share.launches, share.total_ns);
   Statement collected = database.prepare_insert("collected");
-  for (const auto& [measurement, collection] : kernel.collected) {
+  for (const auto& [measurement, collection] : kernel.measured.collected) {
     collected.run(index, measurement, collection.status, collection.launches, collection.reason);
   }
 }
 
 void write_code(Database& database, size_t index, const Kernel& kernel) {
   Statement routines = database.prepare_insert("routines");
-  for (const auto& [offset, name] : kernel.routines) routines.run(index, offset, name);
+  for (const auto& [offset, name] : kernel.listing.routines) routines.run(index, offset, name);
   Statement loops = database.prepare_insert("loops");
-  for (size_t loop = 0; loop < kernel.loops.size(); ++loop) {
-    loops.run(index, loop, kernel.loops[loop].header_offset, kernel.loops[loop].parent,
-              kernel.loops[loop].timing_dependent);
+  for (size_t loop = 0; loop < kernel.listing.loops.size(); ++loop) {
+    loops.run(index, loop, kernel.listing.loops[loop].header_offset, kernel.listing.loops[loop].parent,
+              kernel.listing.loops[loop].timing_dependent);
   }
   Statement locations = database.prepare_insert("locations");
-  for (size_t location = 0; location < kernel.locations.size(); ++location) {
-    for (size_t depth = 0; const binary::SourceFrame& frame : kernel.locations[location]) {
+  for (size_t location = 0; location < kernel.listing.locations.size(); ++location) {
+    for (size_t depth = 0; const binary::SourceFrame& frame : kernel.listing.locations[location]) {
       locations.run(index, location, depth++, frame.file, frame.line, frame.function);
     }
   }
   Statement instructions = database.prepare_insert("instructions");
-  if (kernel.ptx) database.prepare_insert("ptx").run(index, kernel.ptx->text);
-  for (size_t at = 0; const Instruction& one : kernel.instructions) {
-    const uint32_t ptx_line = kernel.ptx && at < kernel.ptx->lines.size() ? kernel.ptx->lines[at++] : 0;
-    instructions.run(index, one.offset, one.text, one.opcode_class, one.block, one.loop, one.location,
+  if (kernel.listing.ptx) database.prepare_insert("ptx").run(index, kernel.listing.ptx->text);
+  for (size_t at = 0; const Instruction& one : kernel.listing.instructions) {
+    const uint32_t ptx_line =
+        kernel.listing.ptx && at < kernel.listing.ptx->lines.size() ? kernel.listing.ptx->lines[at++] : 0;
+    instructions.run(index, one.offset, one.text, name_of(one.opcode_class), one.block, one.loop, one.location,
                      member_of(one.counts, &Counts::warps), member_of(one.counts, &Counts::lanes),
                      member_of(one.counts, &Counts::lanes_on), one.control, null_if_zero(ptx_line));
   }
@@ -156,21 +158,22 @@ void write_declarations(Database& database, size_t index, const Declarations& de
 
 void write_hardware_measurements(Database& database, size_t index, const Kernel& kernel) {
   Statement stalls = database.prepare_insert("stalls");
-  for (const auto& [offset, reasons] : kernel.stalls) {
+  for (const auto& [offset, reasons] : kernel.measured.stalls) {
     for (const auto& [reason, found] : reasons) stalls.run(index, offset, reason, found.samples, found.not_issued);
   }
   Statement counters = database.prepare_insert("counters");
-  for (const auto& [metric, value] : kernel.counters) counters.run(index, metric, value);
+  for (const auto& [metric, value] : kernel.measured.counters) counters.run(index, metric, value);
 }
 
 void write_measurements(Database& database, size_t index, const Kernel& kernel) {
   Statement branches = database.prepare_insert("branches");
-  for (const auto& [offset, branch] : kernel.branches) branches.run(index, offset, branch.taken, branch.divergent);
+  for (const auto& [offset, branch] : kernel.measured.branches)
+    branches.run(index, offset, branch.taken, branch.divergent);
   Statement work = database.prepare_insert("work");
-  for (const auto& [offset, each] : kernel.work) work.run(index, offset, each.unit, each.kind, each.per_lane);
+  for (const auto& [offset, each] : kernel.measured.work) work.run(index, offset, each.unit, each.kind, each.per_lane);
   Statement accesses = database.prepare_insert("accesses");
   Statement atomic_tables = database.prepare_insert("atomic_tables");
-  for (const auto& [offset, access] : kernel.accesses) {
+  for (const auto& [offset, access] : kernel.measured.accesses) {
     const auto& [global, shared, local] = access.traffic;
     accesses.run(index, offset, access.samples, member_of(global, &Traffic::actual), member_of(global, &Traffic::ideal),
                  member_of(shared, &Traffic::actual), member_of(shared, &Traffic::ideal),
@@ -179,18 +182,18 @@ void write_measurements(Database& database, size_t index, const Kernel& kernel) 
     if (access.table_bytes) atomic_tables.run(index, offset, *access.table_bytes);
   }
   Statement ranges = database.prepare_insert("ranges");
-  for (size_t nest = 0; nest < kernel.ranges.size(); ++nest) {
-    const Range& range = kernel.ranges[nest];
+  for (size_t nest = 0; nest < kernel.measured.ranges.size(); ++nest) {
+    const Range& range = kernel.measured.ranges[nest];
     for (size_t depth = 0; const std::string& name : range.names)
       ranges.run(index, nest, depth++, name, range.launches, range.total_ns);
   }
   Statement slices = database.prepare_insert("slices");
   Statement slice_counts = database.prepare_insert("slice_counts");
-  for (size_t slice = 0; slice < kernel.slices.size(); ++slice) {
-    slices.run(index, slice, kernel.slices[slice].launch, kernel.slices[slice].sm);
-    for (size_t at = 0; at < kernel.instructions.size(); ++at) {
-      const auto& [warps, lanes, lanes_on] = kernel.slices[slice].counts[at];
-      if (warps != 0) slice_counts.run(index, slice, kernel.instructions[at].offset, warps, lanes, lanes_on);
+  for (size_t slice = 0; slice < kernel.measured.slices.size(); ++slice) {
+    slices.run(index, slice, kernel.measured.slices[slice].launch, kernel.measured.slices[slice].sm);
+    for (size_t at = 0; at < kernel.listing.instructions.size(); ++at) {
+      const auto& [warps, lanes, lanes_on] = kernel.measured.slices[slice].counts[at];
+      if (warps != 0) slice_counts.run(index, slice, kernel.listing.instructions[at].offset, warps, lanes, lanes_on);
     }
   }
 }
@@ -211,11 +214,11 @@ void write_profile(const Profile& profile, const Path& path) {
     const binary::Resources& has = kernel.resources;
     kernels.run(index, kernel.id, kernel.name, kernel.display_name, kernel.arch, has.registers, has.static_shared_bytes,
                 has.reserved_shared_bytes, has.stack_bytes, has.spill_store_bytes, has.spill_load_bytes,
-                kernel.instruction_count, member_of(kernel.launches, &Launches::count), kernel.simd_width,
+                kernel.instruction_count, member_of(kernel.measured.launches, &Launches::count), kernel.simd_width,
                 has.barriers);
     write_launches(database, index, kernel);
     write_code(database, index, kernel);
-    write_declarations(database, index, kernel.declared);
+    write_declarations(database, index, kernel.listing.declared);
     write_measurements(database, index, kernel);
     write_hardware_measurements(database, index, kernel);
   }

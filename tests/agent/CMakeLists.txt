@@ -31,7 +31,8 @@ foreach(target stand_in_driver scenarios)
   target_compile_options(${target} PRIVATE -O0)
 endforeach()
 
-file(GLOB_RECURSE agent_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/src/agent/*.cc")
+file(GLOB_RECURSE agent_sources CONFIGURE_DEPENDS 
+  "${PROJECT_SOURCE_DIR}/src/collect/agent/common/*.cc" "${PROJECT_SOURCE_DIR}/src/collect/agent/cuda/*.cc")
 list(FILTER agent_sources EXCLUDE REGEX "/gpu_check\\.cc$")
 foreach(sanitizer address thread)
   add_library(agent_${sanitizer} MODULE ${agent_sources})
@@ -39,7 +40,7 @@ foreach(sanitizer address thread)
     warpsight_wire third_party::cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
   target_compile_options(agent_${sanitizer} PRIVATE -O0 -g1 -fsanitize=${sanitizer} -D_GLIBCXX_ASSERTIONS)
   target_link_options(agent_${sanitizer} PRIVATE -fsanitize=${sanitizer}
-    "LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/agent/exports.map" LINKER:-z,nodelete)
+    "LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/collect/agent/cuda/exports.map" LINKER:-z,nodelete)
   add_executable(scenarios_${sanitizer})
   target_link_libraries(scenarios_${sanitizer} PRIVATE scenarios)
   # A real driver on LD_LIBRARY_PATH must not come first.

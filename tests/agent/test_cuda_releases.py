@@ -14,7 +14,7 @@ from support import BUILD, ROOT, run
 
 RELEASES = re.search(r"for release in ([\d. ]+);", (ROOT / "scripts/setup.sh").read_text())[1].split()
 FETCHED = ROOT / ".deps/cuda-releases"
-SOURCES = sorted(path for path in (ROOT / "src/agent").rglob("*.cc") if path.stem != "gpu_check")
+SOURCES = sorted(path for path in (ROOT / "src/collect/agent/cuda").rglob("*.cc") if path.stem != "gpu_check")
 
 # A pattern for the name, the first release in which it is as it is today, and what the agent does before that.
 HANDLED = [
@@ -40,7 +40,9 @@ RECORDS = {"CUpti_ActivityKernel9": "CUpti_ActivityKernel", "CUpti_ActivityMemcp
 
 @functools.cache
 def words_of_the_agent():
-    text = "".join(path.read_text() for path in (ROOT / "src/agent").rglob("*") if path.suffix in (".cc", ".h"))
+    text = "".join(
+        path.read_text() for path in (ROOT / "src/collect/agent/cuda").rglob("*") if path.suffix in (".cc", ".h")
+    )
     words = set(re.findall(r"\w+", re.sub(r'//.*|".*?"', "", text)))
     return words | {f"{name}_STRUCT_SIZE" for name in re.findall(r"WARPSIGHT_PARAMETERS\(\s*(CU\w+)", text)}
 

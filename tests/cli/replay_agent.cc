@@ -3,7 +3,7 @@
 #include "base/compression.h"
 #include "base/files.h"
 #include "base/subprocess.h"
-#include "wire/socket.h"
+#include "collect/wire/socket.h"
 
 namespace warpsight {
 namespace {

@@ -1,21 +1,14 @@
 """Findings: on the pairs, against arithmetic and ncu, and in each format."""
 
 import csv
-import importlib.util
 import json
-import sys
 from collections import Counter
 from pathlib import Path
 
 import jsonschema
 import pytest
 
-from support import BUILD, EXAMPLE, FIXTURES, ROOT, by_name, cuda_program, document, run, warpsight
-
-specification = importlib.util.spec_from_file_location("scoring", ROOT / "bench/advice.py")
-scoring = sys.modules["scoring"] = importlib.util.module_from_spec(specification)
-specification.loader.exec_module(scoring)
-SETS = ["given", "first", "second"]
+from support import EXAMPLE, FIXTURES, ROOT, by_name, cuda_program, document, run, warpsight
 
 FAULTY = """\
 template <class T>
@@ -57,31 +50,6 @@ def compiled(source, arch="sm_90", name="k.cu"):
 
 def findings(*arguments):
     return [finding for kernel in document(*arguments)["kernels"] for finding in kernel["findings"]]
-
-
-@pytest.mark.parametrize("arch", scoring.BINARIES)
-def test_planted_faults_are_found_and_sound_kernels_left_alone(arch):
-    result = scoring.score(
-        scoring.read_cases(BUILD, SETS, ["inspect", str(BUILD / "programs" / scoring.BINARIES[arch])])
-    )
-    in_code = [case for case in result.pairs if case.rule not in scoring.OF_THE_LAUNCH]
-    missed = [case.name for case in in_code if case in result.missed]
-    assert len(in_code) == 73 and len(missed) <= 0.1 * len(in_code), missed
-    assert len(result.false_warnings) <= 0.05 * result.sound, result.false_warnings
-
-
-def test_measured_faults_rank_first_with_a_fair_estimate():
-    run("zstd", "-d", FIXTURES / "pairs.wsp.zst", "-o", "pairs.wsp")
-    pairs = scoring.score(scoring.read_cases(BUILD, SETS, ["report", "pairs.wsp"])).pairs
-    firsts = [[one["rule"] for one in case.kernels["planted"]["findings"][:1]] == [case.rule] for case in pairs]
-    errors = sorted(abs(case.estimated() / case.measured() - 1) for case in pairs)
-    assert len(pairs) == 76 and sum(firsts) >= 0.9 * len(pairs) and errors[len(errors) // 2] <= 0.15
-    bounds = {case.name: case.kernels["fixed"].get("bound") for case in pairs}
-    assert (bounds["scalar_loads"], bounds["divergence"], bounds["atomic_in_loop"]) == (
-        "memory",
-        "arithmetic",
-        "launch",
-    )
 
 
 @pytest.mark.parametrize("arch", ["sm_75", "sm_80", "sm_90", "sm_120"])

@@ -6,7 +6,7 @@
 #include "base/files.h"
 #include "base/subprocess.h"
 #include "base/text.h"
-#include "wire/socket.h"
+#include "collect/wire/socket.h"
 
 namespace warpsight {
 namespace {

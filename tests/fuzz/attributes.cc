@@ -1,8 +1,8 @@
 // A cubin's attributes, symbols and relocations, through to a twin, in which they must move with the code.
+#include "collect/measure/built_in.h"
 #include "fuzz/fuzz.h"
-#include "load/kernels.h"
-#include "rewrite/twin_module.h"
-#include "tools/built_in.h"
+#include "profile/load/kernels.h"
+#include "target/nvidia/rewrite/twin_module.h"
 
 namespace warpsight::fuzz {
 namespace {
@@ -22,7 +22,7 @@ void read_attributes(Bytes image) {
   profile::Kernel kernel = load::describe_kernel(cubin, *function, cubin.arch());
   std::vector<load::ListingJob> jobs = {{&cubin, *function, &kernel}};
   load::add_listings(jobs, disassembler, [&](size_t /*job*/, const sass::Program& program) {
-    const std::vector<rewrite::Probe> probes = tools::BuiltIns(program).plan_counts(tools::Coverage::fewest_probes);
+    const std::vector<rewrite::Probe> probes = measure::BuiltIns(program).plan_counts(measure::Coverage::fewest_probes);
     const rewrite::RewrittenKernel rewritten = rewrite::rewrite_kernel(program, kernel.resources.registers, probes);
     attempt([&] { rewrite::build_twin_module(cubin, program, rewritten); });
     rewrite::build_instrumented_module(cubin, std::span(&rewritten, 1));

@@ -1,12 +1,12 @@
 // Whatever `inspect` reads without another program: host ELF, archives, fatbins, cubins, PTX, zebins and their lines.
-#include "binary/containers.h"
+#include "target/nvidia/binary/containers.h"
 
-#include "binary/names.h"
-#include "binary/ptx.h"
 #include "fuzz/fuzz.h"
-#include "load/kernels.h"
-#include "load/ptx_listing.h"
-#include "xe/lines.h"
+#include "profile/load/kernels.h"
+#include "profile/load/ptx_listing.h"
+#include "target/intel/lines.h"
+#include "target/nvidia/binary/ptx.h"
+#include "target/object/names.h"
 
 namespace warpsight::fuzz {
 namespace {

@@ -1,13 +1,13 @@
 // nvdisasm's text, through to the flow analyses. An input is an architecture's name, and then an instruction to a line.
+#include "analysis/facts/code.h"
 #include "base/text.h"
-#include "flow/liveness.h"
-#include "flow/values.h"
 #include "fuzz/fuzz.h"
-#include "load/program_of.h"
-#include "sass/hazards.h"
-#include "sass/memory_access.h"
-#include "sass/opcodes.h"
-#include "sass/operation.h"
+#include "ir/liveness.h"
+#include "ir/ssa.h"
+#include "target/nvidia/sass/hazards.h"
+#include "target/nvidia/sass/memory_access.h"
+#include "target/nvidia/sass/opcodes.h"
+#include "target/nvidia/sass/operation.h"
 
 namespace warpsight::fuzz {
 namespace {
@@ -20,14 +20,16 @@ profile::Kernel kernel_of(std::string_view input) {
     printed += fmt::format("  /*{:04x}*/ {} ;\n", (index - 1) * binary::instruction_bytes, lines[index]);
   profile::Kernel kernel{.arch = std::string(lines.front())};
   for (const std::string& text : sass::parse_listing(printed)) {
-    const uint32_t offset = kernel.instructions.size() * binary::instruction_bytes;
-    const std::string_view opcode = sass::parse_instruction(text).opcode;
-    kernel.instructions.push_back({offset, text, std::string(sass::look_up_opcode(opcode).opcode_class)});
-    kernel.instructions.back().control = std::hash<std::string>()(text) % (1 << sass::field::control.width);
+    const uint32_t offset = kernel.listing.instructions.size() * binary::instruction_bytes;
+    const sass::Instruction native = sass::parse(text);
+    const sass::Op opcode = native.opcode;
+    kernel.listing.instructions.push_back({offset, text, native.facts().opcode_class});
+    kernel.listing.instructions.back().control = std::hash<std::string>()(text) % (1 << sass::field::control.width);
     for (const std::string_view word : split(text, ' ')) {
       const uint32_t target = word.starts_with("0x") ? leading_number(word.substr(2), 16).value_or(0) : 0;
-      if (target != 0 && opcode == "CALL" && !contains(text, ".JUMP")) kernel.routines[target] = "routine";
-      if (target != 0 && opcode == "BRX") kernel.declared.jumps.emplace(offset, target);
+      if (target != 0 && opcode == sass::Op::CALL && !contains(text, ".JUMP"))
+        kernel.listing.routines[target] = "routine";
+      if (target != 0 && opcode == sass::Op::BRX) kernel.listing.declared.jumps.emplace(offset, target);
     }
   }
   return kernel;
@@ -35,22 +37,22 @@ profile::Kernel kernel_of(std::string_view input) {
 
 void read_disassembly(Bytes input) {
   sass::parse_listing(as_text(input));
-  const sass::Program program = load::program_of(kernel_of(as_text(input)));
-  const std::vector<flow::RegisterSet> live = flow::live_registers(program.instructions, program.graph);
-  const flow::Values values(program.instructions, program.graph, program.nest, live);
-  flow::estimate_frequencies(program.instructions, program.graph, program.nest);
-  flow::find_rare_blocks(program.instructions, program.graph);
+  const sass::Program program = analysis::decode_listing(kernel_of(as_text(input)));
+  const std::vector<ir::RegisterSet> live = ir::live_registers(program.instructions, program.graph);
+  const ir::Values values(program.instructions, program.graph, program.nest, live);
+  ir::estimate_frequencies(program.instructions, program.graph, program.nest);
+  ir::find_rare_blocks(program.instructions, program.graph);
   const sass::RegisterAnalysis registers(program);
   registers.hazards_in(program.graph.blocks.size() - 1);
   Random random(input.size());
-  for (const flow::Instruction& one : program.instructions) {
-    const sass::Syntax syntax = sass::parse_instruction(one.text);
-    sass::memory_accesses(syntax);
-    sass::transfer_condition(syntax);
-    sass::jump_register(syntax);
+  for (const ir::Instruction& one : program.instructions) {
+    const sass::Instruction native = sass::parse(one.text);
+    sass::memory_accesses(native);
+    sass::transfer_condition(native);
+    sass::jump_register(native);
     sass::LaneInputs inputs{{}, {random() % 2 == 0, random() % 2 == 0, random() % 2 == 0}};
     for (uint64_t& source : inputs.sources) source = other_number(0, random);
-    sass::compute(sass::decode_operation(one.text), inputs);
+    sass::compute(sass::decode_operation(sass::parse(one.text)), inputs);
   }
 }
 

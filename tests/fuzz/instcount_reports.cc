@@ -1,7 +1,7 @@
 // The text and JSON of Intel's instcount, through to the rules for Xe code.
+#include "analysis/findings.h"
+#include "formats/instcount/reader.h"
 #include "fuzz/fuzz.h"
-#include "instcount/reader.h"
-#include "xe/rules.h"
 
 namespace warpsight::fuzz {
 namespace {
@@ -14,8 +14,8 @@ void read_instcount(Bytes input) {
                                           "hot-atomic",      "divergent-branch", "type-conversion",
                                           "accidental-fp64", "integer-division"};
   for (profile::Kernel& kernel : profile.kernels) {
-    if (kernel.arch != "sass") xe::advise(kernel, rules, {});
-    kernel.launches.reset();
+    if (kernel.arch != "sass") analysis::find_faults(analysis::Listing(kernel), rules, {});
+    kernel.measured.launches.reset();
   }
   if (input.size() % 4 == 0) instcount::join_report(file, profile);
 }

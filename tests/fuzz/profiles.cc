@@ -1,17 +1,17 @@
 // A profile, through advice to each format that shows it. An input is a whole profile, so `report` can replay it.
 #include <fmt/ranges.h>
 
-#include "advice/advise.h"
-#include "compare/variant.h"
+#include "analysis/advise.h"
+#include "analysis/compare/variant.h"
+#include "formats/findings.h"
+#include "formats/gpuscout/result.h"
+#include "formats/html/html.h"
+#include "formats/instcount/writer.h"
+#include "formats/trace.h"
 #include "fuzz/fuzz.h"
-#include "gpuscout/result.h"
 #include "profile/database.h"
 #include "profile/ranks.h"
 #include "profile/store.h"
-#include "report/findings.h"
-#include "report/html.h"
-#include "report/instcount.h"
-#include "report/trace.h"
 
 namespace warpsight::fuzz {
 namespace {
@@ -23,22 +23,22 @@ void read_profile(Bytes file) {
     profile::RankMerger merger(2);
     merger.add(profile, "one");
     for (profile::Kernel& kernel : profile.kernels) {
-      for (profile::RankShare& share : kernel.ranks) ++share.rank;
+      for (profile::RankShare& share : kernel.measured.ranks) ++share.rank;
     }
     merger.add(std::move(profile), "other");
     profile = merger.finish();
   }
-  advice::advise(profile, {.for_listing = true});
-  report::View view{.kind = "report", .instructions = choice % 5 < 3, .every_sm = true};
-  view.by = static_cast<report::Grouping>(choice % (static_cast<size_t>(report::Grouping::slice) + 1));
-  for (const auto show : {report::text_report, report::csv_report, report::markdown_report, report::instcount_text})
+  analysis::advise(profile, {.for_listing = true});
+  formats::View view{.kind = "report", .instructions = choice % 5 < 3, .every_sm = true};
+  view.by = static_cast<formats::Grouping>(choice % (static_cast<size_t>(formats::Grouping::slice) + 1));
+  for (const auto show : {formats::text_report, formats::csv_report, formats::markdown_report, formats::instcount_text})
     attempt([&] { show(profile, view); });
   // These are slow, so they take turns.
-  constexpr std::array others = {report::json_report, report::html_report, gpuscout::result_json,
-                                 report::instcount_json};
+  constexpr std::array others = {formats::json_report, formats::html_report, gpuscout::result_json,
+                                 formats::instcount_json};
   attempt([&] { others.at(choice / 64 % others.size())(profile, view); });
-  attempt([&] { report::write_trace(profile, choice % 11 < 5, [](std::string_view /*piece*/) {}); });
-  report::sarif_report(report::group_findings(profile.kernels), profile.diagnostics, profile.kernels, view);
+  attempt([&] { formats::write_trace(profile, choice % 11 < 5, [](std::string_view /*piece*/) {}); });
+  formats::sarif_report(formats::group_findings(profile.kernels), profile.diagnostics, profile.kernels, view);
   compare::baseline_of(compare::variant_of(std::move(profile), view.user_code));
 }
 

@@ -1,7 +1,7 @@
 // What an agent sends, as --save-records keeps it once it is unpacked, through to a profile.
+#include "collect/session/assemble.h"
+#include "collect/wire/codec.h"
 #include "fuzz/fuzz.h"
-#include "record/assemble.h"
-#include "wire/codec.h"
 
 namespace warpsight::fuzz {
 namespace {
@@ -14,7 +14,7 @@ std::vector<Bytes> messages_in(Bytes stream) {
 }
 
 void read_records(Bytes stream) {
-  record::ProcessRecords process;
+  session::ProcessRecords process;
   try {
     for (const Bytes message : messages_in(stream)) process.take(wire::decode(message));
   } catch (const std::exception&) {
@@ -25,7 +25,7 @@ void read_records(Bytes stream) {
   const profile::UserCode user_code;
   const std::span all(&process, 1);
   const bool sliced = stream.size() % 2 == 0;
-  record::assemble({all, all, filter, user_code, &disassembler, true, {sliced, sliced}, all, all, all});
+  session::assemble({all, all, filter, user_code, &disassembler, true, {sliced, sliced}, all, all, all});
 }
 
 // Goes down to one field. A module is left as it is, so that its text is in the cache.

@@ -1,8 +1,8 @@
 // SPIR-V, through to each kernel's listing and twin.
 #include "fuzz/fuzz.h"
-#include "spirv/editor.h"
-#include "spirv/listing.h"
-#include "spirv/twin.h"
+#include "profile/load/spirv_listing.h"
+#include "target/spirv/editor.h"
+#include "target/spirv/twin.h"
 
 namespace warpsight::fuzz {
 namespace {

@@ -7,7 +7,7 @@ set_target_properties(every_probe PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT
 foreach(tool Counts Memory Warps)
   add_library(outside_${tool} MODULE built_ins.cc)
   target_compile_definitions(outside_${tool} PRIVATE TOOL=${tool}Tool)
-  target_include_directories(outside_${tool} PRIVATE "${PROJECT_SOURCE_DIR}/src/builtin")
+  target_include_directories(outside_${tool} PRIVATE "${PROJECT_SOURCE_DIR}/src/collect/measure")
   target_link_libraries(outside_${tool} PRIVATE warpsight_builtin)
   target_link_options(outside_${tool} PRIVATE LINKER:-z,defs)
   target_compile_options(outside_${tool} PRIVATE -O0)

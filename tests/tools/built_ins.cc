@@ -1,5 +1,5 @@
 // One of the built-in tools, from its own sources, as a user's library. TOOL names its class.
-#include "memory.h"
-#include "warps.h"
+#include "memory/tool.h"
+#include "warps/tool.h"
 
 WARPSIGHT_TOOL(warpsight::builtin::TOOL, "outside")

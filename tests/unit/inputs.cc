@@ -5,7 +5,7 @@
 
 #include "base/subprocess.h"
 #include "base/text.h"
-#include "binary/containers.h"
+#include "target/nvidia/binary/containers.h"
 
 namespace warpsight::test {
 

@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "binary/cubin.h"
-#include "sass/program.h"
+#include "target/nvidia/binary/cubin.h"
+#include "target/nvidia/sass/program.h"
 
 namespace warpsight::test {
 

@@ -3,18 +3,18 @@
 
 #include <rapidcheck.h>
 
-#include "sass/program.h"
-#include "sass/registers.h"
+#include "target/nvidia/sass/program.h"
+#include "target/nvidia/sass/registers.h"
 
 namespace warpsight::test {
 
 // Has branches in any direction, barriers and exits, but no words.
 inline sass::Program random_program() {
-  using flow::Transfer;
+  using ir::Transfer;
   sass::Program program;
   const uint32_t size = *rc::gen::inRange(2U, 40U);
   for (uint32_t index = 0; index < size; ++index) {
-    flow::Instruction& instruction = program.instructions.emplace_back();
+    ir::Instruction& instruction = program.instructions.emplace_back();
     instruction.offset = index * binary::instruction_bytes;
     instruction.transfer =
         *rc::gen::element(Transfer::next, Transfer::branch, Transfer::branch, Transfer::regroup, Transfer::exit);
@@ -32,9 +32,10 @@ inline sass::Program random_program() {
   }
   program.instructions.back() = {program.instructions.back().offset, "EXIT"};
   program.instructions.back().transfer = Transfer::exit;
+  for (const ir::Instruction& one : program.instructions) program.native.push_back(sass::parse(one.text));
   program.details.resize(size);
-  program.graph = flow::build_graph(program.instructions, {});
-  program.nest = flow::find_loops(program.graph);
+  program.graph = ir::build_cfg(program.instructions, {});
+  program.nest = ir::find_loops(program.graph);
   return program;
 }
 

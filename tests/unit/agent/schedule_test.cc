@@ -1,5 +1,5 @@
 // Which launches a kernel that has no echo gives up to its twin.
-#include "agent/schedule.h"
+#include "collect/agent/common/schedule.h"
 
 #include <gtest/gtest.h>
 

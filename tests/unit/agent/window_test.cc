@@ -1,4 +1,4 @@
-#include "agent/window.h"
+#include "collect/agent/common/window.h"
 
 #include <gtest/gtest.h>
 

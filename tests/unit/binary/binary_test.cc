@@ -5,9 +5,9 @@
 
 #include "base/compression.h"
 #include "base/files.h"
-#include "binary/containers.h"
-#include "binary/line_table.h"
-#include "binary/names.h"
+#include "target/nvidia/binary/containers.h"
+#include "target/nvidia/binary/line_table.h"
+#include "target/object/names.h"
 #include "unit/inputs.h"
 
 namespace warpsight::binary {

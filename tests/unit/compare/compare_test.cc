@@ -2,29 +2,31 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "compare/gate.h"
+#include "analysis/compare/gate.h"
+#include "target/nvidia/sass/instruction.h"
 
 namespace warpsight::compare::compare_test {
 namespace {
 
 TEST(CodeDiff, NamesAreDroppedAndNothingElse) {
-  EXPECT_EQ(without_names("@!P2 LDG.E.128 R4, desc[UR6][R8.64+0x10]"), "@!P LDG.E.128 R, desc[UR][R.64+0x10]");
-  EXPECT_EQ(without_names("FFMA R1, -R2.reuse, c[0x0][0x210], RZ"), "FFMA R, -R, c[0x0][0x210], RZ");
-  EXPECT_EQ(without_names("@UP0 BRA 0x1f0"), "@UP BRA label");
-  EXPECT_EQ(without_names("BSSY B1, 0x2a0"), "BSSY B, label");
-  EXPECT_EQ(without_names("R2P PR, R0.B1, 0x7e"), "R2P PR, R.B1, 0x7e");
-  EXPECT_EQ(without_names("WARPSYNC 0xffff"), "WARPSYNC 0xffff");
+  EXPECT_EQ(sass::without_names("@!P2 LDG.E.128 R4, desc[UR6][R8.64+0x10]"), "@!P LDG.E.128 R, desc[UR][R.64+0x10]");
+  EXPECT_EQ(sass::without_names("FFMA R1, -R2.reuse, c[0x0][0x210], RZ"), "FFMA R, -R, c[0x0][0x210], RZ");
+  EXPECT_EQ(sass::without_names("@UP0 BRA 0x1f0"), "@UP BRA label");
+  EXPECT_EQ(sass::without_names("BSSY B1, 0x2a0"), "BSSY B, label");
+  EXPECT_EQ(sass::without_names("R2P PR, R0.B1, 0x7e"), "R2P PR, R.B1, 0x7e");
+  EXPECT_EQ(sass::without_names("WARPSYNC 0xffff"), "WARPSYNC 0xffff");
 }
 
 // An instruction for each number, which picks its opcode and its line.
 profile::Kernel listing_of(const std::vector<uint8_t>& numbers, uint32_t first_line, uint32_t first_register) {
   profile::Kernel kernel;
   for (const uint8_t number : numbers) {
-    const auto index = static_cast<uint32_t>(kernel.instructions.size());
-    kernel.instructions.push_back({.offset = 16 * index,
-                                   .text = fmt::format("OP{}X R{}, R{}", number % 7, first_register + index, number),
-                                   .location = index});
-    kernel.locations.push_back({{"a.cu", first_line + number / 16}});
+    const auto index = static_cast<uint32_t>(kernel.listing.instructions.size());
+    kernel.listing.instructions.push_back(
+        {.offset = 16 * index,
+         .text = fmt::format("OP{}X R{}, R{}", number % 7, first_register + index, number),
+         .location = index});
+    kernel.listing.locations.push_back({{"a.cu", first_line + number / 16}});
   }
   return kernel;
 }
@@ -49,11 +51,11 @@ TEST(CodeDiff, FindsOneChangeAmongThousandsOfLines) {
   std::array<profile::Kernel, 2> kernels;
   for (uint32_t side = 0; side < 2; ++side) {
     for (uint32_t index = 0; index < 1100; ++index) {
-      kernels[side].instructions.push_back({.text = fmt::format("MOV R1, {}", index), .location = index});
-      kernels[side].locations.push_back({{"a.cu", 1 + index + 10 * side}});
+      kernels[side].listing.instructions.push_back({.text = fmt::format("MOV R1, {}", index), .location = index});
+      kernels[side].listing.locations.push_back({{"a.cu", 1 + index + 10 * side}});
     }
   }
-  kernels[1].instructions[700].text = "MOV R1, RZ";
+  kernels[1].listing.instructions[700].text = "MOV R1, RZ";
   const CodeDiff diff = diff_code(kernels[0], kernels[1]);
   ASSERT_EQ(diff.hunks.size(), 1);
   EXPECT_EQ(std::pair(diff.hunks[0].old_line, diff.hunks[0].new_line), std::pair(701U, 711U));

@@ -1,5 +1,5 @@
 // How often the verdict of `bench` is wrong, with its stopping rule, on noise of several kinds.
-#include "compare/statistics.h"
+#include "analysis/compare/statistics.h"
 
 #include <gtest/gtest.h>
 

@@ -1,5 +1,5 @@
 // Against the occupancy calculator in CUDA's own header.
-#include "device/occupancy.h"
+#include "target/nvidia/device/occupancy.h"
 
 #include <cuda_occupancy.h>
 #include <gtest/gtest.h>

@@ -1,10 +1,10 @@
 // The table of chips against the peaks that are published for whole products.
-#include "device/speeds.h"
+#include "target/nvidia/device/speeds.h"
 
 #include <gtest/gtest.h>
 #include <warpsight/detail/peaks.h>
 
-#include "sass/arithmetic.h"
+#include "target/nvidia/sass/arithmetic.h"
 
 namespace warpsight::device {
 namespace {
@@ -35,7 +35,7 @@ constexpr const char* fp64_mma = "DMMA.884 R4, R8, R10, R4";
 constexpr const char* bf16_wgmma = "HGMMA.64x128x16.F32.BF16 R24, gdesc[UR4], R24";
 constexpr const char* sparse_fp8_wgmma = "QGMMA.SP.64x8x64.F32.E4M3.E4M3 R24, gdesc[UR8], R24, UP0, R28, gsb0";
 
-Pace pace_of(const char* instruction) { return sass::arithmetic_of(sass::parse_instruction(instruction)).value().pace; }
+Pace pace_of(const char* instruction) { return sass::arithmetic_of(sass::parse(instruction)).value().pace; }
 
 TEST(Speeds, EachInstructionHasThePeakOfTheProductsDataSheet) {
   const std::vector<Sheet> sheets = {
@@ -103,12 +103,12 @@ TEST(Speeds, WhatIsNotKnownIsNotTakenForAnotherChips) {
 }
 
 TEST(Speeds, ProductsWithoutAShapeAreUncountedAndNotZero) {
-  const auto is_uncounted = [](const char* text) { return sass::is_uncounted_product(sass::parse_instruction(text)); };
+  const auto is_uncounted = [](const char* text) { return sass::is_uncounted_product(sass::parse(text)); };
   EXPECT_TRUE(is_uncounted("UTCHMMA gdesc[UR14], gdesc[UR10], tmem[UR6], tmem[UR4], idesc[UR5], UP0"));
   EXPECT_TRUE(is_uncounted("BMMA.168256.AND.POPC R4, R8.ROW, R12.COL, R4"));
   EXPECT_FALSE(is_uncounted("HGMMA.64x8x16.F16 RZ, gdesc[URZ], RZ, !UPT, gsb0"));
   EXPECT_FALSE(is_uncounted(fp4_mma));
-  EXPECT_EQ(32 * sass::arithmetic_of(sass::parse_instruction(fp4_mma)).value().per_lane, 2 * 16 * 8 * 64);
+  EXPECT_EQ(32 * sass::arithmetic_of(sass::parse(fp4_mma)).value().per_lane, 2 * 16 * 8 * 64);
 }
 
 }  // namespace

@@ -1,13 +1,13 @@
 // Which kernels can be run again unseen, and that such a run writes nothing.
-#include "rewrite/echo.h"
+#include "target/nvidia/rewrite/echo.h"
 
 #include <gtest/gtest.h>
 
 #include <regex>
 
 #include "base/text.h"
-#include "rewrite/twin_module.h"
-#include "tools/built_in.h"
+#include "collect/measure/built_in.h"
+#include "target/nvidia/rewrite/twin_module.h"
 #include "unit/inputs.h"
 
 namespace warpsight::rewrite {
@@ -84,7 +84,7 @@ TEST(SilentTwin, WritesNothingAndDiffersFromItsTwinOnlyInGuards) {
     for (const binary::Function& function : cubin->functions()) {
       if (!function.is_kernel) continue;
       const sass::Program program = test::decode_kernel(*cubin, function.name);
-      const std::vector<Probe> probes = tools::BuiltIns(program).plan_counts(tools::Coverage::fewest_probes);
+      const std::vector<Probe> probes = measure::BuiltIns(program).plan_counts(measure::Coverage::fewest_probes);
       const EchoPlan plan = plan_echo(*cubin, program, probes);
       if (!plan.why_not.empty()) continue;
       const RewrittenKernel twin = rewrite_kernel(program, cubin->resources(function).registers, probes);
@@ -93,7 +93,7 @@ TEST(SilentTwin, WritesNothingAndDiffersFromItsTwinOnlyInGuards) {
       const RewrittenPart& part = twin.parts.front();
       for (size_t at = 0; at < part.position.size(); ++at) {
         words.push_back(read_at<sass::Word>(code, size_t{part.position[at]} * binary::instruction_bytes));
-        const bool never_returns = program.instructions[at].transfer == flow::Transfer::trap;
+        const bool never_returns = program.instructions[at].transfer == ir::Transfer::trap;
         originals.emplace_back(never_returns ? "" : program.instructions[at].text, plan.needs_memory,
                                part.words[part.position[at]]);
       }

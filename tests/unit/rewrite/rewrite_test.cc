@@ -1,15 +1,15 @@
-#include "rewrite/rewrite.h"
+#include "target/nvidia/rewrite/rewrite.h"
 
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
 #include "base/text.h"
-#include "rewrite/added_word.h"
-#include "rewrite/checker.h"
-#include "rewrite/sites.h"
-#include "rewrite/twin_module.h"
-#include "sass/operands.h"
-#include "tools/built_in.h"
+#include "collect/measure/built_in.h"
+#include "target/nvidia/rewrite/added_word.h"
+#include "target/nvidia/rewrite/checker.h"
+#include "target/nvidia/rewrite/sites.h"
+#include "target/nvidia/rewrite/twin_module.h"
+#include "target/nvidia/sass/operands.h"
 #include "unit/inputs.h"
 
 namespace warpsight::rewrite {
@@ -26,8 +26,8 @@ struct Subject {
         registers(module.resources(*module.find_kernel(name)).registers) {}
 
   RewrittenKernel counting_twin(Means means = Means::uniform_registers) const {
-    std::vector<Probe> probes = tools::BuiltIns(program).plan_counts(tools::Coverage::fewest_probes);
-    std::ranges::copy(tools::BuiltIns(program).plan_memory(), std::back_inserter(probes));
+    std::vector<Probe> probes = measure::BuiltIns(program).plan_counts(measure::Coverage::fewest_probes);
+    std::ranges::copy(measure::BuiltIns(program).plan_memory(), std::back_inserter(probes));
     return rewrite_kernel(program, registers, probes, means);
   }
   void check(const RewrittenKernel& kernel) const {
@@ -66,7 +66,7 @@ std::vector<Probe> all_readings(const sass::Program& program, Probe::Kind kind, 
   std::vector<Probe> probes;
   for (uint32_t index = 0; index < program.instructions.size(); ++index) {
     for (const bool after : {false, true}) {
-      flow::for_each_register(readable_registers(program, index, after), [&](uint32_t reg) {
+      ir::for_each_register(readable_registers(program, index, after), [&](uint32_t reg) {
         const Probe probe{index, kind, reg, after, test};
         if ((kind != Probe::Kind::value || reg < sass::predicates.first) && why_unreadable(program, probe).empty())
           probes.push_back(probe);
@@ -80,7 +80,7 @@ TEST(Rewrite, LooksAtAnyOperandByAnyMeans) {
   for (const char* arch : {"sm_75", "sm_90", "sm_120"}) {
     for (const char* name : {"divergent_shuffle", "jump_table"}) {
       const Subject subject(test::shapes_of_code(arch), name);
-      std::vector<Probe> probes = tools::BuiltIns(subject.program).plan_counts(tools::Coverage::fewest_probes);
+      std::vector<Probe> probes = measure::BuiltIns(subject.program).plan_counts(measure::Coverage::fewest_probes);
       for (const auto& [kind, mask] :
            {std::pair(Probe::Kind::lanes_where, ~0U), {Probe::Kind::lanes_where, 1}, {Probe::Kind::value, 0}})
         std::ranges::copy(all_readings(subject.program, kind, {sass::Comparison::equal, mask, 0}),
@@ -197,9 +197,8 @@ TEST(Checker, DecodesAddedWordsAsNvdisasmDoes) {
       const std::vector<std::string> lines = test::disassemble(subject.cubin.arch(), part.words);
       for (uint32_t at = 0; at < lines.size(); ++at) {
         if (!is_added(part, at)) continue;
-        const sass::Syntax syntax = sass::parse_instruction(lines[at]);
-        const sass::Access access =
-            sass::register_access(syntax, sass::look_up_opcode(syntax.opcode), subject.cubin.arch());
+        const sass::Instruction native = sass::parse(lines[at]);
+        const sass::Access access = sass::register_access(native, subject.cubin.arch());
         const AddedWord added = decode_added_word(part.words[at], subject.cubin.arch()).value_or(AddedWord());
         EXPECT_EQ(added.writes, access.writes) << lines[at];
         EXPECT_EQ(added.reads, access.reads) << lines[at];
@@ -213,7 +212,7 @@ TEST(Placement, KeepsAPredicateUntilItIsCounted) {
   for (const char* name : {"leaves_nested_loops", "many_trips", "all_registers", "jump_table"}) {
     const Subject subject(test::shapes_of_code("sm_90"), name);
     const sass::Program& program = subject.program;
-    const std::vector<Probe> probes = tools::BuiltIns(program).plan_counts(tools::Coverage::every_block);
+    const std::vector<Probe> probes = measure::BuiltIns(program).plan_counts(measure::Coverage::every_block);
     const sass::RegisterAnalysis analysis(program);
     const RegisterPool pool(program, subject.registers, false);
     const CounterPlan plan = plan_counters(program, analysis, pool, probes, true);
@@ -221,8 +220,7 @@ TEST(Placement, KeepsAPredicateUntilItIsCounted) {
     for (uint32_t probe = 0; probe < probes.size(); ++probe) {
       if (probes[probe].kind != Probe::Kind::lanes_on) continue;
       const uint32_t guarded = probes[probe].instruction;
-      const flow::RegisterSet guard =
-          sass::guard_of(sass::parse_instruction(program.instructions[guarded].text)).reads();
+      const ir::RegisterSet guard = sass::guard_of(sass::parse(program.instructions[guarded].text)).reads();
       const BlockSites sites(request, program.graph.block_of[guarded], {&probe, 1}, false);
       for (const auto& [place, site] : sites.by_instruction()) {
         for (uint32_t index = guarded; !site.in_registers.empty() && index <= place; ++index)
@@ -238,7 +236,7 @@ TEST(Placement, WaitsForAnAtomicsPredicateAsTheKernelDoes) {
   const auto atomic = std::ranges::find_if(subject.program.instructions,
                                            [](auto& one) { return contains(one.text, "ATOM.E.ADD.F16x2"); });
   ASSERT_NE(atomic, subject.program.instructions.end());
-  const flow::RegisterSet predicate = atomic->writes & sass::predicates.all();
+  const ir::RegisterSet predicate = atomic->writes & sass::predicates.all();
   const uint32_t index = atomic - subject.program.instructions.begin();
   const uint64_t raised = 1U << subject.program.details[index].word.get(sass::field::read_scoreboard);
   for (const Means means : {Means::uniform_registers, Means::dead_registers, Means::stack}) {

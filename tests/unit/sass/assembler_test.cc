@@ -1,10 +1,10 @@
-#include "sass/assembler.h"
+#include "target/nvidia/sass/assembler.h"
 
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
 #include "base/text.h"
-#include "sass/operands.h"
+#include "target/nvidia/sass/operands.h"
 #include "unit/inputs.h"
 
 namespace warpsight::sass {
@@ -40,7 +40,7 @@ TEST(Assembler, NvdisasmReadsWhatWasMeant) {
     code.multiply(UR{4}, UR{6}, UR{7}), means("UIMAD.U32 UR4, UR6, UR7, URZ");
     code.multiply_wide(UR{4}, UR{6}, UR{7}), means("UIMAD.WIDE.U32 UR4, UR6, UR7, URZ");
     code.read_grid_size(UR{9}, 1, 2), means(sm < 100 ? "ULDC UR9, c[0x0][0x10]" : "LDCU UR9, c[0x0][0x374]");
-    code.raising(0).read(UR{2}, Special::clock), means("S2UR UR2, SR_CLOCKLO");
+    code.raising(0).read(UR{2}, SpecialRegister::clock), means("S2UR UR2, SR_CLOCKLO");
     code.raising(0).is_in(P{1}, Window::shared, R{6}), means("QSPC.E.S P1, RZ, [R6]");
     code.raising(0).is_in(P{1}, Window::local, R{6}), means("QSPC.E.L P1, RZ, [R6]");
     code.keep_larger_in_memory(UR{0}, R{5}, 256, R{2}), means("RED.E.MAX.64.STRONG.GPU [R5.U32+UR0+0x100], R2");
@@ -51,9 +51,9 @@ TEST(Assembler, NvdisasmReadsWhatWasMeant) {
     code.add_product(UR{5}, UR{2}, 256), means("UIMAD.U32 UR5, UR2, 0x100, UR5");
     code.add_product_wide(UR{60}, UR{3}, 1), means("UIMAD.WIDE.U32 UR60, UR3, 0x1, UR60");
     code.clear_pair(UR{10}), means("UIMAD.WIDE.U32 UR10, URZ, 0x0, URZ");
-    code.raising(0).read(UR{2}, Special::sm), means("S2UR UR2, SR_VIRTUALSMID");
-    code.raising(5).read(R{4}, Special::lower_lanes), means("S2R R4, SR_LTMASK");
-    code.raising(5).read(R{4}, Special::lane), means("S2R R4, SR_LANEID");
+    code.raising(0).read(UR{2}, SpecialRegister::sm), means("S2UR UR2, SR_VIRTUALSMID");
+    code.raising(5).read(R{4}, SpecialRegister::lower_lanes), means("S2R R4, SR_LTMASK");
+    code.raising(5).read(R{4}, SpecialRegister::lane), means("S2R R4, SR_LANEID");
     code.only_if(!P{1}).set(R{254}, 7), means("@!P1 MOV R254, 0x7");
     code.copy(R{3}, UR{44}), means("MOV R3, UR44");
     code.multiply_add(R{3}, R{4}, 24, R{5}), means("IMAD.U32 R3, R4, 0x18, R5");
@@ -74,11 +74,11 @@ TEST(Assembler, NvdisasmReadsWhatWasMeant) {
     code.raising(1).load_from_stack(R{11}, -8), means("LDL R11, [R1+-0x8]");
     code.add_to_memory(UR{0}, R{5}, 256, R{2}), means("RED.E.ADD.64.STRONG.GPU [R5.U32+UR0+0x100], R2");
     code.add_to_memory(UR{8}, R(), 8, R{2}), means("RED.E.ADD.64.STRONG.GPU [UR8+0x8], R2");
-    code.read_pair(R{4}, Special::clock), means("CS2R R4, SR_CLOCKLO");
-    code.read_pair(R{6}, Special::timer), means("CS2R R6, SR_GLOBALTIMERLO");
-    code.raising(5).read(R{4}, Special::slot), means("S2R R4, SR_VIRTID");
-    code.raising(5).read(R{4}, Special::thread_z), means("S2R R4, SR_TID.Z");
-    code.raising(5).read(R{4}, Special::block_z), means("S2R R4, SR_CTAID.Z");
+    code.read_pair(R{4}, SpecialRegister::clock), means("CS2R R4, SR_CLOCKLO");
+    code.read_pair(R{6}, SpecialRegister::timer), means("CS2R R6, SR_GLOBALTIMERLO");
+    code.raising(5).read(R{4}, SpecialRegister::slot), means("S2R R4, SR_VIRTID");
+    code.raising(5).read(R{4}, SpecialRegister::thread_z), means("S2R R4, SR_TID.Z");
+    code.raising(5).read(R{4}, SpecialRegister::block_z), means("S2R R4, SR_CTAID.Z");
     code.keep_byte(R{8}, 1), means("PRMT R8, R8, 0x4441, RZ");
     code.multiply_add(R{3}, R{4}, R{6}, R{5}), means("IMAD.U32 R3, R4, R6, R5");
     code.add_product_wide(R{2}, R{5}, R{7}), means("IMAD.WIDE.U32 R2, R5, R7, R2");
@@ -124,7 +124,7 @@ TEST(Decoder, FindsTheTargetsThatNvdisasmPrints) {
       std::vector<Word> words(program.details.size());
       std::ranges::transform(program.details, words.begin(), &Detail::word);
       std::vector<std::string> ours(words.size());
-      std::ranges::transform(program.instructions, ours.begin(), &flow::Instruction::text);
+      std::ranges::transform(program.instructions, ours.begin(), &ir::Instruction::text);
       // Alone in a cache that is off, the kernel is disassembled at offset 0.
       Buffer code;
       for (const Word& word : words) append(code, bytes_of(word));
@@ -144,14 +144,14 @@ RC_GTEST_PROP(Operands, AnyTextOverwritesOnlyWhatItWrites, ()) {
   std::string text;
   for (const std::string& piece : *rc::gen::container<std::vector<std::string>>(rc::gen::elementOf(pieces)))
     text += piece;
-  const Syntax syntax = parse_instruction(text);
-  const Access access = register_access(syntax, look_up_opcode(syntax.opcode), {90});
+  const Instruction native = parse(text);
+  const Access access = register_access(native, {90});
   RC_ASSERT((access.overwrites & ~access.writes).none());
 }
 
 TEST(Operands, AnUnknownOpcodeKeepsEverythingFromItsOperandsUpAlive) {
-  const Syntax syntax = parse_instruction("NEWMMA R8, R4");
-  const Access access = register_access(syntax, look_up_opcode(syntax.opcode), {90});
+  const Instruction native = parse("NEWMMA R8, R4");
+  const Access access = register_access(native, {90});
   EXPECT_EQ(access.reads, general.range(4, 251));
   EXPECT_TRUE(access.overwrites.none());
 }

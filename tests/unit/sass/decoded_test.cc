@@ -2,32 +2,26 @@
 #include <gtest/gtest.h>
 
 #include "base/text.h"
-#include "sass/hazards.h"
+#include "target/nvidia/sass/hazards.h"
 #include "unit/inputs.h"
 
 namespace warpsight::sass {
 namespace {
 
-// From text alone, with no scoreboards. Each branch leads to the last instruction.
-Program program_of(const std::vector<std::string>& lines, Buffer& code) {
-  const device::Arch arch{90};
-  for (size_t index = 0; index < lines.size(); ++index) {
-    Word word = Word().set(field::read_scoreboard, no_scoreboard).set(field::write_scoreboard, no_scoreboard);
-    const int64_t to_last = std::ssize(lines) - 2 - static_cast<int64_t>(index);
-    if (contains(lines[index], "BRA"))
-      word = with_distance(word.set(field::opcode, 0x947), arch, to_last * binary::instruction_bytes);
-    append(code, bytes_of(word));
-  }
-  binary::KernelCode kernel;
-  kernel.arch = arch;
-  kernel.parts.emplace_back().bytes = code;
-  return decode(std::move(kernel), {Disassembly{lines}});
+// From text alone, with no scoreboards.
+Program program_of(const std::vector<std::string>& texts) {
+  std::vector<ListedLine> lines;
+  lines.reserve(texts.size());
+  for (const std::string& text : texts) lines.push_back({text});
+  Program program = decode_listing({.arch = {90}}, std::move(lines));
+  for (Detail& one : program.details)
+    one.word.set(field::read_scoreboard, no_scoreboard).set(field::write_scoreboard, no_scoreboard);
+  return program;
 }
 
 TEST(Hazards, AccumulatorsAreTakenFromTheFenceOn) {
-  Buffer code;
   const Program program =
-      program_of({"NOP", "WARPGROUP.ARRIVE", "NOP", "HGMMA.64x8x16.F32 R24, gdesc[UR4], RZ, !UPT", "EXIT"}, code);
+      program_of({"NOP", "WARPGROUP.ARRIVE", "NOP", "HGMMA.64x8x16.F32 R24, gdesc[UR4], RZ, !UPT", "EXIT"});
   const std::vector<Hazards> hazards = RegisterAnalysis(program).hazards_in(0);
   EXPECT_TRUE(hazards[1].unguarded().none());
   EXPECT_EQ(hazards[2].unguarded(), general.range(24, 4));
@@ -47,12 +41,10 @@ TEST(Disassembler, AnInstructionThatIsNotShownCostsOnlyItsOwnKernel) {
 }
 
 TEST(Uniformity, AParameterStaysUniformAfterTheWarpHasParted) {
-  Buffer code;
   const Program program =
-      program_of({"S2R R0, SR_TID.X", "ISETP.GT.AND P0, PT, R0, 0x3, PT", "@P0 BRA 0x0", "LDC R2, c[0x0][0x210]",
-                  "LDG.E R3, desc[UR4][RZ.64]", "@P0 BRA 0x0", "ISETP.GT.AND P1, PT, R2, 0x3, PT", "@P1 BRA 0x0",
-                  "ISETP.GT.AND P1, PT, R3, 0x3, PT", "@P1 BRA 0x0", "EXIT"},
-                 code);
+      program_of({"S2R R0, SR_TID.X", "ISETP.GT.AND P0, PT, R0, 0x3, PT", "@P0 BRA 0xa0", "LDC R2, c[0x0][0x210]",
+                  "LDG.E R3, desc[UR4][RZ.64]", "@P0 BRA 0xa0", "ISETP.GT.AND P1, PT, R2, 0x3, PT", "@P1 BRA 0xa0",
+                  "ISETP.GT.AND P1, PT, R3, 0x3, PT", "@P1 BRA 0xa0", "EXIT"});
   EXPECT_FALSE(program.instructions[2].uniform);
   EXPECT_TRUE(program.instructions[7].uniform);
   EXPECT_FALSE(program.instructions[9].uniform);

@@ -1,4 +1,4 @@
-#include "sass/early_start.h"
+#include "target/nvidia/sass/early_start.h"
 
 #include <gtest/gtest.h>
 

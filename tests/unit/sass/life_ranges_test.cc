@@ -4,17 +4,17 @@
 #include "base/parallel.h"
 #include "base/subprocess.h"
 #include "base/text.h"
-#include "flow/liveness.h"
-#include "sass/syntax.h"
+#include "ir/liveness.h"
+#include "target/nvidia/sass/instruction.h"
 #include "unit/inputs.h"
 
 namespace warpsight::test {
 namespace {
 
 struct Marks {
-  flow::RegisterSet reads;
-  flow::RegisterSet writes;
-  flow::RegisterSet live_through;
+  ir::RegisterSet reads;
+  ir::RegisterSet writes;
+  ir::RegisterSet live_through;
 };
 
 // nvdisasm draws a column for each register, headed by the digits of its number, one above the other.
@@ -73,28 +73,27 @@ class LifeRangeTable {
 using Faults = std::map<std::string, std::string>;
 
 void compare_kernel(const sass::Program& program, const std::vector<Marks>& marks, Faults& faults) {
-  const std::vector<flow::RegisterSet> live = flow::live_registers(program.instructions, program.graph);
+  const std::vector<ir::RegisterSet> live = ir::live_registers(program.instructions, program.graph);
   // nvdisasm assumes a calling convention at calls, where we follow the callee itself.
   const bool has_calls =
       std::ranges::any_of(program.instructions, [](auto& one) { return contains(one.text, "CALL"); });
-  const flow::RegisterSet stack_pointer = sass::general.range(sass::stack_pointer, 1);
+  const ir::RegisterSet stack_pointer = sass::general.range(sass::stack_pointer, 1);
   for (size_t index = 0; index < std::min(marks.size(), program.instructions.size()); ++index) {
-    const flow::Instruction& ours = program.instructions[index];
+    const ir::Instruction& ours = program.instructions[index];
     if (!program.graph.blocks[program.graph.block_of[index]].reachable || contains(ours.text, "CALL") ||
         contains(ours.text, "RET"))
       continue;
-    const auto expect_none = [&](const flow::RegisterSet& registers, std::string_view fault) {
+    const auto expect_none = [&](const ir::RegisterSet& registers, std::string_view fault) {
       if (registers.none()) return;
-      faults[fmt::format("{} {} {}", program.code.arch.name(), sass::parse_instruction(ours.text).opcode, fault)] =
-          ours.text;
+      faults[fmt::format("{} {} {}", program.code.arch.name(), sass::opcode_text(ours.text), fault)] = ours.text;
     };
     // A write that may not happen shows as a read too, and sm_80 does not print the descriptors of its accesses.
-    const flow::RegisterSet unprinted = program.code.arch.sm / 10 == 8 ? sass::uniform.all() : flow::RegisterSet();
+    const ir::RegisterSet unprinted = program.code.arch.sm / 10 == 8 ? sass::uniform.all() : ir::RegisterSet();
     expect_none(marks[index].reads & ~ours.reads & ~(ours.writes & ~ours.overwrites) & ~unprinted & ~stack_pointer,
                 "misses a read");
     // nvdisasm marks LDGSTS's condition as written. It shows neither R2P's results nor uniform registers past UR62.
-    const flow::RegisterSet condition = contains(ours.text, "LDGSTS") ? sass::predicates.all() : flow::RegisterSet();
-    const flow::RegisterSet unshown = contains(ours.text, "R2P") ? sass::predicates.all() : sass::uniform.range(63, 17);
+    const ir::RegisterSet condition = contains(ours.text, "LDGSTS") ? sass::predicates.all() : ir::RegisterSet();
+    const ir::RegisterSet unshown = contains(ours.text, "R2P") ? sass::predicates.all() : sass::uniform.range(63, 17);
     expect_none(marks[index].writes & ~ours.writes & ~condition, "misses a write");
     expect_none(ours.overwrites & ~marks[index].writes & ~unshown, "claims a write");
     if (!has_calls)

@@ -1,13 +1,13 @@
 // Random kernels and their twins are run by a small interpreter, which keeps its own count of each block.
-#include "spirv/twin.h"
+#include "target/spirv/twin.h"
 
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
 #include "base/files.h"
 #include "base/subprocess.h"
-#include "spirv/editor.h"
-#include "spirv/listing.h"
+#include "profile/load/spirv_listing.h"
+#include "target/spirv/editor.h"
 
 namespace warpsight::spirv::twin_test {
 
@@ -176,7 +176,7 @@ RC_GTEST_PROP(SpirvTwin, DamageIsAnErrorOrHarmless, ()) {
     const Kernel kernel({std::make_shared<Module>(bytes)}, "k");
     profile::Kernel listed;
     add_listing(kernel, listed);
-    RC_ASSERT(listed.instructions.size() == kernel.steps.size());
+    RC_ASSERT(listed.listing.instructions.size() == kernel.steps.size());
     const Module twin(make_twin(kernel, {}).at(0));
     RC_ASSERT(twin.entry_point(twin_name) != nullptr);
   } catch (const Error& error) {

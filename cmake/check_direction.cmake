@@ -1,0 +1,13 @@
+# Fails if a file includes one from a later stage. Run from src/, with STAGES in their order.
+set(later ${STAGES})
+foreach(stage IN LISTS STAGES)
+  list(POP_FRONT later)
+  list(JOIN later "|" forbidden)
+  file(GLOB_RECURSE files ${stage}/*.cc ${stage}/*.h)
+  foreach(file IN LISTS files)
+    file(STRINGS "${file}" found REGEX "^#include \"(${forbidden})/")
+    if(found)
+      message(SEND_ERROR "${file} uses a later stage than ${stage}: ${found}")
+    endif()
+  endforeach()
+endforeach()

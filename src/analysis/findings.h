@@ -1,0 +1,16 @@
+// From the rules' claims to a kernel's findings: weighed, placed in the source, and ranked.
+#pragma once
+
+#include "analysis/claim.h"
+
+namespace warpsight::analysis {
+
+std::span<const Rule> rule_table();
+
+// The most valuable first.
+std::vector<profile::Finding> find_faults(const Analysis& analysis, const std::vector<std::string>& rules,
+                                          const profile::UserCode& user_code);
+std::vector<profile::Finding> find_faults(const Listing& listing, const std::vector<std::string>& rules,
+                                          const profile::UserCode& user_code);
+
+}  // namespace warpsight::analysis

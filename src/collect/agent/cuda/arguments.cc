@@ -1,0 +1,85 @@
+#include "collect/agent/cuda/arguments.h"
+
+#include <cstring>
+
+#include "collect/agent/cuda/cuda_api.h"
+
+namespace warpsight::agent {
+namespace {
+
+// The GPU's addresses are above the first. Past the second is where Linux maps the host's memory, and pointers to
+// that come along in the arguments of frameworks, though no kernel follows them.
+constexpr uint64_t lowest_address = uint64_t{1} << 32;
+constexpr uint64_t lowest_host_address = uint64_t{0x55} << 40;
+constexpr uint64_t end_of_addresses = uint64_t{1} << 47;
+
+bool is_address(uint64_t value) {
+  if (value >= end_of_addresses) return false;
+  unsigned kind = 0;
+  return value >= lowest_host_address ||
+         Driver::get().pointer_attribute(&kind, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, value) == CUDA_SUCCESS;
+}
+
+}  // namespace
+
+uint64_t slot_of(const wire::Blob& arguments, size_t slot) {
+  const size_t first = slot * ArgumentReader::slot_bytes;
+  uint64_t value = 0;
+  if (first < arguments.size())
+    std::memcpy(&value, &arguments[first], std::min(sizeof value, arguments.size() - first));
+  return value;
+}
+
+ArgumentReader::ArgumentReader(const wire::FunctionKnown& known)
+    : is_known_(known.has_parameters),
+      places_(known.parameters),
+      bytes_(places_.empty() ? 0 : places_.back()[0] + places_.back()[1]),
+      slots_((bytes_ + slot_bytes - 1) / slot_bytes),
+      steering_(bytes_, 0xff) {}
+
+bool ArgumentReader::read(void** parameters, void** extra, wire::Blob& arguments) const {
+  arguments.assign(bytes_, 0);
+  if (!is_known_ || bytes_ == 0) return is_known_;
+  if (parameters != nullptr) {
+    for (const auto& [offset, size] : places_) {
+      if (*parameters == nullptr) return false;
+      std::memcpy(&arguments[offset], *parameters++, size);
+    }
+    return true;
+  }
+  const void* buffer = nullptr;
+  const size_t* size = nullptr;
+  for (; extra != nullptr && *extra != CU_LAUNCH_PARAM_END; extra += 2) {
+    const auto key = reinterpret_cast<uintptr_t>(extra[0]);
+    if (key == CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT) buffer = extra[1];
+    if (key == CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT) size = static_cast<const size_t*>(extra[1]);
+  }
+  if (buffer == nullptr || size == nullptr) return false;
+  std::memcpy(arguments.data(), buffer, std::min(*size, bytes_));
+  return true;
+}
+
+void ArgumentReader::find_pointers(const wire::Blob& arguments) {
+  for (size_t slot = 0; slot < slots_.size(); ++slot) {
+    if (slots_[slot] != Slot::unknown || slot_of(steering_, slot) == 0) continue;
+    if (const uint64_t value = slot_of(arguments, slot); value >= lowest_address)
+      slots_[slot] = is_address(value) ? Slot::pointer : Slot::scalar;
+  }
+}
+
+// Of a pointer, kernels test whether it is null, and whether it is aligned for their widest loads.
+uint64_t ArgumentReader::hash_of_scalars(const wire::Blob& arguments) const {
+  constexpr uint64_t widest_load = 16;
+  uint64_t hash = 0;
+  for (size_t slot = 0; slot < slots_.size(); ++slot) {
+    const uint64_t mask = slot_of(steering_, slot);
+    if (mask == 0) continue;
+    uint64_t value = slot_of(arguments, slot);
+    value =
+        slots_[slot] == Slot::pointer && value >= lowest_address ? lowest_address | value % widest_load : value & mask;
+    hash = (hash ^ hash >> 31 ^ value) * 0x9e3779b97f4a7c15 + 1;
+  }
+  return hash;
+}
+
+}  // namespace warpsight::agent

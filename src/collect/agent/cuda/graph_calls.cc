@@ -1,0 +1,117 @@
+#include "collect/agent/cuda/graph_calls.h"
+
+namespace warpsight::agent {
+namespace {
+
+// The first arguments, which all calls of a kind have in common.
+struct Instantiation {
+  CUgraphExec* executable;
+  CUgraph graph;
+};
+struct Update {
+  CUgraphExec executable;
+  CUgraph graph;
+};
+struct NodeChange {
+  CUgraphExec executable;
+  CUgraphNode node;
+  const void* value;
+};
+
+bool concerns_executables(std::string_view name) {
+  return (name.starts_with("cuGraphExec") && !name.starts_with("cuGraphExecGet")) ||
+         name.starts_with("cuGraphInstantiate") || name.starts_with("cuGraphLaunch") ||
+         name.starts_with("cuGraphNodeSetEnabled");
+}
+
+}  // namespace
+
+GraphCalls::GraphCalls(const Cupti& cupti, Functions& functions, LaunchLog& launch_log, Window& window,
+                       StallSampler& sampler, LaunchGate& gate, Contexts& contexts)
+    : functions_(functions),
+      launch_log_(launch_log),
+      window_(window),
+      sampler_(sampler),
+      gate_(gate),
+      contexts_(contexts),
+      names_(cupti.calls_named(concerns_executables)) {}
+
+std::shared_ptr<Graph> GraphCalls::graph_of(CUgraphExec executable) {
+  const std::lock_guard hold(mutex_);
+  std::shared_ptr<Graph>& graph = graphs_[executable];
+  if (!graph) graph = std::make_shared<Graph>(functions_);
+  return graph;
+}
+
+void GraphCalls::on_call(const std::string& name, const CUpti_CallbackData& call, bool measuring) {
+  if (name.starts_with("cuGraphLaunch")) return on_launch(call, name.ends_with("_ptsz"), measuring);
+  if (!measuring) return;
+  if (name == "cuGraphExecDestroy") {
+    if (call.callbackSite != CUPTI_API_ENTER) return;
+    CUgraphExec executable = arguments_as<CUgraphExec>(call.functionParams);
+    graph_of(executable)->release();
+    const std::lock_guard hold(mutex_);
+    graphs_.erase(executable);
+  } else if (call.callbackSite == CUPTI_API_EXIT && succeeded(call)) {
+    on_change(name, call.functionParams, call.context);
+  }
+}
+
+void GraphCalls::on_change(const std::string& name, const void* arguments, CUcontext context) {
+  if (name.starts_with("cuGraphInstantiate")) {
+    const Instantiation call = arguments_as<Instantiation>(arguments);
+    {
+      // One that had this handle went with its context, and so did all that was held for it.
+      const std::lock_guard hold(mutex_);
+      graphs_.erase(*call.executable);
+    }
+    const std::shared_ptr<Graph> graph = graph_of(*call.executable);
+    graph->follow([&](auto& shadow) { shadow.emplace(call.graph, *call.executable); });
+    return graph->read_for_echoes(call.graph, context);
+  }
+  graph_of(arguments_as<CUgraphExec>(arguments))->follow([&](std::optional<ShadowGraph>& shadow) {
+    if (!shadow) return;
+    if (name.starts_with("cuGraphExecUpdate")) {
+      // They stay disabled, and nothing tells which of the new graph's nodes they are.
+      if (shadow->has_disabled_nodes()) throw std::runtime_error("it was updated while a node was disabled");
+      shadow.emplace(arguments_as<Update>(arguments).graph, arguments_as<Update>(arguments).executable);
+    } else if (name == "cuGraphNodeSetEnabled") {
+      const auto& call = arguments_as<cuGraphNodeSetEnabled_params>(arguments);
+      shadow->set_enabled(call.hNode, call.isEnabled != 0);
+    } else if (name.find("NodeSet") != std::string::npos && name.starts_with("cuGraphExec")) {
+      shadow->repeat_change(name, arguments_as<NodeChange>(arguments).node, arguments_as<NodeChange>(arguments).value);
+    } else {
+      throw std::runtime_error("cannot follow " + name);
+    }
+  });
+}
+
+void GraphCalls::on_launch(const CUpti_CallbackData& call, bool per_thread, bool measuring) {
+  static thread_local Graph* replaying = nullptr;
+  auto& [executable, given_stream] = arguments_as<cuGraphLaunch_params>(call.functionParams);
+  CUstream stream = per_thread && given_stream == nullptr ? CU_STREAM_PER_THREAD : given_stream;
+  if (call.callbackSite == CUPTI_API_EXIT) {
+    if (replaying == nullptr) return;
+    gate_.leave();
+    if (!succeeded(call)) launch_log_.withdraw(call.correlationId);
+    return std::exchange(replaying, nullptr)->end_replay(stream, succeeded(call));
+  }
+  const auto [context, multiprocessors] = measuring ? contexts_.of(stream, call.context) : Contexts::Place();
+  if (context == nullptr) return;
+  const std::shared_ptr<Graph> graph = graph_of(executable);
+  const bool in_window = window_.admits_now(graph->seen_by_window, graph->has_chosen_kernel());
+  CUgraphExec with_twins = graph->begin_replay(context, stream, in_window);
+  const bool sampled =
+      sampler_.before_launch(context, in_window && graph->has_chosen_kernel() ? &graph->sampled_launches : nullptr);
+  gate_.enter();
+  replaying = graph.get();
+  if (with_twins != nullptr) executable = with_twins;
+  launch_log_.announce_replay(call.correlationId, graph->kernels(),
+                              {.probed = with_twins != nullptr,
+                               .in_window = in_window,
+                               .sampled = sampled,
+                               .context = context,
+                               .kind = {.multiprocessors = multiprocessors}});
+}
+
+}  // namespace warpsight::agent

@@ -1,0 +1,39 @@
+// Follows the driver's calls on executable graphs.
+#pragma once
+
+#include "collect/agent/common/window.h"
+#include "collect/agent/cuda/contexts.h"
+#include "collect/agent/cuda/graph.h"
+#include "collect/agent/cuda/stall_sampler.h"
+
+namespace warpsight::agent {
+
+class GraphCalls {
+ public:
+  GraphCalls(const Cupti& cupti, Functions& functions, LaunchLog& launch_log, Window& window, StallSampler& sampler,
+             LaunchGate& gate, Contexts& contexts);
+
+  const std::map<CUpti_CallbackId, std::string>& names() const { return names_; }
+  // With `measuring` false no launch is announced or probed.
+  void on_call(const std::string& name, const CUpti_CallbackData& call, bool measuring);
+  bool next_replay_may_take_memory(CUgraphExec executable) {
+    return graph_of(executable)->next_replay_may_take_memory();
+  }
+
+ private:
+  std::shared_ptr<Graph> graph_of(CUgraphExec executable);
+  void on_launch(const CUpti_CallbackData& call, bool per_thread, bool measuring);
+  void on_change(const std::string& name, const void* arguments, CUcontext context);
+
+  Functions& functions_;
+  LaunchLog& launch_log_;
+  Window& window_;
+  StallSampler& sampler_;
+  LaunchGate& gate_;
+  Contexts& contexts_;
+  std::map<CUpti_CallbackId, std::string> names_;
+  std::mutex mutex_;
+  std::map<CUgraphExec, std::shared_ptr<Graph>> graphs_;
+};
+
+}  // namespace warpsight::agent

@@ -1,0 +1,66 @@
+#include "collect/agent/cuda/prober.h"
+
+#include <bit>
+
+namespace warpsight::agent {
+namespace {
+
+// For so many launches of a kernel that only a twin can count, each choice knows the times of all that have ended.
+constexpr uint64_t launches_followed_closely = 256;
+
+}  // namespace
+
+Prober::Choice Prober::swap_in(const std::shared_ptr<Function>& function, Functions::Probed launch,
+                               Handling& handling) {
+  launch.times_put_away = function->times_put_away;
+  CUfunction twin = functions_.twin_of(function);
+  if (twin == nullptr || !functions_.begin_probed_launch(*function, launch)) return {};
+  handling.kind.reading = launch.reading;
+  return {twin, function};
+}
+
+Prober::Choice Prober::spare(const std::shared_ptr<Function>& function, const Functions::Probed& launch,
+                             Schedule::Need need, Handling& handling) {
+  if (!need.is_new) {
+    const bool may_wait = need.may_be_probed && std::has_single_bit(function->schedule->launches());
+    functions_.describe(*function, may_wait ? TwinSupply::Wait::if_it_holds_time : TwinSupply::Wait::never);
+  }
+  const Echoing echoing = function->echoing;
+  if (launch.series->has_arguments && echoing != Echoing::never) {
+    if (echoing == Echoing::at_any_time) return {};
+    if (echoing == Echoing::unknown || finds_data_unchanged(function->description.echo, launch.arguments))
+      return {.offer = Echoes::Offer{function, launch.series, launch.arguments, need.may_be_probed || need.has_none}};
+  }
+  return need.may_be_probed && function->is_described() ? swap_in(function, launch, handling) : Choice();
+}
+
+Prober::Choice Prober::choose(const std::shared_ptr<Function>& function, const LaunchCall& launch, Handling& handling) {
+  static thread_local wire::Blob arguments;
+  Schedule& schedule = *function->schedule;
+  handling.schedule = function->schedule;
+  handling.series = Functions::series_of(*function, launch.shape, launch.parameters, launch.extra, arguments);
+  if (has_new_times_ && function->is_described() && function->echoing != Echoing::at_any_time &&
+      schedule.launches() < launches_followed_closely && has_new_times_.exchange(false))
+    cupti_.flush_activity(0);
+  const Schedule::Need need = schedule.on_launch(*handling.series);
+  Functions::Probed probed{handling.series, arguments, launch.stream};
+  if (probing_ == wire::Probing::sparing) {
+    echoes_.before_launch(handling.series.get(), need.is_new);
+    return need.wants_counts && function->is_wanted ? spare(function, probed, need, handling) : Choice();
+  }
+  const bool always = probing_ == wire::Probing::always;
+  // If both are due, the counts have the next launch.
+  if (const std::shared_ptr<Function>& timed = function->for_timelines; timed && timed->is_wanted) {
+    const std::shared_ptr<Series> series = timed->schedule->series_of(launch.shape, 0, nullptr);
+    if (timed->schedule->on_launch(*series).is_due_eagerly() || always) {
+      if (Choice choice = swap_in(timed, {series, arguments, launch.stream, false}, handling); choice.twin != nullptr) {
+        handling.schedule = nullptr;
+        return choice;
+      }
+    }
+  }
+  probed.is_apart = need.is_due_eagerly();
+  return function->is_wanted && (always || probed.is_apart) ? swap_in(function, probed, handling) : Choice();
+}
+
+}  // namespace warpsight::agent

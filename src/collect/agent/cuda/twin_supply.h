@@ -1,0 +1,35 @@
+// Gets twins from the recorder, which makes them while the program runs, and decides which are worth a wait.
+#pragma once
+
+#include "collect/agent/common/link.h"
+#include "collect/agent/cuda/function.h"
+
+namespace warpsight::agent {
+
+class TwinSupply {
+ public:
+  enum class Wait : uint8_t { never, if_it_holds_time, always };
+
+  TwinSupply(Link& link, const Cupti& cupti, const wire::Settings& settings);
+
+  // Whether the function now has its description. Under its lock.
+  bool describe(Function& function, Wait wait);
+  bool describe_within(Function& function, std::chrono::milliseconds patience);
+
+  void add_gpu_time(uint64_t ns) { gpu_ns_ += ns; }
+  // Of the time of all launches so far.
+  double share_of(uint64_t ns) const;
+
+ private:
+  bool spend_on(Function& function, std::atomic<int64_t>& budget_ms);
+
+  Link& link_;
+  const Cupti& cupti_;
+  bool allows_echoes_;
+  std::atomic<int64_t> budget_ms_;
+  // The first kernels of a program each hold much of the time so far, and must not use up what a later one needs.
+  std::atomic<int64_t> budget_for_minor_ones_ms_;
+  std::atomic<uint64_t> gpu_ns_ = 0;
+};
+
+}  // namespace warpsight::agent

@@ -1,0 +1,259 @@
+#include "collect/session/twin_maker.h"
+
+#include "base/parallel.h"
+#include "collect/measure/counters/replays.h"
+#include "profile/load/kernels.h"
+#include "target/nvidia/binary/containers.h"
+#include "target/nvidia/rewrite/echo.h"
+#include "target/nvidia/rewrite/twin_module.h"
+
+namespace warpsight::session {
+namespace {
+
+// nvdisasm reads about this much in the time that it takes to start.
+constexpr size_t small_module_bytes = size_t{40'000} * binary::instruction_bytes;
+
+// A program's own kernels get their twins before its first launch, if that takes about a second.
+constexpr size_t most_prepared_bytes = size_t{16} << 20;
+constexpr size_t most_prepared_twins = 200;
+constexpr std::chrono::seconds longest_preparation{1};
+
+constexpr const char* no_room_for_samples =
+    "other kernels' samples had taken the GPU memory that is set aside for them";
+
+// Those of a program's own file that one of these GPUs runs as they are.
+std::vector<std::shared_ptr<const binary::Cubin>> small_cubins_in(const Path& program,
+                                                                  const std::set<uint32_t>& architectures) {
+  const MappedFile file(program);
+  std::vector<std::shared_ptr<const binary::Cubin>> cubins;
+  size_t bytes = 0;
+  for (const binary::Module& module : binary::find_modules(file.bytes())) {
+    const auto runs_it = [&](uint32_t sm) { return module.arch->sm / 10 == sm / 10 && module.arch->sm <= sm; };
+    if (module.kind != binary::Module::Kind::cubin || !module.arch || std::ranges::none_of(architectures, runs_it))
+      continue;
+    bytes += std::max<size_t>(module.unpacked_size, module.stored.size());
+    if (bytes > most_prepared_bytes) return {};
+    cubins.push_back(std::make_shared<const binary::Cubin>(module.unpack()));
+  }
+  return cubins;
+}
+
+wire::EchoPlan describe_echo(const rewrite::EchoPlan& plan, const Buffer& image, const rewrite::RewrittenKernel& twin) {
+  static_assert(rewrite::module_variables == wire::EchoPlan::module_variables);
+  wire::EchoPlan echo{{},
+                      plan.needs_memory,
+                      {plan.steering_reads.begin(), plan.steering_reads.end()},
+                      {plan.writes.begin(), plan.writes.end()}};
+  if (plan.why_not.empty()) echo.image = rewrite::silence(image, twin, plan.silenced);
+  for (const bool steers : plan.steering_arguments) echo.steering_arguments.push_back(steers ? 0xff : 0);
+  return echo;
+}
+
+wire::Patch to_patch(const rewrite::Binding& binding) {
+  using Part = rewrite::Binding::Part;
+  return {binding.symbol, binding.addend, binding.image_offset,
+          static_cast<uint8_t>(binding.part == Part::high_half ? 32 : 0),
+          static_cast<uint8_t>(binding.part == Part::whole ? sizeof(uint64_t) : sizeof(uint32_t))};
+}
+
+struct ToolPlans {
+  std::set<rewrite::Probe> probes;
+  std::vector<profile::Mark> marks;
+};
+
+// What needs source lines: `marks`, and users' tools.
+ToolPlans plan_tools(const measure::UserTools& user_tools, std::span<const measure::MarkRequest> marks,
+                     const binary::Cubin& cubin, const sass::Program& program) {
+  if (user_tools.empty() && marks.empty()) return {};
+  profile::Kernel kernel = load::describe_kernel(cubin, program.code.parts.front().function, cubin.arch());
+  load::add_listing(program, cubin, kernel);
+  const measure::KernelView view(program, kernel,
+                                 user_tools.empty() ? profile::UserCode() : user_tools.front()->user_code());
+  ToolPlans plans;
+  if (!marks.empty()) plans.marks = measure::find_marks(view, marks);
+  for (const auto& tool : user_tools) {
+    for (const rewrite::Probe& probe : tool->plan(view, program)) {
+      if (probe.records_times()) {
+        plans.marks.push_back({tool->label(), program.instructions[probe.instruction].offset});
+      } else {
+        plans.probes.insert(probe);
+      }
+    }
+  }
+  return plans;
+}
+
+}  // namespace
+
+TwinMaker::TwinMaker(sass::Disassembler disassembler, TwinOptions options)
+    : disassembler_(std::move(disassembler)),
+      options_(std::move(options)),
+      workers_(std::max<size_t>(usable_cores(), 2)) {
+  disassembler_.start_ahead();
+  for (std::jthread& worker : workers_) worker = std::jthread([this](const std::stop_token& stop) { work(stop); });
+}
+
+std::shared_ptr<TwinMaker::Job> TwinMaker::start(std::shared_ptr<const binary::Cubin> cubin,
+                                                 const binary::Function& function, Purpose purpose) {
+  const std::lock_guard hold(mutex_);
+  for (const auto& [program, jobs] : prepared_) {
+    for (const std::shared_ptr<Job>& job : jobs) {
+      if (job->purpose == purpose && job->function.name == function.name &&
+          std::ranges::equal(job->cubin->elf().image(), cubin->elf().image()))
+        return job;
+    }
+  }
+  has_work_.notify_one();
+  return queue_.emplace_back(new Job{std::move(cubin), function, purpose});
+}
+
+void TwinMaker::hurry(const std::shared_ptr<Job>& job) {
+  const std::lock_guard hold(mutex_);
+  if (std::erase(queue_, job) != 0) queue_.push_front(job);
+}
+
+void TwinMaker::prepare(const Path& program, const std::set<uint32_t>& architectures,
+                        const profile::KernelFilter& filter) {
+  std::unique_lock hold(mutex_);
+  const auto [entry, is_new] = prepared_.try_emplace(program);
+  hold.unlock();
+  std::vector<std::shared_ptr<Job>> jobs;
+  try {
+    std::map<device::Arch, std::vector<Bytes>> code;
+    for (const auto& cubin : is_new ? small_cubins_in(program, architectures) : decltype(small_cubins_in({}, {}))()) {
+      for (const binary::Function& function : cubin->functions()) {
+        code[cubin->arch()].push_back(cubin->code(function));
+        if (function.is_kernel && filter.may_accept(function.name, ""))
+          jobs.emplace_back(new Job{cubin, function, Purpose::counts_and_addresses});
+      }
+    }
+    if (!jobs.empty()) {
+      for (const auto& [arch, pieces] : code) disassembler_.disassemble(arch, pieces);
+    }
+  } catch (const Error&) {
+    // An interpreter has no GPU code, and whatever else is wrong shows again when a twin is asked for.
+    return;
+  }
+  if (jobs.size() > most_prepared_twins) return;
+  hold.lock();
+  std::ranges::copy(jobs, std::back_inserter(queue_));
+  std::ranges::copy(jobs, std::back_inserter(entry->second));
+  hold.unlock();
+  has_work_.notify_all();
+  const auto deadline = std::chrono::steady_clock::now() + longest_preparation;
+  for (const std::shared_ptr<Job>& job : jobs) std::shared_future(job->result).wait_until(deadline);
+}
+
+void TwinMaker::stop() { stopped_ = true; }
+
+void TwinMaker::work(const std::stop_token& stop) {
+  for (std::unique_lock hold(mutex_); has_work_.wait(hold, stop, [this] { return !queue_.empty(); }); hold.lock()) {
+    const std::shared_ptr<Job> job = std::move(queue_.front());
+    queue_.pop_front();
+    hold.unlock();
+    MadeTwin made;
+    try {
+      if (!stopped_) disassemble_if_small(job->cubin);
+      if (!stopped_) made = make(*job->cubin, job->function, job->purpose);
+    } catch (const std::exception& error) {
+      made.refusal = error.what();
+    }
+    job->promise.set_value(std::move(made));
+  }
+}
+
+// A small module's other kernels are likely to be launched next, and will then be in the cache.
+void TwinMaker::disassemble_if_small(const std::shared_ptr<const binary::Cubin>& cubin) {
+  std::unique_lock hold(mutex_);
+  std::once_flag& is_done = disassembled_[cubin];
+  hold.unlock();
+  std::call_once(is_done, [&] {
+    std::vector<Bytes> pieces;
+    size_t bytes = 0;
+    for (const binary::Function& function : cubin->functions())
+      bytes += pieces.emplace_back(cubin->code(function)).size();
+    if (bytes <= small_module_bytes && pieces.size() > 1) disassembler_.disassemble(cubin->arch(), pieces);
+  });
+}
+
+MadeTwin TwinMaker::make(const binary::Cubin& cubin, const binary::Function& function, Purpose purpose) const {
+  const sass::Program program = sass::decode(binary::read_kernel_code(cubin, function), disassembler_);
+  if (purpose == Purpose::timelines) {
+    const std::vector<profile::Mark> marks = plan_tools(options_.tools, options_.marks, cubin, program).marks;
+    MadeTwin made = make_with(cubin, program, measure::plan_warps(program, marks));
+    for (const auto& [label, offset] : marks) made.probes.marks.push_back({label, offset});
+    made.twin.has_marks = !marks.empty();
+    return made;
+  }
+  ToolPlans plans = plan_tools(options_.tools, {}, cubin, program);
+  const bool has_room_for_samples = purpose == Purpose::counts_and_addresses;
+  std::string why_no_tool_probes;
+  if (!has_room_for_samples && std::erase_if(plans.probes, std::mem_fn(&rewrite::Probe::is_sampled)) != 0)
+    why_no_tool_probes = no_room_for_samples;
+  MadeTwin made;
+  try {
+    made = make_counting(cubin, program, has_room_for_samples, plans.probes);
+  } catch (const Error& error) {
+    if (plans.probes.empty()) throw;
+    why_no_tool_probes = error.what();
+    made = make_counting(cubin, program, has_room_for_samples, {});
+  }
+  made.probes.why_no_tool_probes = why_no_tool_probes;
+  return made;
+}
+
+MadeTwin TwinMaker::make_counting(const binary::Cubin& cubin, const sass::Program& program, bool has_room_for_samples,
+                                  const std::set<rewrite::Probe>& for_tools) const {
+  const measure::BuiltIns built_ins(program);
+  const std::vector<rewrite::Probe> for_counts = built_ins.plan_counts(options_.coverage);
+  const auto make_beside_counts = [&](const std::vector<rewrite::Probe>& for_memory) {
+    std::vector<rewrite::Probe> probes = for_counts;
+    std::ranges::copy(for_memory, std::back_inserter(probes));
+    std::ranges::set_difference(for_tools, for_memory, std::back_inserter(probes));
+    return make_with(cubin, program, probes);
+  };
+  std::string why_no_addresses = has_room_for_samples ? "" : no_room_for_samples;
+  try {
+    if (options_.samples_addresses && has_room_for_samples) return make_beside_counts(built_ins.plan_memory());
+  } catch (const Error& error) {
+    why_no_addresses = error.what();
+  }
+  MadeTwin made = make_beside_counts({});
+  made.probes.why_no_addresses = why_no_addresses;
+  return made;
+}
+
+MadeTwin TwinMaker::make_with(const binary::Cubin& cubin, const sass::Program& program,
+                              std::span<const rewrite::Probe> probes) const {
+  const binary::Function& function = program.code.parts.front().function;
+  const rewrite::RewrittenKernel kernel =
+      rewrite::rewrite_kernel(program, cubin.resources(function).registers, probes, options_.means);
+  rewrite::TwinModule module = rewrite::build_twin_module(cubin, program, kernel);
+  const rewrite::ResultLayout& layout = kernel.results;
+  MadeTwin made{{wire::Twin::State::ready,
+                 std::move(module.image),
+                 {},
+                 std::move(module.constants),
+                 rewrite::counter_symbol(function.name),
+                 static_cast<uint32_t>(layout.counter_bytes())},
+                {0, {}, layout.columns, layout.tables, layout.samples_per_table}};
+  std::ranges::transform(module.bindings, std::back_inserter(made.twin.patches), to_patch);
+  made.twin.communicates = is_of_a_communication_library(function.name) || may_communicate(program);
+  if (layout.records_times) return made;
+  const rewrite::EchoPlan echo = rewrite::plan_echo(cubin, program, probes);
+  made.twin.echo = describe_echo(echo, made.twin.image, kernel);
+  made.probes.why_no_echo = echo.why_not.empty() && echo.needs_memory
+                                ? "it may overwrite the data that steers it, or its twin came too late"
+                                : echo.why_not;
+  made.probes.misplaced_in_echoes.assign(echo.misplaced.begin(), echo.misplaced.end());
+  for (uint32_t index = 0; index < probes.size(); ++index) {
+    const auto& [instruction, kind, operand, after, test] = probes[index];
+    made.probes.probes.push_back({instruction, static_cast<uint32_t>(kind), operand, layout.place_of[index]});
+    if (probes[index].reads_register())
+      made.probes.readings.push_back(
+          {index, after ? 1U : 0U, static_cast<uint32_t>(test.comparison), test.mask, test.value});
+  }
+  return made;
+}
+
+}  // namespace warpsight::session

@@ -1,0 +1,78 @@
+// Makes twins, in the background and on all cores.
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <future>
+#include <thread>
+
+#include "collect/measure/built_in.h"
+#include "collect/measure/warps/warps.h"
+#include "collect/plugin/user_tool.h"
+#include "collect/wire/messages.h"
+#include "profile/selection.h"
+#include "target/nvidia/rewrite/rewrite.h"
+
+namespace warpsight::session {
+
+struct TwinOptions {
+  measure::Coverage coverage = measure::Coverage::fewest_probes;
+  rewrite::Means means = rewrite::Means::uniform_registers;
+  bool samples_addresses = false;
+  std::vector<measure::MarkRequest> marks;
+  measure::UserTools tools;
+};
+
+struct MadeTwin {
+  wire::Twin twin;
+  wire::Probes probes;
+  std::string refusal;
+};
+
+class TwinMaker {
+ public:
+  TwinMaker(sass::Disassembler disassembler, TwinOptions options);
+
+  enum class Purpose : uint8_t { counts, counts_and_addresses, timelines };
+
+  struct Job {
+    std::shared_ptr<const binary::Cubin> cubin;
+    binary::Function function;
+    Purpose purpose;
+    std::promise<MadeTwin> promise;
+    std::shared_future<MadeTwin> result = promise.get_future();
+  };
+
+  // The maker must outlive the result.
+  std::shared_ptr<Job> start(std::shared_ptr<const binary::Cubin> cubin, const binary::Function& function,
+                             Purpose purpose);
+  // For one that a program is waiting for.
+  void hurry(const std::shared_ptr<Job>& job);
+  // Makes the twins of the kernels in a program's own file that these GPUs run, if they are few, and waits a moment
+  // for them. `start` then finds them made.
+  void prepare(const Path& program, const std::set<uint32_t>& architectures, const profile::KernelFilter& filter);
+  // Twins that have not been begun are refused from now on.
+  void stop();
+
+ private:
+  void work(const std::stop_token& stop);
+  void disassemble_if_small(const std::shared_ptr<const binary::Cubin>& cubin);
+  MadeTwin make(const binary::Cubin& cubin, const binary::Function& function, Purpose purpose) const;
+  MadeTwin make_counting(const binary::Cubin& cubin, const sass::Program& program, bool has_room_for_samples,
+                         const std::set<rewrite::Probe>& for_tools) const;
+  MadeTwin make_with(const binary::Cubin& cubin, const sass::Program& program,
+                     std::span<const rewrite::Probe> probes) const;
+
+  sass::Disassembler disassembler_;
+  TwinOptions options_;
+  std::atomic<bool> stopped_ = false;
+
+  std::mutex mutex_;
+  std::condition_variable_any has_work_;
+  std::deque<std::shared_ptr<Job>> queue_;
+  std::map<Path, std::vector<std::shared_ptr<Job>>> prepared_;
+  std::map<std::shared_ptr<const binary::Cubin>, std::once_flag> disassembled_;
+  std::vector<std::jthread> workers_;
+};
+
+}  // namespace warpsight::session

@@ -1,0 +1,115 @@
+#include "formats/findings.h"
+
+#include <fmt/ranges.h>
+
+#include "base/text.h"
+
+namespace warpsight::formats {
+namespace {
+
+constexpr size_t warnings_in_brief = 5;
+constexpr size_t findings_for_each_shown_kernel = 3;
+
+bool has_warning(const profile::Kernel* kernel) {
+  return !kernel->advice->findings.empty() && kernel->advice->findings.front().severity == "warning";
+}
+
+std::string text_of_group(const FindingGroup& group, const SourceLines& sources) {
+  const profile::Finding& finding = group.finding;
+  const std::string_view evidence = finding.evidence == "static" ? "" : " (measured)";
+  std::vector<std::string> lines = {
+      fmt::format("  {}  {}  {}  {}", place_of(finding), finding.severity, finding.rule, gain_of(finding)),
+      fmt::format("    {}{}", finding.message, evidence)};
+  if (const std::string source = sources.text_at({finding.file, finding.line}); !source.empty())
+    lines.push_back(fmt::format("    {} |  {}", finding.line, source));
+  for (const std::string& remark :
+       {inlining_of(finding), others_of(group), finding.depends_on.empty() ? "" : "assumes " + finding.depends_on}) {
+    if (!remark.empty()) lines.push_back("    " + remark);
+  }
+  lines.push_back("    " + finding.fix);
+  std::string text;
+  for (const std::string& line : lines) text += printable(line.substr(0, line.find_last_not_of(' ') + 1)) + "\n";
+  return text;
+}
+
+}  // namespace
+
+std::vector<FindingGroup> group_findings(std::span<const profile::Kernel> kernels) {
+  std::vector<const profile::Kernel*> advised;
+  for (const profile::Kernel& kernel : kernels) {
+    if (kernel.advice) advised.push_back(&kernel);
+  }
+  if (!advised.empty() && !advised.front()->measured.launches) std::ranges::stable_partition(advised, has_warning);
+  std::vector<FindingGroup> groups;
+  std::map<std::tuple<std::string_view, std::string_view, uint32_t, std::string_view>, size_t> places;
+  for (const profile::Kernel* kernel : advised) {
+    for (const profile::Finding& finding : kernel->advice->findings) {
+      // Instances of one template have one fingerprint, which stands in for a missing line. A launch is a kernel's own.
+      const bool is_of_launch = finding.rule == "partial-wave" || finding.rule == "low-occupancy";
+      const std::string_view where = finding.file.empty() || is_of_launch ? finding.fingerprint : finding.file;
+      const auto [place, is_new] =
+          places.try_emplace({finding.rule, where, finding.line, finding.severity}, groups.size());
+      if (is_new) groups.push_back({finding, {}, kernel->origin});
+      std::vector<std::string>& names = groups[place->second].kernels;
+      if (names.empty() || names.back() != kernel->display_name) names.push_back(kernel->display_name);
+    }
+  }
+  return groups;
+}
+
+std::string place_of(const profile::Finding& finding) {
+  if (!finding.file.empty()) return short_place({finding.file, finding.line});
+  return fmt::format("{:#06x}", finding.offsets.empty() ? 0 : finding.offsets.front());
+}
+
+std::string gain_of(const profile::Finding& finding) {
+  if (!finding.estimated_speedup) return "";
+  const double gain = *finding.estimated_speedup;
+  if (gain < 1.02) return "little to gain here";
+  return fmt::format("about {:.{}f}x faster if fixed", gain, gain < 1.2 ? 2 : gain < 10 ? 1 : 0);
+}
+
+std::string inlining_of(const profile::Finding& finding) {
+  if (finding.inline_stack.size() < 2) return "";
+  std::vector<std::string> frames;
+  frames.reserve(finding.inline_stack.size());
+  for (const binary::SourceFrame& frame : finding.inline_stack)
+    frames.push_back(fmt::format("{} at {}", frame.function.substr(frame.function.rfind(':') + 1),
+                                 short_place({frame.file, frame.line})));
+  return fmt::format("in {}", fmt::join(frames, ", from "));
+}
+
+std::string others_of(const FindingGroup& group) {
+  if (group.kernels.size() < 2) return "";
+  return fmt::format("also in {}{}", group.kernels[1],
+                     group.kernels.size() == 2 ? "" : fmt::format(" and {} more", group.kernels.size() - 2));
+}
+
+std::string text_findings(const profile::Profile& profile, const View& view, const SourceLines& sources, bool brief) {
+  const std::vector<FindingGroup> groups = group_findings(profile.run ? view.kernels_of(profile) : profile.kernels);
+  const size_t most = brief ? warnings_in_brief : view.top ? findings_for_each_shown_kernel * *view.top : groups.size();
+  std::string text;
+  std::string_view heading;
+  size_t shown = 0;
+  for (const FindingGroup& group : groups) {
+    if (shown == most || (brief && group.finding.severity != "warning")) continue;
+    if (std::exchange(heading, group.kernels.front()) != group.kernels.front())
+      text += "\n" + printable(heading) + "\n";
+    text += text_of_group(group, sources);
+    ++shown;
+  }
+  const auto analysed =
+      std::ranges::count_if(profile.kernels, [](const profile::Kernel& kernel) { return kernel.advice.has_value(); });
+  if (analysed == 0 || (brief && shown == groups.size())) return text;
+  const size_t warnings =
+      std::ranges::count(groups, "warning", [](const FindingGroup& group) { return group.finding.severity; });
+  return text +
+         fmt::format(
+             "\n{} and {} in {}{}\n", counted(warnings, "warning"), counted(groups.size() - warnings, "note"),
+             counted(profile.run ? std::min<size_t>(analysed, view.kernels_of(profile).size()) : analysed, "kernel"),
+             shown == groups.size() || brief
+                 ? ""
+                 : fmt::format("; {} are shown, and --format markdown or json has all", shown));
+}
+
+}  // namespace warpsight::formats
