@@ -75,7 +75,7 @@ function(add_stage name)
   # A unity build has one unit for each of these, and one for the rest of each stage.
   set_target_properties(warpsight_${name} PROPERTIES UNITY_BUILD_MODE GROUP)
   foreach(source IN LISTS sources)
-    string(REGEX MATCH "/${name}/(.*/)?(sass|rewrite|load|session|facts|rules|compare|gpuscout|instcount|spirv|intel)/" found "${source}")
+    string(REGEX MATCH "/${name}/(.*/)?(sass|rewrite|load|session|facts|rules|program|compare|gpuscout|instcount|spirv|intel)/" found "${source}")
     set_source_files_properties("${source}" PROPERTIES UNITY_GROUP "${name}_${CMAKE_MATCH_2}")
   endforeach()
 endfunction()

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "analysis/findings.h"
+#include "analysis/program/program.h"
 #include "analysis/relevance.h"
 #include "analysis/rules/shared/patterns.h"
 #include "analysis/silence.h"
@@ -151,6 +152,7 @@ void advise(profile::Profile& profile, const Request& request) {
   note_impossible_rates(profile);
   weigh_against_program(profile);
   withhold_advice_on_libraries(profile, request.user_code, request.chosen_by_name);
+  explain_program(profile, request.rules, request.user_code);
   add_tool_findings(profile, request);
   drop_silenced_findings(profile);
 }

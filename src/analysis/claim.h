@@ -4,6 +4,7 @@
 #include "analysis/analysis.h"
 #include "analysis/facts/listing.h"
 #include "analysis/language.h"
+#include "analysis/program/claim.h"
 
 namespace warpsight::analysis {
 
@@ -56,6 +57,7 @@ struct Rule {
   std::string_view fires_on;
   Claims (*find)(const Analysis&) = nullptr;
   Claims (*find_in_listing)(const Listing&) = nullptr;
+  ProgramClaims (*find_in_program)(const Replay&) = nullptr;
   bool is_for_triton = true;  // false where Triton's compiler decides, and its user cannot
 };
 

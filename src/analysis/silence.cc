@@ -95,17 +95,18 @@ Silences read_silences(profile::Profile& profile) {
 
 void drop_silenced_findings(profile::Profile& profile) {
   const Silences silences = read_silences(profile);
+  const auto is_silenced = [&](const profile::Finding& finding) {
+    const auto is_silent_at = [&](const binary::SourceFrame& frame) {
+      const auto found = silences.find({frame.file, frame.line});
+      return found != silences.end() && (found->second.contains(std::string(any_rule)) ||
+                                         found->second.contains(as_rules_are_spelt(finding.rule)));
+    };
+    return is_silent_at({finding.file, finding.line}) || std::ranges::any_of(finding.inline_stack, is_silent_at);
+  };
   for (profile::Kernel& kernel : profile.kernels) {
-    if (silences.empty() || !kernel.advice) continue;
-    std::erase_if(kernel.advice->findings, [&](const profile::Finding& finding) {
-      const auto is_silenced = [&](const binary::SourceFrame& frame) {
-        const auto found = silences.find({frame.file, frame.line});
-        return found != silences.end() && (found->second.contains(std::string(any_rule)) ||
-                                           found->second.contains(as_rules_are_spelt(finding.rule)));
-      };
-      return is_silenced({finding.file, finding.line}) || std::ranges::any_of(finding.inline_stack, is_silenced);
-    });
+    if (kernel.advice) std::erase_if(kernel.advice->findings, is_silenced);
   }
+  if (profile.program) std::erase_if(profile.program->findings, is_silenced);
 }
 
 }  // namespace warpsight::analysis

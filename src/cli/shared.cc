@@ -21,6 +21,9 @@ formats::View make_view(std::string kind, const KernelOptions& kernels, const Sh
   if (show.by == "loop") view.by = formats::Grouping::loop;
   if (show.by == "line") view.by = formats::Grouping::line;
   if (show.by == "class") view.by = formats::Grouping::opcode_class;
+  if (show.by == "op") view.by = formats::Grouping::op;
+  if (show.by == "caller") view.by = formats::Grouping::caller;
+  if (show.by == "range") view.by = formats::Grouping::range;
   view.every_sm = show.by == "sm";
   if (show.by == "slice") view.by = formats::Grouping::slice;
   if (show.format == "csv" && view.instructions && !show.by.empty() && view.by != formats::Grouping::slice) {
@@ -77,6 +80,9 @@ void show_profile(profile::Profile profile, const formats::View& view, const Sho
   if (view.by == formats::Grouping::slice &&
       std::ranges::all_of(profile.kernels, [](auto& kernel) { return kernel.measured.slices.empty(); }))
     throw Error("--by slice needs a profile that was made with --per-launch or --per-sm");
+  if (view.groups_kernels() && !profile.run) throw Error("--by {} needs a profile", show.by);
+  if (view.groups_kernels() && view.by != formats::Grouping::range && profile.timeline.callers.empty())
+    throw Error("this profile has no callers; one from a newer 'warpsight profile' of a CUDA program does");
   if (view.lines) {
     std::erase_if(profile.kernels, [&](const profile::Kernel& kernel) {
       return std::ranges::none_of(kernel.listing.instructions,
@@ -87,7 +93,7 @@ void show_profile(profile::Profile profile, const formats::View& view, const Sho
                   profile.diagnostics.empty() ? "" : "; " + profile.diagnostics.back().message);
     }
   }
-  if (show.format == "perfetto" || show.format == "chrome") return show_trace(profile, show);
+  if (show.format == "perfetto" || show.format == "chrome") return show_trace(profile, view.user_code, show);
   if (show.format == "text") return write_output(show.output, formats::text_report(profile, view));
   if (show.format == "baseline")
     return write_output(show.output, compare::baseline_of(compare::variant_of(std::move(profile), view.user_code)));
@@ -98,7 +104,7 @@ void show_profile(profile::Profile profile, const formats::View& view, const Sho
   if (show.format == "gpuscout") return write_output(show.output, gpuscout::result_json(profile, view));
   if (show.format == "markdown") return write_output(show.output, formats::markdown_report(profile, view));
   if (show.format == "sarif") {
-    std::vector<formats::FindingGroup> groups = formats::group_findings(view.kernels_of(profile));
+    std::vector<formats::FindingGroup> groups = formats::all_findings(profile, view);
     const std::string program = formats::program_file(profile.run.value_or(profile::Run()).command);
     for (formats::FindingGroup& group : groups) {
       if (group.origin.empty()) group.origin = program;

@@ -2,6 +2,7 @@
 // A cell that was not measured is empty.
 #include "base/text.h"
 #include "formats/csv_cell.h"
+#include "formats/program.h"
 #include "formats/tool_figures.h"
 #include "formats/view.h"
 #include "target/nvidia/sass/instruction.h"
@@ -82,7 +83,7 @@ std::string header_of(const View& view) {
       return "loop,offset,parent,depth,file,line,timing_dependent,iteration_warps,iteration_lanes,instruction_count," +
              measures;
     case Grouping::line: return "file,line,instruction_count," + measures;
-    case Grouping::opcode_class: return "class,instruction_count," + measures;
+    default: return "class,instruction_count," + measures;
     case Grouping::slice: return (view.instructions ? "launch,sm,offset," : "launch,sm,") + counts;
     case Grouping::none: break;
   }
@@ -178,7 +179,7 @@ void add_rows(CsvWriter& csv, const Kernel& kernel, const View& view) {
     case Grouping::slice:
       for (const profile::Slice& slice : kernel.measured.slices) add_slice(csv, kernel, slice, view);
       return;
-    case Grouping::opcode_class:
+    default:
       for (const auto& [name, sum] : rollup.opcode_classes) {
         csv.row(kernel, name, sum);
         csv.extend(kernel, [name = name](auto& one) { return name_of(one.opcode_class) == name; });
@@ -189,6 +190,15 @@ void add_rows(CsvWriter& csv, const Kernel& kernel, const View& view) {
 }  // namespace
 
 std::string csv_report(const profile::Profile& profile, const View& view) {
+  if (view.groups_kernels()) {
+    CsvWriter csv{
+        fmt::format("{},file,line,function,launches,total_ns,kernel\n", view.by == Grouping::range ? "range" : "op"),
+        ToolCells({}, false)};
+    for (const auto& [name, frame, launches, total_ns, kernel] : time_groups(profile, view.by, view.user_code))
+      csv.row(name, frame.file, frame.line != 0 ? std::optional(frame.line) : std::nullopt, frame.function, launches,
+              total_ns, kernel == nullptr ? "" : kernel->display_name);
+    return std::move(csv.text);
+  }
   const ToolCells tools(view.by == Grouping::slice ? std::span<const Kernel>() : view.kernels_of(profile),
                         view.by == Grouping::none && !view.instructions);
   CsvWriter csv{fmt::format("id,kernel,arch,{}{}\n", header_of(view), tools.headings()), tools};

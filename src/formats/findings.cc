@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "base/text.h"
+#include "formats/program.h"
 
 namespace warpsight::formats {
 namespace {
@@ -57,9 +58,28 @@ std::vector<FindingGroup> group_findings(std::span<const profile::Kernel> kernel
   return groups;
 }
 
+std::vector<FindingGroup> all_findings(const profile::Profile& profile, const View& view) {
+  std::vector<FindingGroup> groups = group_findings(view.kernels_of(profile));
+  if (!profile.program) return groups;
+  auto place = program_comes_first(profile) ? groups.begin() : groups.end();
+  for (const profile::Finding& finding : profile.program->findings)
+    place = groups.insert(place, {finding, {"the program"}}) + 1;
+  return groups;
+}
+
+std::string text_program_findings(const profile::Program& program, const SourceLines& sources, bool brief) {
+  std::string text;
+  for (const profile::Finding& finding : program.findings) {
+    if (!brief || finding.severity == "warning") text += text_of_group({finding}, sources);
+  }
+  return text;
+}
+
 std::string place_of(const profile::Finding& finding) {
-  if (!finding.file.empty()) return short_place({finding.file, finding.line});
-  return fmt::format("{:#06x}", finding.offsets.empty() ? 0 : finding.offsets.front());
+  if (finding.offsets.empty() && finding.line == 0)
+    return finding.inline_stack.empty() ? "the program" : host_place(finding.inline_stack.front());
+  return !finding.file.empty() ? short_place({finding.file, finding.line})
+                               : fmt::format("{:#06x}", finding.offsets.front());
 }
 
 std::string gain_of(const profile::Finding& finding) {

@@ -15,6 +15,10 @@ struct FindingGroup {
 // In the order of the kernels or, where nothing was run, with the kernels that have warnings first.
 std::vector<FindingGroup> group_findings(std::span<const profile::Kernel> kernels);
 
+// Those of the kernels that are shown, and the program's.
+std::vector<FindingGroup> all_findings(const profile::Profile& profile, const View& view);
+std::string text_program_findings(const profile::Program& program, const SourceLines& sources, bool brief);
+
 // "kernel.cu:57" or, without line information, "0x0120".
 std::string place_of(const profile::Finding& finding);
 // "about 2.3x faster if fixed", or nothing.

@@ -2,6 +2,7 @@
 #include "formats/json.h"
 
 #include "formats/json_advice.h"
+#include "formats/program.h"
 #include "formats/text/counters.h"
 #include "formats/text/ranks.h"
 #include "formats/text/timelines.h"
@@ -251,6 +252,7 @@ Json describe(const profile::Kernel& kernel, const profile::Profile& profile, co
     set_if_known(object, "block_threads", kernel.listing.declared.max_threads);
   }
   add_advice(object, kernel);
+  add_callers_json(object, kernel, profile, view);
   add_ranks_json(object, kernel);
   add_counters_json(object, kernel);
   add_timelines_json(object, kernel);
@@ -298,6 +300,8 @@ std::string json_report(const profile::Profile& profile, const View& view) {
         {{"origin", ptx.origin}, {"arch", ptx.arch}, {"kernels", ptx.kernels}, {"compiled", ptx.compiled}});
   }
   if (!profile.rules.empty()) document["rules"] = profile.rules;
+  if (profile.program) document["program"] = program_json(*profile.program);
+  if (view.groups_kernels()) document["groups"] = time_groups_json(profile, view.by, view);
   document["kernels_omitted"] = profile.kernels.size() - view.kernels_of(profile).size();
 
   // The kernels are written one by one: as a tree, they would take many times the memory of their text.

@@ -9,29 +9,6 @@ namespace {
 
 double rounded(double number) { return std::round(1000 * number) / 1000; }
 
-Json describe_finding(const profile::Finding& finding) {
-  Json object = {{"rule", finding.rule},
-                 {"severity", finding.severity},
-                 {"evidence", finding.evidence},
-                 {"fingerprint", finding.fingerprint}};
-  if (!finding.file.empty()) {
-    object["file"] = finding.file;
-    object["line"] = finding.line;
-  }
-  Json& stack = object["inline_stack"] = Json::array();
-  for (const binary::SourceFrame& frame : finding.inline_stack)
-    stack.push_back({{"file", frame.file}, {"line", frame.line}, {"function", frame.function}});
-  object["offsets"] = finding.offsets;
-  Json& metrics = object["metrics"] = Json::object();
-  for (const auto& [name, value] : finding.metrics)
-    metrics[name] = value == std::floor(value) ? Json(static_cast<int64_t>(value)) : Json(value);
-  object["message"] = finding.message;
-  object["fix"] = finding.fix;
-  if (!finding.depends_on.empty()) object["depends_on"] = finding.depends_on;
-  set_if_known(object, "estimated_speedup", finding.estimated_speedup);
-  return object;
-}
-
 Json describe_roofline(const profile::Roofline& place) {
   Json object = {{"precision", place.precision},
                  {"flops_per_second", std::round(place.flops_per_second)},
@@ -60,6 +37,29 @@ Json describe_traffic(const profile::MemoryTraffic& traffic) {
 }
 
 }  // namespace
+
+Json describe_finding(const profile::Finding& finding) {
+  Json object = {{"rule", finding.rule},
+                 {"severity", finding.severity},
+                 {"evidence", finding.evidence},
+                 {"fingerprint", finding.fingerprint}};
+  if (!finding.file.empty()) {
+    object["file"] = finding.file;
+    object["line"] = finding.line;
+  }
+  Json& stack = object["inline_stack"] = Json::array();
+  for (const binary::SourceFrame& frame : finding.inline_stack)
+    stack.push_back({{"file", frame.file}, {"line", frame.line}, {"function", frame.function}});
+  object["offsets"] = finding.offsets;
+  Json& metrics = object["metrics"] = Json::object();
+  for (const auto& [name, value] : finding.metrics)
+    metrics[name] = value == std::floor(value) ? Json(static_cast<int64_t>(value)) : Json(value);
+  object["message"] = finding.message;
+  object["fix"] = finding.fix;
+  if (!finding.depends_on.empty()) object["depends_on"] = finding.depends_on;
+  set_if_known(object, "estimated_speedup", finding.estimated_speedup);
+  return object;
+}
 
 void add_advice(Json& object, const profile::Kernel& kernel) {
   std::map<std::string_view, uint64_t> samples;

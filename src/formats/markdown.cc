@@ -1,6 +1,7 @@
 // For a pull request or a job's summary: the kernels, then every finding.
 #include "base/text.h"
 #include "formats/findings.h"
+#include "formats/program.h"
 #include "formats/text/passage.h"
 #include "formats/tool_figures.h"
 
@@ -32,7 +33,12 @@ std::string markdown_report(const profile::Profile& profile, const View& view) {
   using enum Passage::Kind;
   const SourceLines sources(profile);
   std::vector<Passage> passages = {table_of_kernels(profile, view)};
-  for (const FindingGroup& group : group_findings(view.kernels_of(profile))) {
+  if (const std::string headline = program_headline(profile); !headline.empty()) {
+    passages.insert(passages.begin(), {list, {headline}});
+    std::ranges::move(program_tables(*profile.program), std::back_inserter(passages));
+  }
+  if (view.groups_kernels()) passages.push_back(time_groups_table(profile, view.by, view, ~size_t{0}));
+  for (const FindingGroup& group : all_findings(profile, view)) {
     const profile::Finding& finding = group.finding;
     passages.push_back({heading,
                         {fmt::format("{}: {} in {}, at {}", finding.severity, finding.rule, group.kernels.front(),

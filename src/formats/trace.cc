@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "formats/program.h"
 
 namespace warpsight::formats {
 namespace {
@@ -36,13 +37,47 @@ class TraceExport {
         name = kernel->second;
       }
       if (span.kind == Span::Kind::probed_kernel) arguments.emplace_back("probed", 1);
-      if (span.kind == Span::Kind::copy) arguments.emplace_back("bytes", span.bytes);
+      if (span.kind == Span::Kind::copy || span.kind == Span::Kind::memset) arguments.emplace_back("bytes", span.bytes);
       trace_.slice(track_of(span), name, span.start_ns, span.end_ns, arguments);
     }
     if (profile_.timeline.dropped_spans == 0 || spans.empty()) return;
     const Span& last = profile_.timeline.spans.back();
     trace_.instant(child(process(last.process), "dropped"), "later launches, copies and ranges were dropped",
                    last.end_ns, {{"count", profile_.timeline.dropped_spans}});
+  }
+
+  void write_host(const profile::UserCode& user_code) {
+    std::vector<std::string> origins = {""};
+    for (const profile::Caller& caller : profile_.timeline.callers) {
+      const binary::SourceFrame* frame = user_code.place_of(&caller);
+      origins.push_back((caller.op.empty() ? "" : " " + caller.op) +
+                        (frame == nullptr ? "" : " at " + host_place(*frame)));
+    }
+    for (const profile::Call& call : profile_.timeline.calls) {
+      const char* row = call.kind == profile::CallKind::pause    ? "warpsight"
+                        : call.kind == profile::CallKind::sample ? "Python"
+                                                                 : "calls";
+      trace_.slice(child(process(call.process), fmt::format("{}, thread {}", row, call.thread)),
+                   profile::call_names.at(static_cast<size_t>(call.kind)) + origins[call.caller], call.start_ns,
+                   call.end_ns);
+    }
+  }
+
+  void write_program(const profile::Program& program) {
+    for (const profile::Phase& phase : program.phases) {
+      const Track track = child(gpu(program.process, program.device), "steps");
+      trace_.slice(track, phase.name, phase.start_ns, phase.end_ns);
+      for (size_t step = 0; step < phase.step_starts_ns.size(); ++step) {
+        trace_.slice(track, "step", phase.step_starts_ns[step],
+                     step + 1 < phase.step_starts_ns.size() ? phase.step_starts_ns[step + 1] : phase.end_ns,
+                     {{"number", step + 1}});
+      }
+    }
+    for (const auto& [start_ns, end_ns, cause] : program.gaps) {
+      if (cause != profile::IdleCause::queue && cause != profile::IdleCause::unknown)
+        trace_.slice(child(gpu(program.process, program.device), "idle"),
+                     profile::idle_cause_names.at(static_cast<size_t>(cause)), start_ns, end_ns);
+    }
   }
 
   // All launches on one GPU share its tracks, whose slices must come in order.
@@ -140,7 +175,8 @@ MarkData decoded(const profile::DeviceMarks& marks) {
 
 }  // namespace
 
-void write_trace(const profile::Profile& profile, bool as_chrome, const std::function<void(std::string_view)>& sink) {
+void write_trace(const profile::Profile& profile, const profile::UserCode& user_code, bool as_chrome,
+                 const std::function<void(std::string_view)>& sink) {
   uint64_t origin_ns = ~uint64_t{0};
   for (const Span& span : profile.timeline.spans) origin_ns = std::min(origin_ns, span.start_ns);
   for (const profile::Kernel& kernel : profile.kernels) {
@@ -150,10 +186,13 @@ void write_trace(const profile::Profile& profile, bool as_chrome, const std::fun
   }
   for (const profile::DeviceMarks& marks : profile.timeline.device_marks)
     origin_ns = std::min(origin_ns, detail::earliest_ns(decoded(marks)) + marks.shift_ns);
+  for (const profile::Call& call : profile.timeline.calls) origin_ns = std::min(origin_ns, call.start_ns);
   if (origin_ns == ~uint64_t{0}) throw Error("this profile has no timeline; one from a newer 'warpsight profile' does");
   TraceWriter trace(as_chrome ? TraceFormat::chrome : TraceFormat::perfetto, sink, origin_ns);
   TraceExport contents(profile, trace);
+  contents.write_host(user_code);
   contents.write_spans();
+  if (profile.program) contents.write_program(*profile.program);
   contents.write_warps();
   for (const profile::DeviceMarks& marks : profile.timeline.device_marks)
     contents.write_device_marks(decoded(marks), marks.shift_ns);

@@ -17,7 +17,7 @@ struct LineRange {
   static LineRange parse(const std::string& text);
 };
 
-enum class Grouping : uint8_t { none, block, loop, line, opcode_class, slice };
+enum class Grouping : uint8_t { none, block, loop, line, opcode_class, slice, op, caller, range };
 
 struct View {
   std::string kind;  // "inspect" or "report"
@@ -28,6 +28,7 @@ struct View {
   profile::UserCode user_code;
   bool every_sm = false;  // of a timeline
 
+  bool groups_kernels() const { return by >= Grouping::op; }
   std::span<const profile::Kernel> kernels_of(const profile::Profile& profile) const;
   bool lists(const profile::Kernel& kernel, const profile::Instruction& instruction) const;
 };

@@ -12,6 +12,7 @@
 #include "ir/opcode_class.h"
 #include "profile/advice.h"
 #include "profile/likeness.h"
+#include "profile/program.h"
 #include "profile/reach.h"
 #include "profile/timeline.h"
 #include "profile/tool_report.h"
@@ -258,6 +259,7 @@ struct Measurements {
   // for, the sum of all.
   std::vector<LaunchClass> classes;
   std::vector<Range> ranges;
+  std::vector<CallerShare> callers;
   std::map<std::string, Collection> collected;
 
   // By offset.
@@ -340,6 +342,7 @@ struct Profile {
   std::vector<PtxModule> ptx;                  // for `inspect` only, and never stored
   std::map<std::string, std::string> sources;  // text by path
   Timeline timeline;
+  std::optional<Program> program;  // never stored
   std::vector<std::string> rules;  // those that were run; never stored
 
   // Says a thing once, however often it happens.

@@ -179,6 +179,12 @@ void RankMerger::add_timeline(Profile& profile) {
     processes_.insert(process = entry->second);
   };
   Timeline& all = all_.timeline;
+  std::vector<uint32_t> caller_numbers = {0};
+  for (Caller& caller : profile.timeline.callers) {
+    const auto [entry, is_new] = callers_.try_emplace(caller, callers_.size() + 1);
+    if (is_new) all.callers.push_back(std::move(caller));
+    caller_numbers.push_back(entry->second);
+  }
   all.dropped_spans += profile.timeline.dropped_spans;
   std::vector<Span>& spans = profile.timeline.spans;
   all.dropped_spans += spans.size() - std::min(spans.size(), spans_per_file_);
@@ -188,7 +194,14 @@ void RankMerger::add_timeline(Profile& profile) {
     if (is_new) all.names.push_back(name->first);
     span.name = name->second;
     renumber(span.process);
+    span.origin.caller = caller_numbers.at(span.origin.caller);
     all.spans.push_back(span);
+  }
+  for (Call call : profile.timeline.calls) {
+    if (spans.empty() || call.start_ns > spans.back().end_ns) continue;
+    renumber(call.process);
+    call.caller = caller_numbers.at(call.caller);
+    all.calls.push_back(call);
   }
   const auto fits = [&](size_t warps) {
     const bool has_room = (warps_ += warps) <= most_warps;
@@ -198,6 +211,7 @@ void RankMerger::add_timeline(Profile& profile) {
   for (Kernel& kernel : profile.kernels) {
     std::erase_if(kernel.measured.timelines,
                   [&](const WarpTimeline& launch) { return !fits(launch.warps.size() + launch.passes.size()); });
+    for (CallerShare& share : kernel.measured.callers) share.caller = caller_numbers.at(share.caller);
     for (WarpTimeline& launch : kernel.measured.timelines) renumber(launch.process);
     for (const auto& [number, share] : std::exchange(kernel.measured.processes, {})) {
       uint32_t process = number;
@@ -232,6 +246,7 @@ void RankMerger::add_kernel(Kernel kernel) {
   add_measurements(kernel, all);
   add_tool_reports(kernel.measured.tools, all.measured.tools);
   all.measured.ranks.insert(all.measured.ranks.end(), kernel.measured.ranks.begin(), kernel.measured.ranks.end());
+  std::ranges::copy(kernel.measured.callers, std::back_inserter(all.measured.callers));
   all.measured.processes.merge(kernel.measured.processes);
   if (all.measured.timelines.empty()) all.measured.marks = kernel.measured.marks;
   if (all.measured.marks == kernel.measured.marks)

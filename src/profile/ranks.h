@@ -54,6 +54,7 @@ class RankMerger {
   std::map<uint32_t, std::string> files_;  // by rank
   std::map<std::string, Merged> kernels_;  // by id
   std::map<std::string, uint32_t> names_;  // of spans
+  std::map<Caller, uint32_t> callers_;
   std::set<uint32_t> processes_;
   size_t warps_ = 0;
 };

@@ -5,6 +5,7 @@
 #include "profile/migrate.h"
 #include "profile/store.h"
 #include "profile/store_classes.h"
+#include "profile/store_host.h"
 #include "profile/store_reaches.h"
 #include "profile/store_timelines.h"
 #include "profile/store_tools.h"
@@ -43,6 +44,7 @@ class Reader {
     read_declarations();
     read_hardware_measurements();
     read_timelines(database_, profile_);
+    if (has_table("calls")) read_host(database_, profile_);
     if (has_table("tool_figures")) read_tool_reports(database_, profile_);
     read_ranks();
     if (has_table("processes")) read_processes();

@@ -73,7 +73,7 @@ void read_spans(Database& database, Timeline& timeline) {
   uint64_t duration_ns = 0;
   for (Statement rows = all_rows(database, "spans");
        rows.next(kind, span.process, span.device, span.track, span.name, span.start_ns, duration_ns, span.bytes);) {
-    require(kind <= static_cast<uint64_t>(Span::Kind::range_on_stream) && span.name < timeline.names.size(), "spans");
+    require(kind <= static_cast<uint64_t>(Span::Kind::memset) && span.name < timeline.names.size(), "spans");
     span.kind = static_cast<Span::Kind>(kind);
     span.end_ns = span.start_ns + duration_ns;
     timeline.spans.push_back(span);

@@ -1,6 +1,7 @@
 #include "profile/database.h"
 #include "profile/store.h"
 #include "profile/store_classes.h"
+#include "profile/store_host.h"
 #include "profile/store_reaches.h"
 #include "profile/store_timelines.h"
 #include "profile/store_tools.h"
@@ -225,6 +226,7 @@ void write_profile(const Profile& profile, const Path& path) {
   write_classes(database, profile);
   write_reaches(database, profile);
   write_timelines(database, profile);
+  write_host(database, profile);
   write_tool_reports(database, profile);
   database.execute("COMMIT");
 }

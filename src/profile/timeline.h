@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <string>
 #include <vector>
+#include "profile/host.h"
 
 namespace warpsight::profile {
 
@@ -17,6 +18,7 @@ struct Span {
     copy,
     range,            // NVTX, on the host
     range_on_stream,  // from the first to the last of the kernels that were launched inside one
+    memset,
   };
 
   Kind kind = Kind::kernel;
@@ -26,9 +28,11 @@ struct Span {
   uint32_t name = 0;   // index into the timeline's names. A kernel's is its id
   uint64_t start_ns = 0;
   uint64_t end_ns = 0;
-  uint64_t bytes = 0;  // of a copy
+  uint64_t bytes = 0;  // of a copy or a memset
+  Origin origin;
 
   bool is_kernel() const { return kind == Kind::kernel || kind == Kind::probed_kernel; }
+  bool is_gpu_work() const { return kind != Kind::range && kind != Kind::range_on_stream; }
   friend bool operator==(const Span&, const Span&) = default;
 };
 
@@ -45,6 +49,11 @@ struct Timeline {
   std::vector<Span> spans;  // in the order of their starts, the longer first
   uint64_t dropped_spans = 0;
   std::vector<DeviceMarks> device_marks;
+  std::vector<Call> calls;  // each process's in the order of their starts
+  std::vector<Caller> callers;
+
+  // Null for 0.
+  const Caller* caller(uint32_t number) const { return number == 0 ? nullptr : &callers.at(number - 1); }
 
   friend bool operator==(const Timeline&, const Timeline&) = default;
 };

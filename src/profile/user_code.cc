@@ -28,4 +28,18 @@ const binary::SourceFrame& UserCode::place_of(const binary::InlineChain& chain) 
                        [&](const binary::SourceFrame& frame) { return contains(frame.file); });
 }
 
+const binary::SourceFrame* UserCode::place_of(const Caller* caller) const {
+  if (caller == nullptr) return nullptr;
+  // Python's own library, and code that a compiler has written.
+  constexpr std::array others = {"*/lib/python3.[0-9]*/*", "<frozen *", "<eval_with_key>*", "*/torchinductor_*/*",
+                                 "*/tmpxft_*"};
+  const auto found = std::ranges::find_if(caller->frames, [&](const binary::SourceFrame& frame) {
+    const bool is_generated =
+        frame.file == "<string>" && &frame != &caller->frames.back() && caller->frames.back().file != frame.file;
+    return !is_generated && contains(frame.file) &&
+           std::ranges::none_of(others, [&](const char* glob) { return fnmatch(glob, frame.file.c_str(), 0) == 0; });
+  });
+  return found == caller->frames.end() ? nullptr : &*found;
+}
+
 }  // namespace warpsight::profile

@@ -2,6 +2,7 @@
 // reported at the user's call of it.
 #pragma once
 
+#include "profile/host.h"
 #include "profile/profile.h"
 
 namespace warpsight::profile {
@@ -15,6 +16,8 @@ class UserCode {
   bool contains(const std::string& file) const;
   // The innermost frame in the user's code or, if there is none, the outermost.
   const binary::SourceFrame& place_of(const binary::InlineChain& chain) const;
+  // The innermost frame of a caller that is the user's. Null if there is none.
+  const binary::SourceFrame* place_of(const Caller* caller) const;
 
  private:
   std::vector<std::string> library_globs_;

@@ -37,7 +37,7 @@ void read_profile(Bytes file) {
   constexpr std::array others = {formats::json_report, formats::html_report, gpuscout::result_json,
                                  formats::instcount_json};
   attempt([&] { others.at(choice / 64 % others.size())(profile, view); });
-  attempt([&] { formats::write_trace(profile, choice % 11 < 5, [](std::string_view /*piece*/) {}); });
+  attempt([&] { formats::write_trace(profile, {}, choice % 11 < 5, [](std::string_view /*piece*/) {}); });
   formats::sarif_report(formats::group_findings(profile.kernels), profile.diagnostics, profile.kernels, view);
   compare::baseline_of(compare::variant_of(std::move(profile), view.user_code));
 }

@@ -44,12 +44,10 @@ profile::Kernel describe(const ProcessRecords& process, const FunctionRecord& re
 
 void add_to_ranges(const Samples& samples, const profile::Launches& launches,
                    std::map<std::vector<std::string>, profile::Range>& ranges) {
-  const size_t best = launches.untouched ? 0 : 1;
-  const uint64_t median_ns = launches.best_timing().value_or(profile::Timing()).median_ns;
   for (const auto& [names, tally] : samples.ranges) {
     profile::Range& range = ranges.try_emplace(names, profile::Range{names}).first->second;
     range.launches += tally.launches;
-    range.total_ns += tally.total_ns.at(best) + (tally.launches - tally.timed.at(best)) * median_ns;
+    range.total_ns += tally.estimated_ns(launches);
   }
 }
 
@@ -269,7 +267,7 @@ class Assembler {
   }
 
   void add_timeline() {
-    TimelineBuilder builder(profile_);
+    TimelineBuilder builder(assembly_.with_warps.value_or(assembly_.timed), profile_);
     for (const ProcessRecords& process : assembly_.with_warps.value_or(assembly_.timed)) {
       add_diagnostics(process);
       builder.add(process, kernels_of(process));

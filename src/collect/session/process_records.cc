@@ -154,8 +154,9 @@ void ProcessRecords::leave_out_wait(const FunctionRecord& record, PlacedLaunch& 
 void ProcessRecords::on(wire::Launches& message) {
   message.kinds.resize(message.launches.size());
   message.details.resize(message.launches.size());
+  message.origins.resize(message.launches.size());
   for (size_t index = 0; index < message.launches.size(); ++index) {
-    PlacedLaunch launch{message.launches[index], message.details[index]};
+    PlacedLaunch launch{message.launches[index], message.details[index], message.origins[index]};
     FunctionRecord& record = function(launch.function);
     leave_out_wait(record, launch);
     const bool is_timed = launch.start_ns != 0 && launch.end_ns >= launch.start_ns;
@@ -173,7 +174,11 @@ void ProcessRecords::on(wire::Launches& message) {
     if (!launch.probed || samples.carveout_bytes == 0) samples.carveout_bytes = message.kinds[index].carveout_bytes;
     RangeTally outside;
     RangeTally& range = launch.nest != 0 ? samples.ranges[nests_.at(launch.nest)] : outside;
-    ++range.launches;
+    for (RangeTally* tally : {&range, &samples.callers[launch.origin.caller]}) {
+      ++tally->launches;
+      tally->timed.at(launch.probed ? 1 : 0) += is_timed ? 1 : 0;
+      tally->total_ns.at(launch.probed ? 1 : 0) += is_timed ? launch.end_ns - launch.start_ns : 0;
+    }
     if (!is_timed) continue;
     if (launches.size() < wire::most_spans || has_timeline) {
       launches.push_back(launch);
@@ -181,8 +186,6 @@ void ProcessRecords::on(wire::Launches& message) {
       ++dropped_spans;
     }
     (launch.probed ? samples.probed_ns : samples.untouched_ns).push_back(launch.end_ns - launch.start_ns);
-    ++range.timed.at(launch.probed ? 1 : 0);
-    range.total_ns.at(launch.probed ? 1 : 0) += launch.end_ns - launch.start_ns;
   }
 }
 
@@ -195,9 +198,21 @@ void ProcessRecords::on(wire::Image& message) {
 }
 
 void ProcessRecords::on(wire::Spans& message) {
-  std::ranges::move(message.copies, std::back_inserter(copies));
+  message.origins.resize(message.copies.size());
+  for (size_t index = 0; index < message.copies.size(); ++index)
+    copies.emplace_back(message.copies[index], message.origins[index]);
+  for (const profile::Call& call : message.calls) {
+    if (call.kind <= profile::CallKind::pause && call.start_ns <= call.end_ns) calls.push_back(call);
+  }
   std::ranges::move(message.ranges, std::back_inserter(ranges));
   dropped_spans += message.dropped;
+}
+
+void ProcessRecords::on(wire::CallerSeen& message) {
+  for (const uint32_t stack : {message.python, message.forward, message.native}) {
+    if (stack != 0 && !stacks.contains(stack)) throw Error("a record names a stack that was never sent");
+  }
+  callers[message.caller] = message;
 }
 
 // Each reason comes twice: with all of its samples, and with those in which the scheduler issued nothing.

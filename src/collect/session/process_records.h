@@ -13,11 +13,17 @@
 
 namespace warpsight::session {
 
-// The launches of one function with one shape, inside one nest of NVTX ranges.
+// The launches of one function with one shape, inside one nest of NVTX ranges or from one caller.
 struct RangeTally {
   uint64_t launches = 0;
   std::array<uint64_t, 2> timed{};  // untouched, and probed
   std::array<uint64_t, 2> total_ns{};
+
+  // Launches without a time of their own are taken as the median of their shape.
+  uint64_t estimated_ns(const profile::Launches& shape) const {
+    const size_t best = shape.untouched ? 0 : 1;
+    return total_ns.at(best) + (launches - timed.at(best)) * shape.best_timing().value_or(profile::Timing()).median_ns;
+  }
 };
 
 // The launches of one function with one shape.
@@ -26,6 +32,7 @@ struct Samples {
   std::vector<uint64_t> untouched_ns;
   std::vector<uint64_t> probed_ns;
   std::map<std::vector<std::string>, RangeTally> ranges;
+  std::map<uint32_t, RangeTally> callers;
   wire::Launch example;
   uint32_t carveout_bytes = 0;
   uint64_t sampled_launches = 0;  // for stalls
@@ -35,6 +42,7 @@ struct Samples {
 
 struct PlacedLaunch : wire::Launch {
   wire::LaunchDetail detail;
+  profile::Origin origin;
 };
 
 // A module's checksum, and a function's name.
@@ -90,9 +98,13 @@ class ProcessRecords {
   std::vector<wire::Denied> denials;
   std::map<SampledFunction, std::map<uint32_t, profile::Stalls>> stalls;
 
+  std::map<uint32_t, wire::Stack> stacks;
+  std::map<uint32_t, wire::CallerSeen> callers;
+
   // For the timeline: the first of each.
   std::vector<PlacedLaunch> launches;
-  std::vector<wire::Copy> copies;
+  std::vector<std::pair<wire::Copy, profile::Origin>> copies;
+  std::vector<profile::Call> calls;
   std::vector<wire::HostRange> ranges;
   uint64_t dropped_spans = 0;
 
@@ -118,6 +130,8 @@ class ProcessRecords {
   void on(wire::Image& message);
   void on(wire::Stalls& message);
   void on(wire::Spans& message);
+  void on(wire::Stack& message) { stacks[message.stack] = std::move(message); }
+  void on(wire::CallerSeen& message);
   void on(wire::Remark& message) { remarks.push_back(std::move(message)); }
   void on(wire::Denied& message) { denials.push_back(std::move(message)); }
   void on(wire::WarpRecords& message) { function(message.function).warp_records.push_back(std::move(message)); }

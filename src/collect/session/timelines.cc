@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include <unordered_map>
 #include "base/text.h"
 #include "collect/measure/warps/warps.h"
 
@@ -15,6 +16,7 @@ using profile::Span;
 constexpr uint64_t most_bytes_of_device_marks = uint64_t{512} << 20;
 
 std::string copy_name(uint8_t kind) {
+  if (kind == wire::Copy::memset) return "memset";
   // By CUpti_ActivityMemcpyKind, in which an array is device memory.
   constexpr std::array directions = {"",           " to device", " to host",          " to device",
                                      " to host",   " on device", " on device",        " on device",
@@ -59,19 +61,50 @@ uint32_t TimelineBuilder::name_of(const std::string& text) {
 
 void TimelineBuilder::add(const ProcessRecords& process, const std::map<uint32_t, profile::Kernel*>& kernels) {
   std::vector<Span>& spans = profile_.timeline.spans;
+  std::unordered_map<uint32_t, uint32_t> callers_of_calls;
+  const size_t first_call = profile_.timeline.calls.size();
+  for (profile::Call call : process.calls) {
+    call.process = process.id();
+    callers_of_calls[call.number] = call.caller = callers_.number_of(process, call.caller);
+    profile_.timeline.calls.push_back(call);
+  }
+  std::ranges::stable_sort(std::span(profile_.timeline.calls).subspan(first_call), {}, &profile::Call::start_ns);
   for (const PlacedLaunch& launch : process.launches) {
     const auto kernel = kernels.find(launch.function);
     if (kernel == kernels.end()) continue;
     spans.push_back({launch.probed ? Span::Kind::probed_kernel : Span::Kind::kernel, process.id(), launch.device,
-                     launch.detail.stream, name_of(kernel->second->id), launch.start_ns, launch.end_ns});
+                     launch.detail.stream, name_of(kernel->second->id), launch.start_ns, launch.end_ns, 0,
+                     launch.origin});
+    spans.back().origin.caller = callers_.number_of(process, launch.origin.caller);
   }
-  for (const wire::Copy& copy : process.copies) {
-    spans.push_back({Span::Kind::copy, process.id(), copy.device, copy.stream, name_of(copy_name(copy.kind)),
-                     copy.start_ns, copy.end_ns, copy.bytes});
+  for (const auto& [copy, origin] : process.copies) {
+    spans.push_back({copy.kind == wire::Copy::memset ? Span::Kind::memset : Span::Kind::copy, process.id(), copy.device,
+                     copy.stream, name_of(copy_name(copy.kind)), copy.start_ns, copy.end_ns, copy.bytes, origin});
+    if (origin.call != 0) spans.back().origin.caller = callers_of_calls[origin.call];
   }
   add_ranges(process);
   profile_.timeline.dropped_spans += process.dropped_spans;
-  for (const auto& [id, kernel] : kernels) add_warps(process, process.functions.at(id), *kernel);
+  for (const auto& [id, kernel] : kernels) {
+    add_warps(process, process.functions.at(id), *kernel);
+    add_callers(process, process.functions.at(id), *kernel);
+  }
+}
+
+void TimelineBuilder::add_callers(const ProcessRecords& process, const FunctionRecord& record,
+                                  profile::Kernel& kernel) {
+  std::map<uint32_t, profile::CallerShare> shares;
+  for (const profile::CallerShare& share : kernel.measured.callers) shares[share.caller] = share;
+  for (const profile::Config& config : kernel.measured.configs) {
+    if (!record.shapes.contains(config.shape)) continue;
+    for (const auto& [caller, tally] : record.shapes.at(config.shape).callers) {
+      const uint32_t number = callers_.number_of(process, caller);
+      if (number == 0) continue;
+      profile::CallerShare& share = shares[number];
+      share = {number, share.launches + tally.launches, share.total_ns + tally.estimated_ns(config.launches)};
+    }
+  }
+  kernel.measured.callers.clear();
+  for (const auto& [number, share] : shares) kernel.measured.callers.push_back(share);
 }
 
 void TimelineBuilder::add_ranges(const ProcessRecords& process) {

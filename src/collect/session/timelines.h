@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/files.h"
+#include "collect/measure/callers/callers.h"
 #include "collect/session/process_records.h"
 
 namespace warpsight::session {
@@ -10,7 +11,8 @@ inline constexpr const char* warps_name = "warps";
 
 class TimelineBuilder {
  public:
-  explicit TimelineBuilder(profile::Profile& profile) : profile_(profile) {}
+  TimelineBuilder(std::span<const ProcessRecords> processes, profile::Profile& profile)
+      : profile_(profile), callers_(processes, profile) {}
 
   // `kernels` has the profile's kernel for each of the process's functions that has one.
   void add(const ProcessRecords& process, const std::map<uint32_t, profile::Kernel*>& kernels);
@@ -21,10 +23,12 @@ class TimelineBuilder {
 
  private:
   uint32_t name_of(const std::string& text);
+  void add_callers(const ProcessRecords& process, const FunctionRecord& record, profile::Kernel& kernel);
   void add_ranges(const ProcessRecords& process);
   void add_warps(const ProcessRecords& process, const FunctionRecord& record, profile::Kernel& kernel);
 
   profile::Profile& profile_;
+  CallerNames callers_;
   std::map<std::string, uint32_t> names_;
   std::map<std::string, std::string> why_no_warps_;  // by kernel id
   std::map<uint32_t, int64_t> timer_shifts_;         // by device: from its timer to the timeline's clock

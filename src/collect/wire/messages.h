@@ -14,11 +14,12 @@
 #include <vector>
 
 #include "collect/wire/opencl.h"
+#include "profile/host.h"
 #include "profile/likeness.h"
 
 namespace warpsight::wire {
 
-inline constexpr uint32_t version = 3;
+inline constexpr uint32_t version = 4;
 inline constexpr const char* socket_variable = "WARPSIGHT_SOCKET";
 
 using Blob = std::vector<uint8_t>;
@@ -314,13 +315,16 @@ struct Launches {
   std::vector<Launch> launches;
   std::vector<LaunchDetail> details;  // one for each
   std::vector<LaunchKind> kinds;      // likewise
-  auto fields() { return std::tie(launches, details, kinds); }
+  std::vector<profile::Origin> origins;
+  auto fields() { return std::tie(launches, details, kinds, origins); }
 };
 
 struct Copy {
+  static constexpr uint8_t memset = 0xff;
+
   uint32_t device = 0;
   uint32_t stream = 0;
-  uint8_t kind = 0;  // a CUpti_ActivityMemcpyKind
+  uint8_t kind = 0;  // a CUpti_ActivityMemcpyKind, or `memset`
   uint64_t bytes = 0;
   uint64_t start_ns = 0;
   uint64_t end_ns = 0;
@@ -339,7 +343,32 @@ struct Spans {
   std::vector<Copy> copies;
   std::vector<HostRange> ranges;
   uint64_t dropped = 0;
-  auto fields() { return std::tie(copies, ranges, dropped); }
+  std::vector<profile::Origin> origins;  // one for each copy
+  std::vector<profile::Call> calls;
+  auto fields() { return std::tie(copies, ranges, dropped, origins, calls); }
+};
+
+struct Frame {
+  std::string file;      // Python's source, or the program or library that native code is in
+  std::string function;  // Python's only
+  uint64_t place = 0;    // a line, or the address that the call returns to as it is in the file
+  auto fields() { return std::tie(file, function, place); }
+};
+
+// The innermost frame first. Numbered from 1.
+struct Stack {
+  uint32_t stack = 0;
+  std::vector<Frame> frames;
+  auto fields() { return std::tie(stack, frames); }
+};
+
+// Each of its stacks may be 0. `forward` is Python's at the call that a backward kernel comes from.
+struct CallerSeen {
+  uint32_t caller = 0;
+  uint32_t python = 0;
+  uint32_t forward = 0;
+  uint32_t native = 0;
+  auto fields() { return std::tie(caller, python, forward, native); }
 };
 
 // What one launch's warps recorded. target/nvidia/rewrite/stamps.h has the layout.
@@ -481,6 +510,6 @@ using Message =
                  FunctionKnown, TwinRequest, Twin, Probes, NotProbed, UnannouncedFunction, Launches, Counters, Goodbye,
                  RangeNest, LaunchCounters, WindowClosed, Remark, Denied, Spans, WarpRecords, Stalls, ReplayQuestion,
                  ReplayAnswer, NotReplayed, Metrics, OpenClUnit, OpenClUnitRead, OpenClKernel, OpenClTwinRequest,
-                 OpenClTwin, Prepare, Reading, Echo, SeriesSeen, EchoRequest, Image>;
+                 OpenClTwin, Prepare, Reading, Echo, SeriesSeen, EchoRequest, Image, Stack, CallerSeen>;
 
 }  // namespace warpsight::wire

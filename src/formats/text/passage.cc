@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <utility>
 #include "formats/terminal.h"
 
 namespace warpsight::formats {
@@ -54,6 +55,24 @@ std::string markdown_of(std::string_view title, std::span<const Passage> passage
         break;
       default: text += fenced_lines(passage);
     }
+  }
+  return text;
+}
+
+std::string text_of(std::span<const Passage> passages) {
+  std::string text;
+  bool follows_heading = false;
+  for (const Passage& passage : passages) {
+    if (!std::exchange(follows_heading, passage.kind == Passage::Kind::heading) && !text.empty()) text += "\n";
+    if (passage.kind == Passage::Kind::table) {
+      Table table(passage.lines);
+      for (const std::vector<std::string>& row : passage.rows) table.add_row(row);
+      text += table.render(0);
+      continue;
+    }
+    const bool is_indented = passage.kind == Passage::Kind::diff || passage.kind == Passage::Kind::verbatim;
+    for (const std::string& line : passage.lines)
+      text += (is_indented ? "  " : "") + printable(line.substr(0, line.find_last_not_of(' ') + 1)) + "\n";
   }
   return text;
 }

@@ -16,6 +16,9 @@ struct Passage {
   std::vector<std::vector<std::string>> rows;
 };
 
+// For a terminal.
+std::string text_of(std::span<const Passage> passages);
+
 // All text in it is taken literally.
 std::string markdown_of(std::string_view title, std::span<const Passage> passages);
 

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "formats/findings.h"
+#include "formats/program.h"
 #include "formats/text/classes.h"
 #include "formats/text/counters.h"
 #include "formats/text/kernel.h"
@@ -22,11 +23,13 @@ using profile::Profile;
 constexpr size_t kernels_with_hot_spots = 3;
 constexpr size_t classes_in_summary = 4;
 constexpr size_t tool_rows_in_summary = 10;
+constexpr size_t ops_in_summary = 6;
 constexpr size_t longest_command = 60;
 
 std::string unless_zero(std::optional<uint32_t> bytes) { return !bytes ? "?" : *bytes == 0 ? "" : grouped(*bytes); }
 
-std::string measured_table(const Profile& profile, const profile::Run& run, const View& view) {
+std::string measured_table(const Profile& profile, const profile::Run& run, const View& view,
+                           const std::string& before) {
   uint64_t total_ns = 0;
   uint64_t launches = 0;
   for (const Kernel& kernel : profile.kernels) {
@@ -57,7 +60,7 @@ std::string measured_table(const Profile& profile, const profile::Run& run, cons
   return printable(fmt::format("{}{}: {}, {}, {}", command, fmt::join(devices, ","),
                                counted(profile.kernels.size(), "kernel"), counted(launches, "launch"),
                                duration(total_ns))) +
-         "\n\n" + table.render(0);
+         "\n\n" + before + table.render(0);
 }
 
 std::string resource_table(const Profile& profile, const View& view) {
@@ -76,12 +79,41 @@ std::string resource_table(const Profile& profile, const View& view) {
   return table.render(0);
 }
 
-std::string kernel_table(const Profile& profile, const View& view) {
-  std::string text = profile.run ? measured_table(profile, *profile.run, view) : resource_table(profile, view);
+std::string kernel_table(const Profile& profile, const View& view, const std::string& before) {
+  std::string text = profile.run ? measured_table(profile, *profile.run, view, before) : resource_table(profile, view);
   const size_t omitted = profile.kernels.size() - view.kernels_of(profile).size();
   if (omitted != 0)
     text += fmt::format("and {}; --top {} shows all\n", counted(omitted, "more kernel"), profile.kernels.size());
   return text;
+}
+
+// With `brief`, a step is taken apart only where that is the answer.
+std::string program_text(const Profile& profile, const SourceLines& sources, bool brief) {
+  const std::string headline = program_headline(profile);
+  if (headline.empty()) return "";
+  std::vector<Passage> passages = {{Passage::Kind::list, {headline}}};
+  if (!brief || program_comes_first(profile) || !profile.program->ranks.empty())
+    std::ranges::move(program_tables(*profile.program), std::back_inserter(passages));
+  const std::string findings = text_program_findings(*profile.program, sources, brief);
+  return text_of(passages) + (findings.empty() ? "" : "\n" + findings);
+}
+
+// The larger answer first.
+std::string overview(const Profile& profile, const View& view, const SourceLines& sources, bool brief) {
+  const std::string program = program_text(profile, sources, brief);
+  const bool is_first = program_comes_first(profile);
+  std::string before = is_first ? program + "\n" : "";
+  const bool has_ops =
+      std::ranges::any_of(profile.timeline.callers, [](const profile::Caller& one) { return !one.op.empty(); });
+  if (view.groups_kernels() || has_ops) {
+    const Passage table = view.groups_kernels() ? time_groups_table(profile, view.by, view, ~size_t{0})
+                                                : time_groups_table(profile, Grouping::op, view, ops_in_summary);
+    before += text_of({&table, 1}) + "\n";
+  }
+  if (profile.program && profile.program->ranks_kernels)
+    before += "Kernels are ranked by their time after start-up and autotuning.\n";
+  return kernel_table(profile, view, before) + ranks_text(profile, view) +
+         text_findings(profile, view, sources, brief) + (is_first || program.empty() ? "" : "\n" + program);
 }
 
 std::string notes(const Profile& profile, const View& view, bool with_reasons) {
@@ -118,8 +150,7 @@ std::string notes(const Profile& profile, const View& view, bool with_reasons) {
 
 std::string text_summary(const Profile& profile, const View& view) {
   const SourceLines sources(profile);
-  std::string text =
-      kernel_table(profile, view) + ranks_text(profile, view) + text_findings(profile, view, sources, true);
+  std::string text = overview(profile, view, sources, true);
   for (const Kernel& kernel :
        std::span(profile.kernels).first(std::min(kernels_with_hot_spots, profile.kernels.size()))) {
     const bool has_warning =
@@ -138,10 +169,9 @@ std::string text_summary(const Profile& profile, const View& view) {
 
 std::string text_report(const Profile& profile, const View& view) {
   const SourceLines sources(profile);
-  std::string text =
-      kernel_table(profile, view) + ranks_text(profile, view) + text_findings(profile, view, sources, false);
+  std::string text = overview(profile, view, sources, false);
   for (const Kernel& kernel : view.kernels_of(profile)) {
-    if (kernel.measured.launches || !kernel.listing.instructions.empty())
+    if (!view.groups_kernels() && (kernel.measured.launches || !kernel.listing.instructions.empty()))
       text += KernelText(kernel, view, sources).details();
   }
   return text + notes(profile, view, false);

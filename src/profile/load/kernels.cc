@@ -226,6 +226,13 @@ void add_sources(profile::Profile& profile, const profile::UserCode& user_code) 
       }
     }
   }
+  for (const profile::Caller& caller : profile.timeline.callers) {
+    const binary::SourceFrame* frame = user_code.place_of(&caller);
+    std::error_code missing;
+    if (frame != nullptr && frame->line != 0 && !files.contains(frame->file) &&
+        std::filesystem::is_regular_file(frame->file, missing))
+      files[frame->file].has_unstamped_code = true;
+  }
   if (without_lines != 0) {
     profile.note("no-line-info", fmt::format("no source lines for {}; building with -lineinfo adds the file, line and "
                                              "inline chain of each instruction, and does not change the code",

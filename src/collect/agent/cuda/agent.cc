@@ -45,9 +45,9 @@ constexpr std::array releasing_calls = {CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryC
                                         CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxRelease_v2};
 constexpr CUpti_CallbackId retaining_call = CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxRetain;
 constexpr CUpti_CallbackId memory_question = CUPTI_DRIVER_TRACE_CBID_cuMemGetInfo_v2;
-constexpr std::array own_copying_calls = {CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoDAsync_v2,
-                                          CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoHAsync_v2,
-                                          CUPTI_DRIVER_TRACE_CBID_cuMemcpyHtoDAsync_v2};
+constexpr std::array own_copying_calls = {
+    CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoDAsync_v2, CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoHAsync_v2,
+    CUPTI_DRIVER_TRACE_CBID_cuMemcpyHtoDAsync_v2, CUPTI_DRIVER_TRACE_CBID_cuMemsetD32Async};
 constexpr std::array profiler_calls = {CUPTI_DRIVER_TRACE_CBID_cuProfilerStart, CUPTI_DRIVER_TRACE_CBID_cuProfilerStop};
 constexpr std::array resource_events = {CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
                                         CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING};
@@ -87,6 +87,7 @@ CUmodule module_of(CUkernel kernel) {
 Agent::Agent(Link& link, const wire::Settings& settings)
     : link_(link),
       cupti_(Cupti::load(settings.cupti_libraries, !settings.cupti_is_chosen)),
+      host_calls_(link, cupti_, settings),
       modules_(link, cupti_, settings.stall_period_exponent != 0),
       supply_(link, cupti_, settings),
       functions_(link, modules_, idle_, supply_, settings),
@@ -97,7 +98,7 @@ Agent::Agent(Link& link, const wire::Settings& settings)
       preparation_(link, sampler_, settings),
       echoes_(link, cupti_, functions_, supply_, idle_),
       prober_(cupti_, functions_, echoes_, settings.probing),
-      graph_calls_(cupti_, functions_, launch_log_, window_, sampler_, gate_, contexts_),
+      graph_calls_(cupti_, functions_, launch_log_, window_, sampler_, gate_, contexts_, host_calls_),
       watched_calls_(cupti_),
       has_echoes_(settings.probing == wire::Probing::sparing),
       with_spans_(settings.spans) {}
@@ -121,7 +122,7 @@ void Agent::start(CUpti_SubscriberHandle subscriber) {
   cupti_.check(cupti_.enable_activity(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL), "time kernels");
   enable(CUPTI_CB_DOMAIN_DRIVER_API, watched_calls_.ids());
   if (with_spans_) {
-    for (const auto kind : {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2})
+    for (const auto kind : {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET})
       cupti_.check(cupti_.enable_activity(kind), "time copies");
   }
 
@@ -160,6 +161,7 @@ bool Agent::ship() {
     cupti_.flush_activity(0);
     sampler_.ship();
     launch_log_.ship_ranges(false);
+    host_calls_.ship();
   } catch (const std::exception& error) {
     link_.send(wire::Trouble{"agent-error", error.what()});
   }
@@ -189,6 +191,8 @@ void Agent::ship_the_rest() {
   functions_.ship_counters(patience_at_the_end);
   cupti_.flush_activity(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   launch_log_.ship_ranges(true);
+  host_calls_.stop();
+  host_calls_.ship();
   if (const size_t missing = launch_log_.outstanding(); missing != 0) {
     link_.send(
         wire::Trouble{"dropped-records", "CUPTI gave no record for " + std::to_string(missing) + " of the launches"});
@@ -359,7 +363,10 @@ void Agent::enter_launch(const LaunchCall& launch, const CUpti_CallbackData& cal
   const uint64_t paused_ns = start_event_.begin_pause();
   // A CUkernel runs in its stream's context, which need not be the current one.
   const auto [context, multiprocessors] = contexts_.of(launch.stream, call.context);
-  if (context == nullptr) return start_event_.forget();
+  if (context == nullptr) {
+    graph_calls_.captures().add_launch(call.symbolName, launch.shape, host_calls_.caller());
+    return start_event_.forget();
+  }
   std::shared_ptr<Function> function = functions_.find(context, *launch.function, call.symbolName);
   if (!function) {
     // Its module may not have fitted.
@@ -370,6 +377,7 @@ void Agent::enter_launch(const LaunchCall& launch, const CUpti_CallbackData& cal
   if (function && !function->was_launched) function->was_launched = true;
   Handling handling{.context = context, .kind = {.multiprocessors = multiprocessors}};
   handling.in_window = function && window_.admits_now(function->seen_by_window, function->known.chosen);
+  if (handling.in_window) handling.origin.caller = host_calls_.caller_in_window();
   const bool is_of_interest = handling.in_window && function->known.chosen && has_room;
   if (!is_of_interest && has_echoes_) echoes_.before_launch(nullptr, false);
   if (!function) return start_event_.forget();

@@ -23,6 +23,7 @@ class Agent {
 
   const Cupti& cupti() const { return cupti_; }
   LaunchLog& launch_log() { return launch_log_; }
+  HostCalls& host_calls() { return host_calls_; }
 
   // Asks for the callbacks that it handles, and starts its own thread.
   void start(CUpti_SubscriberHandle subscriber);
@@ -63,6 +64,7 @@ class Agent {
 
   Link& link_;
   Cupti cupti_;
+  HostCalls host_calls_;
   ModuleWatch modules_;
   Contexts contexts_;
   TwinSupply supply_;

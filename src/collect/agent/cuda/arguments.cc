@@ -30,6 +30,24 @@ uint64_t slot_of(const wire::Blob& arguments, size_t slot) {
   return value;
 }
 
+// Any word in the range where Linux maps the GPU's memory is taken for a pointer, which costs no call of the driver.
+// Small kernels have few arguments, and these come first.
+void follow_pointers(const wire::Blob& arguments, profile::Origin& origin) {
+  constexpr size_t slots_read = 16;
+  constexpr uint64_t lowest_mapping = uint64_t{0x60} << 40;
+  constexpr uint64_t lowest_stack = uint64_t{0x7ffc} << 32;
+  static thread_local std::array<uint64_t, 8> recent{};
+  static thread_local size_t next = 0;
+  const std::array<uint64_t, 8> before = recent;
+  for (size_t slot = 0; slot < std::min(arguments.size() / ArgumentReader::slot_bytes, slots_read); ++slot) {
+    const uint64_t value = slot_of(arguments, slot);
+    if (value < lowest_mapping || value >= lowest_stack) continue;
+    ++origin.pointers;
+    if (std::ranges::count(before, value) != 0) ++origin.handed_on;
+    recent.at(next++ % recent.size()) = value;
+  }
+}
+
 ArgumentReader::ArgumentReader(const wire::FunctionKnown& known)
     : is_known_(known.has_parameters),
       places_(known.parameters),

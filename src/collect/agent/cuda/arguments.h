@@ -39,6 +39,9 @@ class ArgumentReader {
   wire::Blob steering_;
 };
 
+// Sets `pointers` and `handed_on`, from these arguments and those that this thread gave its last few launches.
+void follow_pointers(const wire::Blob& arguments, profile::Origin& origin);
+
 // Zero past the end.
 uint64_t slot_of(const wire::Blob& arguments, size_t slot);
 

@@ -30,6 +30,7 @@ class Graph {
   // Of the replay that has been begun.
   std::shared_ptr<const GraphKernels> kernels() const { return kernels_; }
 
+  std::shared_ptr<const CapturedCallers> callers;
   std::atomic<uint64_t> seen_by_window = 0;
   std::atomic<uint32_t> sampled_launches = 0;
   bool has_chosen_kernel() const {

@@ -21,19 +21,20 @@ struct NodeChange {
 bool concerns_executables(std::string_view name) {
   return (name.starts_with("cuGraphExec") && !name.starts_with("cuGraphExecGet")) ||
          name.starts_with("cuGraphInstantiate") || name.starts_with("cuGraphLaunch") ||
-         name.starts_with("cuGraphNodeSetEnabled");
+         name.starts_with("cuGraphNodeSetEnabled") || name.starts_with("cuStreamEndCapture");
 }
 
 }  // namespace
 
 GraphCalls::GraphCalls(const Cupti& cupti, Functions& functions, LaunchLog& launch_log, Window& window,
-                       StallSampler& sampler, LaunchGate& gate, Contexts& contexts)
+                       StallSampler& sampler, LaunchGate& gate, Contexts& contexts, HostCalls& host_calls)
     : functions_(functions),
       launch_log_(launch_log),
       window_(window),
       sampler_(sampler),
       gate_(gate),
       contexts_(contexts),
+      host_calls_(host_calls),
       names_(cupti.calls_named(concerns_executables)) {}
 
 std::shared_ptr<Graph> GraphCalls::graph_of(CUgraphExec executable) {
@@ -46,7 +47,10 @@ std::shared_ptr<Graph> GraphCalls::graph_of(CUgraphExec executable) {
 void GraphCalls::on_call(const std::string& name, const CUpti_CallbackData& call, bool measuring) {
   if (name.starts_with("cuGraphLaunch")) return on_launch(call, name.ends_with("_ptsz"), measuring);
   if (!measuring) return;
-  if (name == "cuGraphExecDestroy") {
+  if (name.starts_with("cuStreamEndCapture")) {
+    const CUgraph* graph = arguments_as<cuStreamEndCapture_params>(call.functionParams).phGraph;
+    if (call.callbackSite == CUPTI_API_EXIT) captures_.end(succeeded(call) && graph != nullptr ? *graph : nullptr);
+  } else if (name == "cuGraphExecDestroy") {
     if (call.callbackSite != CUPTI_API_ENTER) return;
     CUgraphExec executable = arguments_as<CUgraphExec>(call.functionParams);
     graph_of(executable)->release();
@@ -66,6 +70,7 @@ void GraphCalls::on_change(const std::string& name, const void* arguments, CUcon
       graphs_.erase(*call.executable);
     }
     const std::shared_ptr<Graph> graph = graph_of(*call.executable);
+    graph->callers = captures_.of(call.graph);
     graph->follow([&](auto& shadow) { shadow.emplace(call.graph, *call.executable); });
     return graph->read_for_echoes(call.graph, context);
   }
@@ -106,12 +111,13 @@ void GraphCalls::on_launch(const CUpti_CallbackData& call, bool per_thread, bool
   gate_.enter();
   replaying = graph.get();
   if (with_twins != nullptr) executable = with_twins;
-  launch_log_.announce_replay(call.correlationId, graph->kernels(),
+  launch_log_.announce_replay(call.correlationId, graph->kernels(), graph->callers,
                               {.probed = with_twins != nullptr,
                                .in_window = in_window,
                                .sampled = sampled,
                                .context = context,
-                               .kind = {.multiprocessors = multiprocessors}});
+                               .kind = {.multiprocessors = multiprocessors},
+                               .origin = {.caller = in_window ? host_calls_.caller_in_window() : 0}});
 }
 
 }  // namespace warpsight::agent

@@ -4,6 +4,7 @@
 #include "collect/agent/common/window.h"
 #include "collect/agent/cuda/contexts.h"
 #include "collect/agent/cuda/graph.h"
+#include "collect/agent/cuda/host_calls.h"
 #include "collect/agent/cuda/stall_sampler.h"
 
 namespace warpsight::agent {
@@ -11,11 +12,12 @@ namespace warpsight::agent {
 class GraphCalls {
  public:
   GraphCalls(const Cupti& cupti, Functions& functions, LaunchLog& launch_log, Window& window, StallSampler& sampler,
-             LaunchGate& gate, Contexts& contexts);
+             LaunchGate& gate, Contexts& contexts, HostCalls& host_calls);
 
   const std::map<CUpti_CallbackId, std::string>& names() const { return names_; }
   // With `measuring` false no launch is announced or probed.
   void on_call(const std::string& name, const CUpti_CallbackData& call, bool measuring);
+  Captures& captures() { return captures_; }
   bool next_replay_may_take_memory(CUgraphExec executable) {
     return graph_of(executable)->next_replay_may_take_memory();
   }
@@ -31,6 +33,8 @@ class GraphCalls {
   StallSampler& sampler_;
   LaunchGate& gate_;
   Contexts& contexts_;
+  HostCalls& host_calls_;
+  Captures captures_;
   std::map<CUpti_CallbackId, std::string> names_;
   std::mutex mutex_;
   std::map<CUgraphExec, std::shared_ptr<Graph>> graphs_;

@@ -35,7 +35,11 @@ void CUPTIAPI on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_Cal
   // The agent's own calls of the driver come back here, and only their copies and the loads that they cause matter.
   static thread_local bool inside = false;
   if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
-    guarded([&](Agent& running) { running.on_resource(id, *static_cast<const CUpti_ResourceData*>(data)); });
+    guarded([&](Agent& running) {
+      std::optional<HostCalls::Callback> timed;
+      if (!inside && !ContextScope::is_open()) timed.emplace(running.host_calls(), id, nullptr);
+      running.on_resource(id, *static_cast<const CUpti_ResourceData*>(data));
+    });
   } else if (domain == state_domain) {
     guarded([&](Agent& running) { running.on_fatal_error(data); });
   } else if (inside || ContextScope::is_open()) {
@@ -44,6 +48,7 @@ void CUPTIAPI on_callback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_Cal
     inside = true;
     const auto& call = *static_cast<const CUpti_CallbackData*>(data);
     guarded([&](Agent& running) {
+      const HostCalls::Callback timed(running.host_calls(), id, &call);
       running.on_driver_call(id, call);
       if (call.callbackSite == CUPTI_API_EXIT && running.launches(id)) keep_exit_hook_first<on_exit_beginning>();
     });

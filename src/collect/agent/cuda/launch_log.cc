@@ -69,12 +69,13 @@ void LaunchLog::file_announcements() {
   for (auto& entry : latest) announced_.insert(announced_.end(), std::move(entry));
 }
 
-void LaunchLog::announce_replay(uint32_t correlation, std::shared_ptr<const GraphKernels> kernels, Handling handling) {
+void LaunchLog::announce_replay(uint32_t correlation, std::shared_ptr<const GraphKernels> kernels,
+                                std::shared_ptr<const CapturedCallers> callers, Handling handling) {
   const Announcement common = describe_call(0, std::move(handling));
   const size_t launches = kernels ? kernels->launches : 0;
   const std::lock_guard hold(mutex_);
   if (replays_.size() == replays_kept) replays_.erase(replays_.begin());
-  replays_[correlation] = {common, std::move(kernels), launches};
+  replays_[correlation] = {common, std::move(kernels), launches, {}, std::move(callers)};
 }
 
 void LaunchLog::withdraw(uint32_t correlation) {
@@ -135,10 +136,16 @@ LaunchLog::Announcement LaunchLog::announcement_for(const CUpti_ActivityKernel9&
   const auto replay = replays_.find(record.correlationId);
   if (replay == replays_.end())
     return {unannounced(name, "it was launched from the GPU, and such launches are timed only")};
-  auto& [common, kernels, outstanding, seen] = replay->second;
+  auto& [common, kernels, outstanding, seen, callers, callers_used] = replay->second;
   if (outstanding != 0) --outstanding;
   Announcement launch = common;
   if (!launch.handling.in_window) return launch;
+  if (callers) {
+    if (const auto alike = callers->find({name, shape}); alike != callers->end())
+      launch.handling.origin.caller =
+          alike->second[alike->second.size() == 1 ? 0 : callers_used[&alike->second]++ % alike->second.size()];
+    if (outstanding == 0) callers_used.clear();
+  }
   if (!kernels) {
     launch.function = unannounced(name, "");
     return launch;
@@ -174,6 +181,7 @@ void LaunchLog::take_launch(const CUpti_ActivityKernel9& record, wire::Launches&
                             static_cast<uint32_t>(record.staticSharedMemory), shape.dynamic_shared_bytes,
                             record.registersPerThread, nest});
   batch.details.push_back({record.streamId, handling.sampled && !handling.probed, thread, called_ns});
+  batch.origins.emplace_back(handling.origin).call = record.correlationId;
   wire::LaunchKind& kind = batch.kinds.emplace_back(handling.kind);
   kind.series = handling.series ? handling.series->id : 0;
   kind.carveout_bytes = record.sharedMemoryExecuted;
@@ -189,17 +197,32 @@ void LaunchLog::take_launch(const CUpti_ActivityKernel9& record, wire::Launches&
 
 // A copy between GPUs has a record of its own kind, which starts alike.
 void LaunchLog::take_copy(const CUpti_Activity& any, wire::Spans& batch) {
-  const auto& record = reinterpret_cast<const CUpti_ActivityMemcpy5&>(any);
+  wire::Copy copy;
+  profile::Origin origin;
+  if (any.kind == CUPTI_ACTIVITY_KIND_MEMSET) {
+    const auto& record = reinterpret_cast<const CUpti_ActivityMemset4&>(any);
+    copy = {record.deviceId, record.streamId, wire::Copy::memset, record.bytes, record.start, record.end};
+    origin.call = record.correlationId;
+  } else {
+    const auto& record = reinterpret_cast<const CUpti_ActivityMemcpy5&>(any);
+    copy = {record.deviceId, record.streamId, record.copyKind, record.bytes, record.start, record.end};
+    origin.call = any.kind == CUPTI_ACTIVITY_KIND_MEMCPY
+                      ? record.correlationId
+                      : reinterpret_cast<const CUpti_ActivityMemcpyPtoP4&>(any).correlationId;
+    origin.is_pageable =
+        record.srcKind == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE || record.dstKind == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
+  }
   const std::lock_guard hold(mutex_);
-  if (record.start == 0 || record.end < std::max<uint64_t>(record.start, spans_from_ns_) ||
-      (any.kind == CUPTI_ACTIVITY_KIND_MEMCPY && own_copies_.contains(record.correlationId)))
+  if (copy.start_ns == 0 || copy.end_ns < std::max<uint64_t>(copy.start_ns, spans_from_ns_) ||
+      own_copies_.contains(origin.call))
     return;
   if (copies_sent_ == wire::most_spans) {
     ++batch.dropped;
     return;
   }
   ++copies_sent_;
-  batch.copies.push_back({record.deviceId, record.streamId, record.copyKind, record.bytes, record.start, record.end});
+  batch.copies.push_back(copy);
+  batch.origins.push_back(origin);
 }
 
 void LaunchLog::ignore_copy(uint32_t correlation) {
@@ -234,7 +257,9 @@ void LaunchLog::take_records(CUcontext context, uint32_t stream, uint8_t* buffer
   for (CUpti_Activity* any = nullptr; cupti_.next_record(buffer, size, &any) == CUPTI_SUCCESS;) {
     if (any->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
       take_launch(*reinterpret_cast<const CUpti_ActivityKernel9*>(any), launches);
-    if (any->kind == CUPTI_ACTIVITY_KIND_MEMCPY || any->kind == CUPTI_ACTIVITY_KIND_MEMCPY2) take_copy(*any, copies);
+    if (any->kind == CUPTI_ACTIVITY_KIND_MEMCPY || any->kind == CUPTI_ACTIVITY_KIND_MEMCPY2 ||
+        any->kind == CUPTI_ACTIVITY_KIND_MEMSET)
+      take_copy(*any, copies);
   }
   if (!launches.launches.empty()) link_.send(std::move(launches));
   if (!copies.copies.empty() || copies.dropped != 0) link_.send(std::move(copies));

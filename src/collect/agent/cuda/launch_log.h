@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "collect/agent/cuda/captures.h"
 #include "collect/agent/cuda/functions.h"
 
 namespace warpsight::agent {
@@ -16,6 +17,7 @@ struct Handling {
   bool polls = false;  // so it may be waiting for the host
   CUcontext context = nullptr;
   wire::LaunchKind kind;
+  profile::Origin origin;
   std::shared_ptr<Series> series;
   std::shared_ptr<Schedule> schedule;  // is told its time
 };
@@ -46,7 +48,8 @@ class LaunchLog {
   // On the launching thread. `correlation` is CUPTI's number for the call, which its records will carry.
   void announce(uint32_t correlation, uint32_t function, Handling handling);
   // `kernels` is null if they are not known.
-  void announce_replay(uint32_t correlation, std::shared_ptr<const GraphKernels> kernels, Handling handling);
+  void announce_replay(uint32_t correlation, std::shared_ptr<const GraphKernels> kernels,
+                       std::shared_ptr<const CapturedCallers> callers, Handling handling);
   void withdraw(uint32_t correlation);
   void take_records(CUcontext context, uint32_t stream, uint8_t* buffer, size_t size);
   // Launches in the window whose records have not come.
@@ -75,6 +78,8 @@ class LaunchLog {
     std::shared_ptr<const GraphKernels> kernels;
     size_t outstanding = 0;
     std::map<const GraphKernels::Nodes*, size_t> seen;  // where there are several
+    std::shared_ptr<const CapturedCallers> callers;
+    std::map<const std::vector<uint32_t>*, size_t> callers_used;
   };
 
   uint32_t current_nest();

@@ -39,6 +39,7 @@ Prober::Choice Prober::choose(const std::shared_ptr<Function>& function, const L
   Schedule& schedule = *function->schedule;
   handling.schedule = function->schedule;
   handling.series = Functions::series_of(*function, launch.shape, launch.parameters, launch.extra, arguments);
+  follow_pointers(arguments, handling.origin);
   if (has_new_times_ && function->is_described() && function->echoing != Echoing::at_any_time &&
       schedule.launches() < launches_followed_closely && has_new_times_.exchange(false))
     cupti_.flush_activity(0);

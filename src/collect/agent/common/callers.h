@@ -1,0 +1,44 @@
+// Numbers whoever is calling, and tells the recorder of each new one.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <unordered_map>
+
+#include "collect/agent/common/autograd.h"
+#include "collect/agent/common/link.h"
+#include "collect/agent/common/native_stack.h"
+#include "collect/agent/common/python_stack.h"
+
+namespace warpsight::agent {
+
+class Callers {
+ public:
+  static constexpr uint32_t most_stacks = 20'000;
+  static constexpr uint32_t most_callers = 50'000;
+
+  explicit Callers(Link& link) : link_(link) {}
+
+  // Of the calling thread, or 0 past the limits. `purpose` is equal for calls that are likely to have one stack.
+  [[gnu::noinline]] uint32_t current(uint64_t purpose);
+  // The same by Python's frames alone.
+  uint32_t current_in_python();
+  const PythonStack& python() const { return python_; }
+
+ private:
+  uint32_t python_stack();
+  uint32_t native_stack(const void* innermost, uint64_t purpose);
+  uint32_t add_stack(std::vector<wire::Frame> frames);
+  uint32_t number_of(wire::CallerSeen caller);
+
+  Link& link_;
+  const PythonStack python_;
+  std::mutex mutex_;
+  Autograd autograd_;
+  uint32_t stacks_ = 0;
+  std::unordered_map<uint64_t, uint32_t> python_stacks_;
+  std::map<std::tuple<const void*, uint32_t, uint64_t>, std::vector<std::pair<NativeStack, uint32_t>>> native_stacks_;
+  std::unordered_map<uint64_t, uint32_t> callers_;
+};
+
+}  // namespace warpsight::agent
