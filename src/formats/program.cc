@@ -40,6 +40,8 @@ double share_of(uint64_t ns, const profile::Account& account) {
 
 }  // namespace
 
+const char* awaited_in_words(IdleCause cause) { return idle_words.at(static_cast<size_t>(cause)); }
+
 std::string program_headline(const profile::Profile& profile) {
   const profile::Phase* steady = profile.program ? profile.program->steady() : nullptr;
   if (steady == nullptr) return "";

@@ -30,6 +30,9 @@ Passage time_groups_table(const profile::Profile& profile, Grouping by, const Vi
 Json time_groups_json(const profile::Profile& profile, Grouping by, const View& view);
 void add_callers_json(Json& object, const profile::Kernel& kernel, const profile::Profile& profile, const View& view);
 
+const char* awaited_in_words(profile::IdleCause cause);
+// For each caller's number, such as " aten::mm at train.py:18".
+std::vector<std::string> origins_in_words(const profile::Timeline& timeline, const profile::UserCode& user_code);
 // "train.py:18" or, without lines, "main in app".
 std::string host_place(const binary::SourceFrame& frame);
 

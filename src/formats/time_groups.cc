@@ -72,6 +72,16 @@ std::string host_place(const binary::SourceFrame& frame) {
   return frame.function.empty() ? file : fmt::format("{} in {}", frame.function, file);
 }
 
+std::vector<std::string> origins_in_words(const profile::Timeline& timeline, const profile::UserCode& user_code) {
+  std::vector<std::string> origins = {""};
+  for (const profile::Caller& caller : timeline.callers) {
+    const binary::SourceFrame* frame = user_code.place_of(&caller);
+    origins.push_back((caller.op.empty() ? "" : " " + caller.op) +
+                      (frame == nullptr ? "" : " at " + host_place(*frame)));
+  }
+  return origins;
+}
+
 std::vector<TimeGroup> time_groups(const profile::Profile& profile, Grouping by, const profile::UserCode& user_code) {
   std::vector<TimeGroup> pieces = all_pieces(profile, by, user_code);
   std::ranges::stable_sort(pieces, std::greater(), &TimeGroup::total_ns);

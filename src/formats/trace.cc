@@ -47,12 +47,7 @@ class TraceExport {
   }
 
   void write_host(const profile::UserCode& user_code) {
-    std::vector<std::string> origins = {""};
-    for (const profile::Caller& caller : profile_.timeline.callers) {
-      const binary::SourceFrame* frame = user_code.place_of(&caller);
-      origins.push_back((caller.op.empty() ? "" : " " + caller.op) +
-                        (frame == nullptr ? "" : " at " + host_place(*frame)));
-    }
+    const std::vector<std::string> origins = origins_in_words(profile_.timeline, user_code);
     for (const profile::Call& call : profile_.timeline.calls) {
       const char* row = call.kind == profile::CallKind::pause    ? "warpsight"
                         : call.kind == profile::CallKind::sample ? "Python"

@@ -35,7 +35,12 @@ FIRST_ARGUMENTS = {
     r"cuLibraryLoad": ["library"],
 }
 # CUPTI writes the newest version of a record, whichever the agent reads.
-RECORDS = {"CUpti_ActivityKernel9": "CUpti_ActivityKernel", "CUpti_ActivityMemcpy5": "CUpti_ActivityMemcpy"}
+RECORDS = {
+    "CUpti_ActivityKernel9": "CUpti_ActivityKernel",
+    "CUpti_ActivityMemcpy5": "CUpti_ActivityMemcpy",
+    "CUpti_ActivityMemset4": "CUpti_ActivityMemset",
+    "CUpti_ActivityMemcpyPtoP4": "CUpti_ActivityMemcpyPtoP",
+}
 
 
 @functools.cache

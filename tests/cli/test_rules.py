@@ -11,6 +11,7 @@ from support import BUILD, FIXTURES, ROOT, document, run
 
 # bench/ is on the path once `support` is imported.
 import advice as scoring  # isort: skip
+import whole_programs  # isort: skip
 
 SETS = ["given", "first", "second"]
 SOURCES = "".join(path.read_text() for path in sorted((ROOT / "tests/pairs").rglob("*.cuh")))
@@ -38,8 +39,9 @@ def measured():
 
 def test_every_rule_has_a_case_and_a_section():
     rules = {path.stem.replace("_", "-") for path in (ROOT / "src/analysis/rules").glob("*.cc")}
-    assert rules == {rule for rule, _ in PLANTED}
-    assert rules == set(document("inspect", BUILD / "programs/pairs.sm_80.cubin", "--top", 1)["rules"])
+    of_kernels = {rule for rule, _ in PLANTED}
+    assert rules == of_kernels | {case.rule for case in whole_programs.CASES}
+    assert of_kernels <= set(document("inspect", BUILD / "programs/pairs.sm_80.cubin", "--top", 1)["rules"])
     assert rules <= set(re.findall(r"^## (\S+)$", (ROOT / "docs/rules.md").read_text(), re.MULTILINE))
 
 

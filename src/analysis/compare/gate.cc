@@ -166,6 +166,18 @@ void require_checked(const Conditions& conditions, const std::set<const Limit*>&
   }
 }
 
+// Only a rule that is named fails on the program: its findings depend on the host's speed, and not on the code alone.
+void check_program(const Conditions& conditions, const Variant* before, const Variant& variant, Gate& gate) {
+  for (const profile::Finding& finding : variant.step.value_or(Step()).findings) {
+    if (finding.severity != "warning" || std::ranges::count(conditions.rules, finding.rule) == 0) continue;
+    if (before != nullptr && before->step && has_warning_like(before->step->findings, finding)) continue;
+    Failure& failure =
+        gate.failures.emplace_back(Failure{finding.rule, finding.rule + ": " + finding.message, variant.name});
+    failure.place = {finding.file, finding.line};
+    failure.finding = finding;
+  }
+}
+
 void check_complete(const Conditions& conditions, bool complete, std::span<const profile::Diagnostic> diagnostics,
                     Gate& gate) {
   if (!conditions.incomplete || complete) return;
@@ -202,7 +214,10 @@ Gate apply_gate(const Conditions& conditions, const Result& result, const Reques
     std::ranges::move(*fewest, std::back_inserter(gate.failures));
   }
   if (result.kind == "compare") {
-    for (const Variant& variant : std::span(result.variants).subspan(1)) require_rules(conditions, variant);
+    for (const Variant& variant : std::span(result.variants).subspan(1)) {
+      require_rules(conditions, variant);
+      check_program(conditions, &result.variants.front(), variant, gate);
+    }
     require_checked(conditions, checked);
   } else if (!result.comparisons.empty()) {
     // An error here would throw the measurements away.
@@ -231,6 +246,7 @@ Gate apply_gate(const Conditions& conditions, const Variant& variant, std::optio
       }
     }
   }
+  check_program(conditions, nullptr, variant, gate);
   require_checked(conditions, checked);
   check_complete(conditions, variant.complete, variant.diagnostics, gate);
   return gate;

@@ -104,6 +104,30 @@ KernelFacts facts_of(profile::Kernel kernel, const profile::UserCode& user_code)
   return facts;
 }
 
+Step step_of(const profile::Profile& profile) {
+  const profile::Phase& phase = *profile.program->steady();
+  const auto each = [&](uint64_t all) {
+    return static_cast<double>(all) / static_cast<double>(phase.step_starts_ns.size());
+  };
+  Step step{static_cast<double>(phase.step_ns),
+            each(phase.launches),
+            {{"kernels", each(phase.account.kernels_ns)},
+             {"copies", each(phase.account.copies_ns)},
+             {"communication", each(phase.account.communication_ns)}}};
+  for (size_t cause = 0; cause < static_cast<size_t>(profile::IdleCause::own); ++cause)
+    step.parts_ns.emplace_back(fmt::format("idle: {}", profile::idle_cause_names.at(cause)),
+                               each(phase.account.gaps_ns.at(cause)));
+  for (const profile::Span& span : profile.timeline.spans) {
+    const profile::Caller* caller = profile.timeline.caller(span.origin.caller);
+    const bool is_inside =
+        span.process == profile.program->process && span.start_ns >= phase.start_ns && span.start_ns < phase.end_ns;
+    if (is_inside && caller != nullptr && !caller->op.empty())
+      step.ops_ns[caller->op] += each(span.end_ns - span.start_ns);
+  }
+  step.findings = profile.program->findings;
+  return step;
+}
+
 }  // namespace
 
 void add_count_metrics(const Metrics& totals, KernelFacts& kernel) {
@@ -147,6 +171,7 @@ Variant variant_of(profile::Profile profile, const profile::UserCode& user_code)
     variant.device = fmt::format("{}", fmt::join(names, ", "));
     variant.sources_are_its_own = true;
   }
+  if (profile.program && profile.program->steady() != nullptr) variant.step = step_of(profile);
   variant.rules = std::move(profile.rules);
   variant.sources = std::move(profile.sources);
   for (profile::Kernel& kernel : profile.kernels) variant.kernels.push_back(facts_of(std::move(kernel), user_code));

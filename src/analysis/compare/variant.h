@@ -43,6 +43,15 @@ struct KernelFacts {
   std::shared_ptr<const profile::Kernel> code;
 };
 
+// The mean of a program's steady steps.
+struct Step {
+  double ns = 0;  // their median
+  double launches = 0;
+  std::vector<std::pair<std::string, double>> parts_ns;  // "kernels", "copies", "communication", and idle by its cause
+  std::map<std::string, double> ops_ns;                  // the GPU's time
+  std::vector<profile::Finding> findings;
+};
+
 struct Variant {
   std::string name;
   std::string command;
@@ -54,6 +63,7 @@ struct Variant {
   std::string device;
   std::vector<std::string> rules;
   std::vector<KernelFacts> kernels;
+  std::optional<Step> step;
   std::vector<double> run_ns;  // all its kernels' time in each round of `bench`
   std::map<std::string, std::string> sources;
   bool sources_are_its_own = false;  // kept with the code, where the files on disk may have changed since
@@ -67,6 +77,11 @@ Variant variant_of(profile::Profile profile, const profile::UserCode& user_code)
 Variant variant_of_json(std::string_view text);
 // What the gate needs and no more, a line for each kernel. It changes only when a figure or a finding does.
 std::string baseline_of(const Variant& variant);
+
+inline bool has_warning_like(const std::vector<profile::Finding>& findings, const profile::Finding& finding) {
+  return std::ranges::any_of(
+      findings, [&](auto& one) { return one.severity == "warning" && one.fingerprint == finding.fingerprint; });
+}
 
 // Sums over the counted launches become figures for one launch.
 void add_count_metrics(const Metrics& totals, KernelFacts& kernel);

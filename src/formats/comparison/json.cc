@@ -18,19 +18,6 @@ void set_unless_empty(Json& object, const char* key, const T& value) {
   if (value != T()) object[key] = value;
 }
 
-Json variant_json(const compare::Variant& variant) {
-  Json object = {{"name", variant.name},
-                 {"command", variant.command},
-                 {"parameters", variant.parameters},
-                 {"status", variant.failure.empty() ? "ok" : "failed"}};
-  set_unless_empty(object, "reason", variant.failure);
-  set_unless_empty(object, "device", variant.device);
-  if (variant.run_ns.empty()) return object;
-  object["time_ns"] = figure_json(compare::median_of(variant.run_ns));
-  for (const double sample : variant.run_ns) object["samples_ns"].push_back(figure_json(sample));
-  return object;
-}
-
 Json findings_json(const std::vector<profile::Finding>& findings) {
   Json list = Json::array();
   for (const profile::Finding& finding : findings) {
@@ -45,6 +32,27 @@ Json findings_json(const std::vector<profile::Finding>& findings) {
     set_if_known(entry, "estimated_speedup", finding.estimated_speedup);
   }
   return list;
+}
+
+Json variant_json(const compare::Variant& variant) {
+  Json object = {{"name", variant.name},
+                 {"command", variant.command},
+                 {"parameters", variant.parameters},
+                 {"status", variant.failure.empty() ? "ok" : "failed"}};
+  set_unless_empty(object, "reason", variant.failure);
+  set_unless_empty(object, "device", variant.device);
+  if (variant.step) {
+    Json& step = object["step"] = {{"step_ns", figure_json(variant.step->ns)},
+                                   {"launches", figure_json(variant.step->launches)},
+                                   {"ops_ns", Json::object()}};
+    for (const auto& [part, ns] : variant.step->parts_ns) step["parts_ns"][part] = std::llround(ns);
+    for (const auto& [op, ns] : variant.step->ops_ns) step["ops_ns"][op] = std::llround(ns);
+    step["findings"] = findings_json(variant.step->findings);
+  }
+  if (variant.run_ns.empty()) return object;
+  object["time_ns"] = figure_json(compare::median_of(variant.run_ns));
+  for (const double sample : variant.run_ns) object["samples_ns"].push_back(figure_json(sample));
+  return object;
 }
 
 Json code_diff_json(const compare::CodeDiff& diff) {

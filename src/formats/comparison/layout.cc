@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "formats/comparison/steps.h"
 #include "formats/stall_words.h"
 #include "formats/terminal.h"
 #include "target/nvidia/sass/instruction.h"
@@ -26,6 +27,8 @@ class ComparisonLayout {
   std::vector<Passage> passages() {
     result_.kind == "bench" ? add_timed_variants() : add_named_variants();
     add_failed_variants();
+    std::ranges::move(step_passages(result_, [&](auto& one) { return short_name(&one); }),
+                      std::back_inserter(passages_));
     add_kernel_summary();
     for (const compare::MetricTable& table :
          std::span(result_.tables).first(std::min(view_.top, result_.tables.size())))

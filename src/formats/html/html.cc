@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "formats/html/kernel.h"
 #include "formats/html/page.h"
+#include "formats/html/program.h"
 #include "formats/html/timeline.h"
 
 namespace warpsight::formats {
@@ -55,10 +56,10 @@ PageFiles add_files(const profile::Profile& profile, const View& view, Json& ind
 }
 
 // So that the first screen can show a finding's line without unpacking its file.
-void quote_sources(const profile::Profile& profile, Json& kernels) {
+void quote_sources(const profile::Profile& profile, std::span<Json> subjects) {
   std::map<std::string, std::vector<std::string_view>> lines_of;
-  for (Json& kernel : kernels) {
-    for (Json& finding : kernel["findings"]) {
+  for (Json& subject : subjects) {
+    for (Json& finding : subject["findings"]) {
       const auto source = profile.sources.find(finding.value("file", ""));
       if (source == profile.sources.end()) continue;
       const auto [lines, is_new] = lines_of.try_emplace(source->first);
@@ -115,11 +116,13 @@ std::string html_report(const profile::Profile& profile, const View& view) {
     if (const std::string_view library = profile::library_of(kernel, profile, view.user_code); !library.empty())
       summaries.back()["library"] = library;
   }
-  quote_sources(profile, summaries);
+  quote_sources(profile, summaries.get_ref<Json::array_t&>());
+  add_html_program(profile, view, index);
+  if (index.contains("program")) quote_sources(profile, {&index["program"], 1});
   add_warp_timelines(kernels, summaries, chunks);
   index["kernels"] = std::move(summaries);
   index["has_timeline"] = !profile.timeline.spans.empty();
-  if (!profile.timeline.spans.empty()) chunks.add("timeline", [&] { return html_spans(profile.timeline, kernels); });
+  if (!profile.timeline.spans.empty()) chunks.add("timeline", [&] { return html_spans(profile, view); });
   chunks.add("index", [&] { return std::move(index); });
   return html_page(chunks.pack());
 }

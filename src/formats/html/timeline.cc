@@ -3,6 +3,7 @@
 #include "formats/html/timeline.h"
 
 #include <cmath>
+#include "formats/html/program.h"
 
 namespace warpsight::formats {
 namespace {
@@ -63,9 +64,10 @@ Json warp_columns(const profile::WarpTimeline& launch, std::vector<uint32_t> ind
 
 }  // namespace
 
-Json html_spans(const profile::Timeline& timeline, std::span<const profile::Kernel> kernels) {
+Json html_spans(const profile::Profile& profile, const View& view) {
+  const profile::Timeline& timeline = profile.timeline;
   std::set<std::string_view> shown;
-  for (const profile::Kernel& kernel : kernels) shown.insert(kernel.id);
+  for (const profile::Kernel& kernel : view.kernels_of(profile)) shown.insert(kernel.id);
   struct Track {
     uint64_t last_start = 0;
     std::map<std::string, std::vector<int64_t>> columns;
@@ -95,7 +97,8 @@ Json html_spans(const profile::Timeline& timeline, std::span<const profile::Kern
   Json object = {{"names", timeline.names},
                  {"left_out", left_out},
                  {"dropped", timeline.dropped_spans},
-                 {"tracks", Json::array()}};
+                 {"tracks", Json::array()},
+                 {"host", html_host_rows(profile, view.user_code, origin.value_or(0))}};
   for (const auto& [key, track] : tracks) {
     const auto& [process, kind, device, number] = key;
     Json& entry = object["tracks"].emplace_back(track.columns);

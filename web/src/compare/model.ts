@@ -9,6 +9,7 @@ export interface Variant {
   device?: string;
   time_ns?: number;
   samples_ns?: number[];
+  step?: { step_ns: number; launches: number; parts_ns: Record<string, number>; ops_ns: Record<string, number> };
 }
 
 export interface Hunk {

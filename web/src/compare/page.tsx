@@ -9,6 +9,7 @@ import { amend, amended, link, numberIn, useRoute } from "../ui/route";
 import { type Column, Table } from "../ui/table";
 import { CodeDiff, FindingChanges, Metrics } from "./detail";
 import type { Compared, Comparison, Pair } from "./model";
+import { Steps } from "./steps";
 import { Interval, Times } from "./times";
 
 function verdictOf({ verdict, time_ratio: ratio }: Pair): string {
@@ -199,6 +200,7 @@ export function ComparisonPage({ document }: { document: Comparison }) {
           </p>
         </header>
         <Problems document={document} />
+        <Steps variants={variants} />
         <Notes document={document} />
         {(comparisons.length > 1 || pair?.time_ratio !== undefined) && (
           <Panel

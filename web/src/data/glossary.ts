@@ -108,5 +108,13 @@ export const glossary: Partial<Record<string, string>> = {
   "rule:integer-division": "A hot loop divides by a value that is only known when it runs.",
   "rule:low-occupancy": "Too few warps fit on a multiprocessor to hide the waiting.",
   "rule:partial-wave": "The grid leaves multiprocessors idle, throughout or in its last wave.",
+  "rule:launch-bound": "The host takes longer to make the launches than the GPU does to run them.",
+  "rule:blocking-sync": "The host waits for the GPU, which then has nothing to do until the host has caught up.",
+  "rule:host-stall": "The GPU waits for other code on the host, such as a data loader.",
+  "rule:pageable-copy": "The driver passes a copy through a buffer of its own, and the host waits.",
+  "rule:unoverlapped-copy": "No kernel runs during a copy, though one could.",
+  "rule:allocation-in-loop": "Each step takes memory from the driver and gives it back.",
+  "rule:fusible-kernels": "Each of some kernels reads from memory what the one before wrote.",
+  "rule:layout-conversion": "Kernels only transpose or cast an array for the next one.",
   "rule:deadlock-risk": "A barrier is under divergent control, or inside a spin lock.",
 };

@@ -1,4 +1,4 @@
-// The chunks that src/report/html*.cc writes. Times are in nanoseconds, and what was not measured is absent.
+// The chunks that src/formats/html writes. Times are in nanoseconds, and what was not measured is absent.
 import type { PackedLines } from "./unpacking";
 
 export interface Document {
@@ -67,6 +67,24 @@ export interface Kernel {
   warp_timelines?: number;
 }
 
+export interface Program {
+  headline: string;
+  comes_first: boolean;
+  ranks_kernels: boolean;
+  /** A title that starts with ">" is of figures. */
+  tables: { titles: string[]; rows: string[][] }[];
+  findings: Finding[];
+}
+
+export interface TimeGroup {
+  name: string;
+  place: string;
+  count: number;
+  total: number;
+  share: number;
+  kernel?: string;
+}
+
 export interface Report extends Document {
   kind: "inspect" | "report";
   run?: { command: string[]; exit_status: number; devices: { name: string; arch: string; multiprocessors: number }[] };
@@ -76,6 +94,8 @@ export interface Report extends Document {
   rules: string[];
   files: { path: string; has_text: boolean }[];
   has_timeline: boolean;
+  program?: Program;
+  groups?: { by: "op" | "caller" | "range"; rows: TimeGroup[] }[];
 }
 
 export type Traffic = [actual: number, ideal: number];
@@ -194,6 +214,10 @@ export interface Spans {
   left_out: number;
   dropped: number;
   tracks: SpanTrack[];
+  host: {
+    names: [name: string, colour: string][];
+    rows: ({ label: string } & Pick<SpanTrack, "start_steps" | "lengths" | "names">)[];
+  };
 }
 
 export interface SmWarps {

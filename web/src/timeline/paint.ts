@@ -5,6 +5,7 @@ import { firstAtLeast, ticks } from "../data/numbers";
 export const axisHeight = 28;
 export const labelWidth = 148;
 export const rightMargin = 16;
+const paleColours = ["range", "step", "idle"];
 
 export interface Span {
   start: number;
@@ -82,7 +83,7 @@ export function paint(pen: CanvasRenderingContext2D, scene: Scene): void {
       const size = Math.max(2, Math.round(x(span.end)) - start);
       fill(span.colour, start, top + inset, size > 4 ? size - 1 : size, tall - 2 * inset);
       if (span.name && size > 36)
-        write(span.name, span.colour === "range" ? "text" : "on-series", start + 5, top + tall / 2 + 0.5, size - 10);
+        write(span.name, paleColours.includes(span.colour) ? "text" : "on-series", start + 5, top + tall / 2 + 0.5, size - 10);
       for (const time of size > 6 ? (span.passes ?? []) : []) {
         if (time > from && time < to) fill("text", x(time) - 0.5, top + inset, 1, tall - 2 * inset);
       }

@@ -1,4 +1,4 @@
-// The whole program's timeline: launches and copies on each stream, and NVTX ranges.
+// The whole program's timeline: its steps, the host's calls, the work on each stream, and NVTX ranges.
 import { useMemo } from "preact/hooks";
 import { useChunk } from "../data/chunks";
 import { bytes, duration, inUnit, whole } from "../data/format";
@@ -12,7 +12,7 @@ import { type Row, type Span, stack } from "./paint";
 import { Tracks } from "./tracks";
 
 // As profile::Span::Kind numbers them.
-const [probedKernel, copy] = [1, 2];
+const [probedKernel, copy, memset] = [1, 2, 5];
 const kernelsWithRows = 30;
 const mostRowsOfAKernel = 4;
 
@@ -34,7 +34,7 @@ function spansOf(report: Report, names: string[], track: SpanTrack): Span[] {
       start,
       end: start + length,
       name: kind === probedKernel ? `${name} (probed)` : name,
-      colour: kernel ? seriesColour(rank) : kind === copy ? "copy" : "range",
+      colour: kernel ? seriesColour(rank) : kind === copy || kind === memset ? "copy" : "range",
       tip: () => `${name}\n${duration(length)}${more()}`,
       href: kernel && launchLink(kernel),
     };
@@ -47,7 +47,18 @@ function labelOf({ kind, number }: SpanTrack): string {
   return number ? `NVTX, thread ${number}` : "NVTX";
 }
 
-function rowsOf(report: Report, { names, tracks }: Spans): Row[] {
+function hostRows({ names, rows }: Spans["host"]): Row[] {
+  return rows.flatMap((row) => {
+    const spans = runningSum(row.start_steps).map((start, index) => {
+      const length = row.lengths[index] ?? 0;
+      const [name = "", colour = ""] = names[row.names[index] ?? -1] ?? [];
+      return { start, end: start + length, name, colour, tip: () => `${name}\n${duration(length)}` };
+    });
+    return [...stack(spans).map((one, depth) => ({ ...one, height: 24, label: depth ? "" : row.label })), { height: 4 }];
+  });
+}
+
+function rowsOf(report: Report, { names, tracks, host }: Spans): Row[] {
   const ownerOf = ({ process, device, kind }: SpanTrack) =>
     `${process}, ${kind === "host_ranges" ? "host" : `GPU ${device}`}`;
   const onGpus = new Set(tracks.filter(({ kind }) => kind === "stream").map(ownerOf));
@@ -89,7 +100,8 @@ function rowsOf(report: Report, { names, tracks }: Spans): Row[] {
       onClick: () => go(amended({ from: Math.round(from - margin), to: Math.round(to + margin) })),
     }));
   });
-  return [...streams, { height: 10, ruled: true }, ...kernels];
+  const rule = { height: 10, ruled: true };
+  return [...streams, ...(host.rows.length ? [rule] : []), ...hostRows(host), rule, ...kernels];
 }
 
 export function ProgramTimeline({ report, query }: { report: Report; query: URLSearchParams }) {
@@ -107,8 +119,7 @@ export function ProgramTimeline({ report, query }: { report: Report; query: URLS
   return (
     <Tracks rows={rows} length={Math.max(1, largest(rows.map(({ ends }) => ends?.at(-1) ?? 0)))} query={query}>
       <span class="dim clip">
-        Click a launch for its kernel, or a name to zoom to its launches. Gaps include waiting for probed code to be
-        made.
+        Click a launch for its kernel, or a name to zoom to its launches.
       </span>
       {spans.tracks.some(({ kinds }) => kinds.includes(copy)) && (
         <span class="key">

@@ -66,6 +66,11 @@ export function FindingCard(props: Props) {
           <SourceText text={source} path={file} />
         </a>
       )}
+      {!kernel && source && !inPlace && (
+        <p class="quote">
+          <SourceText text={source} path={file} />
+        </p>
+      )}
       {message && <p class="dim">{sentence(message)}</p>}
       {finding.depends_on && <p class="dim">It depends on {finding.depends_on}.</p>}
       {fix && <p class="fix">{sentence(fix)}</p>}

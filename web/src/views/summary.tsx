@@ -10,6 +10,7 @@ import { amend } from "../ui/route";
 import { type Column, Table } from "../ui/table";
 import { Term } from "../ui/tooltip";
 import { rankedFixes } from "./findings";
+import { ProgramPanel, TimeGroups } from "./program";
 
 const bestFixes = 3;
 const kernelsInStrip = 6;
@@ -95,7 +96,7 @@ function BestFixes({ report }: { report: Report }) {
   if (!report.rules.length || !report.kernels.some(({ listed }) => listed)) return null;
   return (
     <Panel
-      title={report.run ? "Best fixes" : "Look at these first"}
+      title={report.program?.findings.length ? "Best fixes in kernels" : report.run ? "Best fixes" : "Look at these first"}
       aside={fixes.length > bestFixes && <a href="#/findings">All {counted(fixes.length, "warning")}</a>}
     >
       {!fixes.length && <p class="dim">None of the {counted(report.rules.length, "rule")} has a warning.</p>}
@@ -195,6 +196,7 @@ function kernelColumns({ kernels, total, run, rules }: Report): Column<Kernel>[]
 }
 
 export function Summary({ report, query }: { report: Report; query: URLSearchParams }) {
+  const { program } = report;
   const filter = query.get("filter") ?? "";
   const columns = useMemo(() => kernelColumns(report), [report]);
   const rows = useMemo(
@@ -218,8 +220,11 @@ export function Summary({ report, query }: { report: Report; query: URLSearchPar
         <Headline report={report} />
         {report.total > 0 && <TimeStrip report={report} />}
       </div>
+      {program?.comes_first && <ProgramPanel program={program} />}
       <BestFixes report={report} />
-      <Panel title="Kernels" aside={report.kernels.length > 1 && field}>
+      {program?.comes_first === false && <ProgramPanel program={program} />}
+      <TimeGroups report={report} query={query} />
+      <Panel title={program?.ranks_kernels ? "Kernels, by their time after start-up" : "Kernels"} aside={report.kernels.length > 1 && field}>
         <Table name="sort" columns={columns} rows={rows} href={(kernel) => kernelLink(kernel)} />
         {!rows.length && <p class="dim">{filter ? "No kernel has that in its name." : "There are none to show."}</p>}
       </Panel>
