@@ -6,19 +6,20 @@ import threading
 import time
 
 driver = ctypes.CDLL(sys.argv[1])
-context, module, total = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_uint64()
+context, module, total, more = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_uint64(), ctypes.c_uint64()
 driver.cuInit(0)
 driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
 driver.cuCtxSetCurrent(context)
 with open(sys.argv[2], "rb") as cubin:
     driver.cuModuleLoadData(ctypes.byref(module), cubin.read())
 driver.cuMemAlloc_v2(ctypes.byref(total), 1 << 20)
+driver.cuMemAlloc_v2(ctypes.byref(more), 1 << 20)
 
 
 def launcher(name):
     kernel, work = ctypes.c_void_p(), ctypes.c_uint(5)
     driver.cuModuleGetFunction(ctypes.byref(kernel), module, name)
-    arguments = (ctypes.c_void_p * 3)(*map(ctypes.addressof, (total, total, work)))
+    arguments = (ctypes.c_void_p * 3)(*map(ctypes.addressof, (total, more, work)))
     return work, (kernel, 1, 1, 1, 64, 1, 1, 0, None, arguments, None)
 
 
