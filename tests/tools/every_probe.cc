@@ -13,10 +13,8 @@ namespace {
 
 constexpr uint32_t odd_mask = 0x80000005;
 
-bool reads_thread_index(const Instruction& one) {
-  return one.opcode == sass::Op::S2R && one.text.ends_with("SR_TID.X");
-}
-bool loads_global(const Instruction& one) { return one.opcode == sass::Op::LDG; }
+bool reads_thread_index(const Instruction& one) { return one.opcode == "S2R" && one.text.ends_with("SR_TID.X"); }
+bool loads_global(const Instruction& one) { return one.opcode == "LDG"; }
 
 class EveryProbe : public Tool {
  public:
@@ -36,7 +34,7 @@ class EveryProbe : public Tool {
       }
       if (loads_global(one)) plan.ask(record_address(one.index));
       if (loads_global(one) && with_times_) plan.ask(record_time(one.index));
-      if (one.opcode == sass::Op::BRA) plan.ask(count_taken(one.index));
+      if (one.opcode == "BRA") plan.ask(count_taken(one.index));
     }
     if (with_times_) plan.ask(record_lifetime());
   }
