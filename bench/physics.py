@@ -9,6 +9,7 @@ Json = dict[str, Any]
 SAVE_ARITHMETIC = {"accidental-fp64", "wants-texture"}
 SAVE_TRAFFIC = {"uncoalesced-access", "wants-shared-memory", "wants-texture", "hot-atomic", "missing-restrict"}
 ROUNDING_OF_A_GAIN = 0.005
+ERROR_OF_THE_CLOCK = 0.01
 
 
 def shares_of_peaks(figures: Json) -> dict[str, float]:
@@ -25,7 +26,7 @@ def shares_of_peaks(figures: Json) -> dict[str, float]:
 def faults_of_kernel(kernel: Json) -> Iterator[str]:
     for figures in [kernel, *kernel.get("classes", [])]:
         for unit, share in (shares_of_peaks(figures) | figures.get("utilization", {})).items():
-            if share > 1:
+            if share > 1 + ERROR_OF_THE_CLOCK:
                 yield f"{unit} at {share:.0%} of its peak"
     for finding in kernel.get("findings", []):
         gain = finding.get("estimated_speedup", 1)

@@ -17,6 +17,7 @@ foreach(arch sm_75 sm_90 sm_120)
   add_cuda_program(late_results.${arch}.cubin SOURCES gpu/programs/late_results.cu FLAGS -cubin -arch=${arch})
   add_cuda_program(steering.${arch}.cubin SOURCES unit/rewrite/steering.cu FLAGS -cubin -arch=${arch})
 endforeach()
+add_cuda_program(tensor_memory.sm_100a.cubin SOURCES unit/sass/tensor_memory.cu FLAGS -cubin -arch=sm_100a)
 add_cuda_program(unlike_launches SOURCES gpu/programs/unlike_launches.cu HEADERS gpu/programs/numbers.cuh
   FLAGS -lineinfo ${any_gpu})
 add_cuda_program(indirect_traffic SOURCES gpu/programs/indirect_traffic.cu HEADERS gpu/programs/numbers.cuh

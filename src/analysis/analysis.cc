@@ -36,6 +36,8 @@ Analysis::Analysis(const profile::Kernel& kernel, const sass::Program& program, 
       workload(slice, warps, launch),
       memory(slice, warps, workload, launch),
       blames(trace_stalls(code, workload)),
+      tiles(find_tiles(code, workload, launch, memory)),
+      roles(find_roles(code, workload, launch, tiles, blames)),
       costs(slice, workload, launch, memory, blames),
       model(kernel, launch, costs.total(), traffic) {
   std::map<profile::Place, uint32_t> lines;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/facts/blame.h"
+#include "analysis/facts/roles.h"
 #include "analysis/model/time_model.h"
 #include "profile/user_code.h"
 
@@ -28,6 +29,8 @@ class Analysis {
   const std::vector<Access>& accesses = memory.accesses;
   const LaunchTraffic& traffic = memory.traffic;
   const std::vector<profile::Blame> blames;
+  const std::optional<Tiles> tiles;
+  const Roles roles;
   const Costs costs;
   const TimeModel model;
 

@@ -7,6 +7,7 @@ namespace warpsight::analysis {
 Language language_of(const profile::Kernel& kernel) {
   // Numba tags each name with a version, as in _ZN8__main__5scaleB2v1B94cw51...
   if (fnmatch("_ZN*B[2-5]v[0-9]*B[1-9]*", kernel.name.c_str(), 0) == 0) return Language::numba;
+  if (kernel.name.starts_with("_ZN7cutlass")) return Language::cutlass;
   if (kernel.name.starts_with("_Z")) return Language::cuda;
   // Without lines, Triton is known by a block size that is required, where CUDA C++ states only a bound.
   const auto is_python = [](const binary::InlineChain& chain) {
@@ -19,7 +20,10 @@ Language language_of(const profile::Kernel& kernel) {
 
 std::string Fixes::in_language_of(const profile::Kernel& kernel) const {
   const Language language = language_of(kernel);
-  const std::string& own = language == Language::triton ? triton : language == Language::numba ? numba : cuda;
+  const std::string& own = language == Language::triton    ? triton
+                           : language == Language::numba   ? numba
+                           : language == Language::cutlass ? cutlass
+                                                           : cuda;
   return own.empty() ? cuda : own;
 }
 

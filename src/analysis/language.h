@@ -5,7 +5,7 @@
 
 namespace warpsight::analysis {
 
-enum class Language : uint8_t { cuda, triton, numba };
+enum class Language : uint8_t { cuda, triton, numba, cutlass };
 
 Language language_of(const profile::Kernel& kernel);
 
@@ -14,6 +14,7 @@ struct Fixes {
   std::string cuda;
   std::string triton;
   std::string numba;
+  std::string cutlass;
 
   std::string in_language_of(const profile::Kernel& kernel) const;
 };

@@ -50,6 +50,7 @@ class Judge {
         advice.utilization[std::string(unit_names[unit])] = model_.utilization(unit);
     }
     advice.traffic = describe_traffic();
+    describe_pipeline(advice);
     const bool has_bytes = has_figure(dram) && advice.traffic && advice.traffic->dram;
     if (rates_.arithmetic && rates_.unrated.empty() && has_bytes) {
       const auto& [precision, per_second, peak_per_second] = *rates_.arithmetic;
@@ -87,6 +88,31 @@ class Judge {
   }
 
  private:
+  // The samples say how the time in which the tensor cores are idle is shared. Waits for products are mostly their
+  // work.
+  void describe_pipeline(profile::Advice& advice) const {
+    const Roles& roles = analysis_.roles;
+    advice.roles = roles.roles;
+    if (!analysis_.tiles) return;
+    advice.tiling = analysis_.tiles->tiling;
+    const double busy = model_.utilization(tensor);
+    const double waves = analysis_.launch.blocks / analysis_.launch.speeds.multiprocessors;
+    const double last_wave = std::min(1 - waves / std::ceil(waves), 1 - busy);
+    const double products = std::max(roles.products - busy / (1 - last_wave), 0.0);
+    const double sampled = roles.prologue + roles.data + roles.arithmetic + products + roles.epilogue;
+    if (sampled == 0 || busy > 1) return;
+    const double fed = analysis_.launch.tuning.fed_tensor_share;
+    const double clock = std::min(busy * (1 / fed - 1) * busy / fed, 1 - busy - last_wave);
+    const double scale = (1 - busy - last_wave - clock) / sampled;
+    advice.tensor_time = {{"busy", busy},
+                          {"prologue", scale * roles.prologue},
+                          {"data", scale * roles.data},
+                          {"arithmetic", scale * roles.arithmetic},
+                          {"products", clock + scale * products},
+                          {"epilogue", scale * roles.epilogue},
+                          {"last_wave", last_wave}};
+  }
+
   bool sees_all_traffic() const { return traffic_.unseen <= negligible_share * bytes_at_peak_; }
   bool knows_dram() const {
     return measured_ || (sees_all_traffic() &&

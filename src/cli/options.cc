@@ -53,7 +53,7 @@ void add_show_options(CLI::App& command, ShowOptions& options) {
   command.add_option("--lines", options.lines, "Add the listing of these source lines")->type_name("FILE:A-B");
   command.add_option("--by", options.by, "Show this roll-up in full")
       ->type_name("GROUP")
-      ->check(CLI::IsMember({"block", "loop", "line", "class", "slice", "sm", "op", "caller", "range"}));
+      ->check(CLI::IsMember({"block", "loop", "line", "class", "slice", "sm", "role", "op", "caller", "range"}));
 }
 
 void add_probe_options(CLI::App& command, ProbeOptions& options) {

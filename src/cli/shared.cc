@@ -21,6 +21,7 @@ formats::View make_view(std::string kind, const KernelOptions& kernels, const Sh
   if (show.by == "loop") view.by = formats::Grouping::loop;
   if (show.by == "line") view.by = formats::Grouping::line;
   if (show.by == "class") view.by = formats::Grouping::opcode_class;
+  if (show.by == "role") view.by = formats::Grouping::role;
   if (show.by == "op") view.by = formats::Grouping::op;
   if (show.by == "caller") view.by = formats::Grouping::caller;
   if (show.by == "range") view.by = formats::Grouping::range;

@@ -85,6 +85,7 @@ std::string header_of(const View& view) {
     case Grouping::line: return "file,line,instruction_count," + measures;
     default: return "class,instruction_count," + measures;
     case Grouping::slice: return (view.instructions ? "launch,sm,offset," : "launch,sm,") + counts;
+    case Grouping::role: return "role,warps,paces,waits_on,for_role,share";
     case Grouping::none: break;
   }
   if (view.instructions)
@@ -176,6 +177,12 @@ void add_rows(CsvWriter& csv, const Kernel& kernel, const View& view) {
         csv.extend(kernel, [&, place = place](auto& one) { return rollup.place_of(one) == place; });
       }
       return;
+    case Grouping::role:
+      for (const profile::Role& role : kernel.advice.value_or(profile::Advice()).roles) {
+        for (const profile::Role::Wait& wait : role.waits.empty() ? decltype(role.waits)(1) : role.waits)
+          csv.row(kernel, role.name, role.warps, role.paces, wait.on, wait.for_role, fmt::format("{:.3f}", wait.share));
+      }
+      return;
     case Grouping::slice:
       for (const profile::Slice& slice : kernel.measured.slices) add_slice(csv, kernel, slice, view);
       return;
@@ -199,7 +206,7 @@ std::string csv_report(const profile::Profile& profile, const View& view) {
               total_ns, kernel == nullptr ? "" : kernel->display_name);
     return std::move(csv.text);
   }
-  const ToolCells tools(view.by == Grouping::slice ? std::span<const Kernel>() : view.kernels_of(profile),
+  const ToolCells tools(view.by >= Grouping::slice ? std::span<const Kernel>() : view.kernels_of(profile),
                         view.by == Grouping::none && !view.instructions);
   CsvWriter csv{fmt::format("id,kernel,arch,{}{}\n", header_of(view), tools.headings()), tools};
   for (const Kernel& kernel : view.kernels_of(profile)) add_rows(csv, kernel, view);

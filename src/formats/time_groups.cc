@@ -45,8 +45,12 @@ std::vector<TimeGroup> all_pieces(const profile::Profile& profile, Grouping by, 
     if (rest.launches != 0) pieces.push_back(rest);
   }
   std::map<uint32_t, profile::CallerShare> copies;
+  // Loading a model's weights would head the table.
+  const profile::Phase* steady = profile.program ? profile.program->steady() : nullptr;
   for (const profile::Span& span : profile.timeline.spans) {
-    if (by == Grouping::range || span.is_kernel() || !span.is_gpu_work()) continue;
+    if (by == Grouping::range || span.is_kernel() || !span.is_gpu_work() ||
+        (steady != nullptr && span.start_ns < steady->start_ns))
+      continue;
     profile::CallerShare& share = copies[span.origin.caller];
     share = {span.origin.caller, share.launches + 1, share.total_ns + span.end_ns - span.start_ns};
   }

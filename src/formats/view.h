@@ -17,7 +17,7 @@ struct LineRange {
   static LineRange parse(const std::string& text);
 };
 
-enum class Grouping : uint8_t { none, block, loop, line, opcode_class, slice, op, caller, range };
+enum class Grouping : uint8_t { none, block, loop, line, opcode_class, slice, role, op, caller, range };
 
 struct View {
   std::string kind;  // "inspect" or "report"

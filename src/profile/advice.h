@@ -84,6 +84,37 @@ struct MemoryTraffic {
   friend bool operator==(const MemoryTraffic&, const MemoryTraffic&) = default;
 };
 
+// The warps of a block that have one job.
+struct Role {
+  struct Wait {
+    std::string on;        // "data", "a free stage", "results", "the tensor cores", "a barrier" or "memory"
+    std::string for_role;  // empty if it waits for none
+    double share = 0;      // of the role's time
+    uint32_t offset = 0;   // of the instruction that is waited for most
+
+    friend bool operator==(const Wait&, const Wait&) = default;
+  };
+
+  std::string name;  // "producer", "consumer", "epilogue" or "helper"; "all warps" where they have no roles
+  uint32_t warps = 0;
+  std::vector<Wait> waits;  // the longest first
+  bool paces = false;
+
+  friend bool operator==(const Role&, const Role&) = default;
+};
+
+// Of a kernel whose main loop feeds the tensor cores. What is not known is 0.
+struct Tiling {
+  uint32_t m = 0;  // these three only for a plain matrix product
+  uint32_t n = 0;
+  uint32_t k = 0;
+  uint32_t warps = 0;
+  uint32_t stages = 0;
+  uint64_t stage_bytes = 0;
+
+  friend bool operator==(const Tiling&, const Tiling&) = default;
+};
+
 struct Advice {
   std::vector<Finding> findings;  // the most valuable first
 
@@ -93,6 +124,10 @@ struct Advice {
   std::map<std::string, double> utilization;  // of each unit, from 0 to 1: "issue", "fp32", "l1", "dram"
   std::optional<MemoryTraffic> traffic;
   std::optional<Roofline> roofline;
+  std::optional<Tiling> tiling;
+  std::vector<Role> roles;
+  // Shares of the tensor cores' time: "busy", "prologue", "data", "arithmetic", "products", "epilogue", "last_wave".
+  std::vector<std::pair<std::string, double>> tensor_time;
   std::string why_no_verdict;
   bool is_impossible = false;  // the reason is a rate above its peak
   std::vector<Blame> blames;   // in the order of `stalled`

@@ -55,7 +55,7 @@ struct Program {
   uint32_t device = 0;
   Phase whole;
   std::vector<Phase> phases;
-  std::optional<size_t> main_phase;  // the steady one with most time
+  std::optional<size_t> main_phase;  // the steady one with most work
   std::vector<Gap> gaps;
   std::vector<Finding> findings;  // of the main phase, the most valuable first
   bool ranks_kernels = false;     // by their time in the steady phases

@@ -40,7 +40,7 @@ void add_work(const Kernel& kernel, uint32_t offset, const Counts& counts, WorkD
       found->opcode_class != ir::OpcodeClass::tensor)
     return;
   if (const sass::Instruction native = sass::parse(found->text);
-      native.has(sass::product) && native.facts().shape == sass::Shape::unknown && native.has(sass::asynchronous))
+      native.has(sass::product) && native.facts().shape == sass::Shape::tensor_memory)
     done[uncounted_work].try_emplace(native.facts().precision == Precision::tensor_int8 ? "integer_ops" : "flops");
 }
 

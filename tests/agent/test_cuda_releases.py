@@ -103,7 +103,7 @@ def differences(name, ours, theirs):
         for member, fact in ours.items()
         if theirs.get(member) != fact
         and (member in theirs or words_of_the_agent().issuperset(member.split(".")))
-        and not member.startswith("_")
+        and not re.match(r"_|pad\d*$", member)
         and not (member == "" and re.fullmatch(SIZED, name))
     ]
 

@@ -21,6 +21,7 @@ const binary::Cubin& built_cubin(std::string_view program, std::string_view arch
 
 const binary::Cubin& shapes_of_code(const std::string& arch) { return built_cubin("shapes_of_code", arch); }
 const binary::Cubin& late_results(const std::string& arch) { return built_cubin("late_results", arch); }
+const binary::Cubin& tensor_memory() { return built_cubin("tensor_memory", "sm_100a"); }
 const binary::Cubin& steering(const std::string& arch) { return built_cubin("steering", arch); }
 
 const sass::Disassembler& disassembler() {

@@ -12,6 +12,7 @@ namespace warpsight::test {
 const binary::Cubin& shapes_of_code(const std::string& arch);
 // Those with atomics, textures and surfaces, for "sm_75", "sm_90" or "sm_120".
 const binary::Cubin& late_results(const std::string& arch);
+const binary::Cubin& tensor_memory();
 // Those that echoes are tested on, for the same.
 const binary::Cubin& steering(const std::string& arch);
 sass::Program decode_kernel(const binary::Cubin& cubin, std::string_view name);

@@ -11,7 +11,7 @@ bool goes_through_l1(const Code& code, uint32_t at) {
          kind == ir::OpcodeClass::generic_memory || kind == ir::OpcodeClass::texture ||
          kind == ir::OpcodeClass::async_copy ||
          (kind == ir::OpcodeClass::atomic && code.native(at).opcode != sass::Op::ATOMS) ||
-         code.native(at).opcode == sass::Op::LDGDEPBAR;
+         code.native(at).opcode == sass::Op::LDGDEPBAR || code.native(at).has(sass::Mod::TRYWAIT);
 }
 
 class Tracer {

@@ -5,6 +5,9 @@
 namespace warpsight::analysis {
 namespace {
 
+// Times come from the host's clock, and the GPU's keeps to its nominal rate no better than this.
+constexpr double error_of_the_clock = 0.01;
+
 struct ArithmeticSum {
   double operations = 0;
   double cycles = 0;  // of one multiprocessor at its peak
@@ -23,7 +26,8 @@ Rates::Rates(const Analysis& analysis) : seconds(*analysis.launch.cycles / analy
   const device::Speeds& speeds = analysis.launch.speeds;
   const double cycles = *analysis.launch.cycles * speeds.multiprocessors;
   const auto check = [&](std::string_view what, double share) {
-    if (share > 1 && impossible.empty()) impossible = fmt::format("{} at {:.0f}% of the peak", what, 100 * share);
+    if (share > 1 + error_of_the_clock && impossible.empty())
+      impossible = fmt::format("{} at {:.0f}% of the peak", what, 100 * share);
   };
   std::map<std::string, ArithmeticSum> sums;
   double issued = 0;

@@ -74,6 +74,7 @@ double TimeModel::utilization(Unit unit) const {
 // Warps that wait in step leave every unit idle at once, which the norm does not know. Such waits are given their share
 // of the time in which the busiest unit is idle.
 double TimeModel::speedup(const Change& change) const {
+  if (change.cycles && launch_.cycles) return *launch_.cycles / (launch_cycles_ + *change.cycles);
   if (!change.overlaps) return cycles({}) / cycles(change);
   const double share =
       total_.samples > 0 ? change.saved.samples / total_.samples : change.saved.waiting / (starting_ + total_.waiting);

@@ -28,6 +28,7 @@ struct Change {
   std::optional<double> resident_warps;  // on a multiprocessor, if it changes that
   bool overlaps = false;                 // it hides waits that whole blocks sit out together
   bool fills_gpu = false;                // it spreads the same work evenly over all multiprocessors
+  std::optional<double> cycles;          // of the launch afterwards, where a rule has a model of its own
 };
 
 class TimeModel {

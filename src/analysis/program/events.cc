@@ -11,6 +11,16 @@ using profile::CallKind;
 
 // A framework takes less than this to get an op ready.
 constexpr uint64_t longest_dispatch_ns = 150'000;
+// On a slow host, where the gaps between its other calls show that.
+constexpr uint64_t longest_slow_dispatch_ns = 600'000;
+// Having each node timed makes a graph's launch take microseconds for each. Without that it takes this on an H100.
+constexpr uint64_t untraced_graph_launch_ns = 15'000;
+
+bool serves_xla_tuner(const profile::Kernel& kernel) {
+  return std::ranges::any_of(
+      std::array{"RedzoneAllocatorKernel", "redzone_checker", "RepeatBufferKernel", "DelayKernel", "xla_fp_comparison"},
+      [&](auto part) { return contains(kernel.name, part); });
+}
 
 bool tunes(const binary::SourceFrame& frame) {
   const bool is_tuner = frame.file.ends_with("/autotuner.py") || frame.file.ends_with("/triton_heuristics.py") ||
@@ -36,13 +46,14 @@ Events::Events(const profile::Profile& whole, const profile::UserCode& own_code,
     const std::string& name = profile.timeline.names[span.name];
     const profile::Kernel* kernel = span.is_kernel() && kernels.contains(name) ? kernels.at(name) : nullptr;
     works.push_back({span, kernel, std::nullopt, kernel != nullptr && is_communication(*kernel),
-                     name == "copy to device", name == "copy to host"});
+                     name == "copy to device", name == "copy to host", kernel != nullptr && serves_xla_tuner(*kernel)});
   }
   // Each kind of span has a limit of its own.
   while (profile.timeline.dropped_spans != 0 && !works.empty() && !works.back().is_kernel()) works.pop_back();
   place_callers(own_code);
   take_calls(process);
   join();
+  find_waits_for_other_threads();
   find_host_code();
 }
 
@@ -70,6 +81,12 @@ void Events::take_calls(uint32_t process) {
       samples.push_back(call);
     } else {
       own.emplace_back(call.start_ns - std::min<uint64_t>(call.own_ns, call.start_ns), call.start_ns);
+      // CUPTI's part of a launch cannot be timed. Beside native runs it is about as long as ours.
+      if (call.kind == CallKind::launch)
+        own.emplace_back(call.start_ns,
+                         call.start_ns + std::min<uint64_t>(call.own_ns, (call.end_ns - call.start_ns) / 2));
+      if (call.kind == CallKind::graph_launch && call.end_ns > call.start_ns + untraced_graph_launch_ns)
+        own.emplace_back(call.start_ns + untraced_graph_launch_ns, call.end_ns);
       calls.push_back({call});
     }
   }
@@ -141,12 +158,48 @@ bool Events::goes_on_in_library(uint32_t before, uint32_t after) const {
   return first->function != second->function || first->line < second->line;
 }
 
-void Events::find_host_code() {
-  for (size_t index = 1; index < calls.size(); ++index) {
+// XLA has a thread of its own fetch a value, while the program's thread waits for that with no call of the driver.
+void Events::find_waits_for_other_threads() {
+  std::vector<HostCall*> waits;
+  std::map<uint32_t, uint32_t> waiters;  // by the copy's caller
+  for (size_t index = 1; index + 1 < calls.size(); ++index) {
     const HostCall& before = calls[index - 1];
+    const HostCall& after = calls[index + 1];
     HostCall& call = calls[index];
-    call.gap_ns = call.start_ns - before.end_ns - own_between(before.end_ns, call.start_ns);
-    call.follows_host_code = call.gap_ns > longest_dispatch_ns && !goes_on_in_library(before.caller, call.caller);
+    if (call.kind != CallKind::copy || call.end_work != call.first_work + 1 || frames_[call.caller] != nullptr)
+      continue;
+    const Work& copy = works[call.first_work];
+    if (!copy.to_host || call.thread == after.thread || frames_[after.caller] == nullptr ||
+        copy.end_ns > after.start_ns)
+      continue;
+    call.blocks = true;
+    call.start_ns = before.end_ns;
+    call.end_ns = std::max(
+        {call.end_ns, copy.end_ns, after.start_ns - own_between(copy.end_ns, after.start_ns) - longest_dispatch_ns});
+    waits.push_back(&call);
+    uint32_t& waiter = waiters.try_emplace(call.caller, after.caller).first->second;
+    const auto sample = std::ranges::lower_bound(samples, call.start_ns, {}, &profile::Call::start_ns);
+    if (sample != samples.end() && sample->end_ns < after.start_ns && frames_[sample->caller] != nullptr &&
+        line_of(sample->caller) != line_of(after.caller))
+      waiter = sample->caller;
+  }
+  for (HostCall* call : waits) call->caller = waiters[call->caller];
+}
+
+void Events::find_host_code() {
+  std::vector<uint64_t> gaps = {0};
+  for (size_t index = 1; index < calls.size(); ++index) {
+    const uint64_t from_ns = calls[index - 1].end_ns;
+    gaps.push_back(calls[index].gap_ns = calls[index].start_ns - from_ns - own_between(from_ns, calls[index].start_ns));
+  }
+  std::ranges::nth_element(gaps, gaps.begin() + std::ssize(gaps) / 2);
+  const bool has_framework =
+      std::ranges::any_of(profile.timeline.callers, [](auto& one) { return !one.framework.empty(); });
+  const uint64_t dispatch_ns =
+      std::clamp(has_framework ? 8 * gaps[gaps.size() / 2] : 0, longest_dispatch_ns, longest_slow_dispatch_ns);
+  for (size_t index = 1; index < calls.size(); ++index) {
+    HostCall& call = calls[index];
+    call.follows_host_code = call.gap_ns > dispatch_ns && !goes_on_in_library(calls[index - 1].caller, call.caller);
   }
 }
 

@@ -15,6 +15,7 @@ struct Work : profile::Span {
   bool is_communication = false;
   bool to_device = false;
   bool to_host = false;
+  bool checks_a_trial = false;  // for XLA's autotuner
   uint64_t ns() const { return end_ns - start_ns; }
   bool crosses_bus() const { return to_device || to_host; }
 };
@@ -38,7 +39,7 @@ class Events {
   const binary::SourceFrame* frame_of(uint32_t caller) const { return frames_[caller]; }
   // Equal for callers on one line of the user's.
   uint32_t line_of(uint32_t caller) const { return lines_[caller]; }
-  bool is_autotuning(const Work& work) const { return is_autotuning_[work.origin.caller]; }
+  bool is_autotuning(const Work& work) const { return work.checks_a_trial || is_autotuning_[work.origin.caller]; }
 
   const profile::Profile& profile;
   std::vector<Work> works;
@@ -51,6 +52,7 @@ class Events {
   void place_callers(const profile::UserCode& user_code);
   void take_calls(uint32_t process);
   void join();
+  void find_waits_for_other_threads();
   void find_host_code();
   bool goes_on_in_library(uint32_t before, uint32_t after) const;
   uint64_t own_until(uint64_t ns) const;

@@ -85,7 +85,7 @@ std::vector<profile::Finding> find_program_faults(const Replay& replay, const st
     if (gain < least_gain_of_a_note) continue;
     profile::Finding& finding =
         findings.emplace_back(program_finding_of(replay.events, claim, gain, warns_later || warns_alone(claim)));
-    if (warns_later) finding.depends_on = "the program's other faults being fixed first";
+    if (warns_later) finding.depends_on = "a fix of the program's other faults";
     finding.fix = fix_in(framework, claim.fixes);
     const std::string identity =
         fmt::format("{} {}", claim.rule, finding.inline_stack.empty() ? "" : finding.inline_stack.front().function);

@@ -32,6 +32,14 @@ std::string bound_of(const profile::Account& account) {
   return std::ranges::max_element(parts, {}, [](auto& one) { return one.first; })->second;
 }
 
+// Loading a model is a loop too, and may take longer than a short trial of it. So loops are weighed by their GPU work.
+double weight_of(const Phase& phase) {
+  constexpr uint64_t ns_for_a_launch = 50'000;
+  return phase.step_starts_ns.empty() ? 0
+                                      : static_cast<double>(phase.account.kernels_ns + phase.account.communication_ns +
+                                                            ns_for_a_launch * phase.launches);
+}
+
 class PhaseFinder {
  public:
   PhaseFinder(const Events& events, profile::Program& program)
@@ -99,8 +107,7 @@ class PhaseFinder {
       phase.step_starts_ns.push_back(starts_ns_[first]);
     is_steady.resize(events_.works.size());
     std::fill(is_steady.begin() + steps.front(), is_steady.begin() + steps.back(), true);
-    const auto time_in = [](const Phase& one) { return one.step_ns * one.step_starts_ns.size(); };
-    if (program_.main_phase && time_in(*program_.steady()) > time_in(phase)) return;
+    if (program_.main_phase && weight_of(*program_.steady()) > weight_of(phase)) return;
     program_.main_phase = program_.phases.size() - 1;
     main_steps = std::move(steps);
   }
@@ -178,11 +185,10 @@ void explain_program(profile::Profile& profile, const std::vector<std::string>& 
   if (const Phase* steady = program.steady(); steady != nullptr && !events.calls.empty()) {
     const auto steps_ns = static_cast<double>(steady->step_ns * steady->step_starts_ns.size());
     // A short trial of a long job is mostly start-up.
-    double loops_ns = 0;
-    for (const Phase& phase : program.phases)
-      loops_ns += static_cast<double>(phase.step_ns * phase.step_starts_ns.size());
+    double weights = 1;
+    for (const Phase& phase : program.phases) weights += weight_of(phase);
     program.findings =
-        find_program_faults(Replay(events, phases.main_steps), rules, steps_ns, steps_ns / std::max(loops_ns, 1.0));
+        find_program_faults(Replay(events, phases.main_steps), rules, steps_ns, weight_of(*steady) / weights);
   }
   add_ranks(profile, program);
   std::map<std::string, uint64_t> times = steady_times(events, phases.is_steady);

@@ -39,7 +39,7 @@ void Edit::add(const Edit& more) {
   as_graph |= more.as_graph;
 }
 
-Replay::Replay(const Events& all, const Steps& steps) : events(all) {
+Replay::Replay(const Events& all, const Steps& steps) : events(all), starts_(steps) {
   const auto end = std::max(std::ranges::upper_bound(steps, steps.front() + most_works_played) - 1, steps.begin() + 1);
   steps_ = static_cast<double>(end - steps.begin());
   // The calls between two steps go with the earlier.
@@ -121,7 +121,9 @@ void Replay::find_costs() {
       const double turnover_ns = ns_from(ready_ns(follows), work.start_ns);
       const bool was_ready = ready_ns(follows) > call.end_ns || at != call.first_work;
       follows.turnover_ns = was_ready && turnover_ns < longest_replayed_turnover_ns ? turnover_ns : usual_turnover_ns;
-      if (ready_ns(follows) < call.start_ns) latencies[call.kind].push_back(ns_from(call.start_ns, work.start_ns));
+      if (ready_ns(follows) < call.start_ns)
+        latencies[call.kind].push_back(ns_from(
+            call.start_ns, work.start_ns - events.own_between(call.start_ns, std::max(call.start_ns, work.start_ns))));
       if (work.kind != profile::Span::Kind::probed_kernel)
         untouched_ns[{work.name, work.origin.caller}] = static_cast<double>(work.ns());
       work_ns_.push_back(untouched_ns.try_emplace({work.name, work.origin.caller}, work.ns()).first->second);

@@ -31,6 +31,7 @@ class Replay {
   // Indices into the events, of the steps that are played.
   auto calls() const { return std::views::iota(first_call_, end_call_); }
   auto works() const { return std::views::iota(first_work_, end_work_); }
+  bool starts_step(uint32_t work) const { return std::ranges::binary_search(starts_, work); }
   double per_step(double total) const { return total / steps_; }
 
   const Events& events;
@@ -47,6 +48,7 @@ class Replay {
   double total_ns(const Edit& edit) const;
   double graph_cost_ns(uint32_t call, const Edit& edit, bool& is_in_graph) const;
 
+  Steps starts_;
   uint32_t first_call_ = 0;
   uint32_t end_call_ = 0;
   uint32_t first_work_ = 0;

@@ -11,7 +11,7 @@ constexpr size_t most_loops = 8;
 constexpr uint32_t length_over_tolerance = 32;
 // So long a stretch is of steps, and what it is a part of is an epoch.
 constexpr size_t more_than_any_layers = 128;
-constexpr double least_share_of_a_loop = 0.05;
+constexpr double least_share_of_a_loop = 0.02;
 
 struct Stretch {
   Steps marks;
@@ -27,8 +27,7 @@ class StepFinder {
   Stretch longest_in(uint32_t first, uint32_t end) const {
     std::map<std::pair<uint64_t, uint64_t>, Steps> places;
     for (uint32_t at = first + 1; at < end; ++at) {
-      if (works_[at].is_kernel() && !events_.is_autotuning(works_[at]))
-        places[{tokens_[at - 1], tokens_[at]}].push_back(at);
+      if (!events_.is_autotuning(works_[at])) places[{tokens_[at - 1], tokens_[at]}].push_back(at);
     }
     std::vector<Stretch> all;
     std::vector<uint64_t> in_long_ones;  // for each: the time in all long stretches of its mark
@@ -64,7 +63,10 @@ class StepFinder {
         const uint64_t end_ns = std::max(works_[places[to + 1]].start_ns, start_ns);
         times.push_back(end_ns - start_ns - events_.own_between(start_ns, end_ns));
       }
-      if (times.size() < fewest_steps) continue;
+      const std::span step = std::span(works_).subspan(places[from], length);
+      if (times.size() < fewest_steps || std::ranges::none_of(step, &Work::is_kernel) ||
+          std::ranges::any_of(step, &Work::checks_a_trial))
+        continue;
       std::ranges::nth_element(times, times.begin() + std::ssize(times) / 2);
       stretches.push_back({{&places[from], &places[to] + 1}, times[times.size() / 2] * times.size()});
     }

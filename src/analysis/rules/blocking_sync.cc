@@ -40,9 +40,7 @@ ProgramClaims find_blocking_sync(const Replay& replay) {
       sends |= copy.end_work > copy.first_work && events.works[copy.first_work].to_device;
     }
     const profile::Caller* caller = events.profile.timeline.caller(claim.caller);
-    const std::string op = caller == nullptr                           ? ""
-                           : caller->op == "aten::_local_scalar_dense" ? "aten::item"
-                                                                       : caller->op;
+    const std::string op = caller == nullptr ? "" : caller->op;
     claim.metrics = {{"waits_per_step", replay.per_step(waits)}, {"waited_ns_per_step", replay.per_step(waited_ns)}};
     claim.message =
         fmt::format("the host waits for the GPU {} a step{}{}, so it cannot queue the next work meanwhile",

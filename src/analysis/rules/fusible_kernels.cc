@@ -1,5 +1,6 @@
 // Elementwise kernels in a row, each of which is given an array that one just before it had. Joined, they would read
-// each new array once and write one result, so each keeps only the share of its time that its new inputs have.
+// each new array once and write one result, so all but the slowest keep only the share of their time that their
+// new inputs have.
 #include "analysis/claim.h"
 #include "base/text.h"
 
@@ -9,6 +10,10 @@ namespace {
 constexpr uint64_t shortest_worth_fusing_ns = 8000;  // a shorter one is mostly its launch
 constexpr size_t shortest_chain = 3;
 
+bool is_named_elementwise(const profile::Kernel& kernel) {
+  return contains(kernel.name, "elementwise") || kernel.name.starts_with("cupy_");
+}
+
 bool is_elementwise(const profile::Kernel& kernel) {
   const auto joins_threads = [](const profile::Instruction& one) {
     using enum ir::OpcodeClass;
@@ -17,8 +22,7 @@ bool is_elementwise(const profile::Kernel& kernel) {
   const bool is_bound_otherwise = kernel.advice && kernel.advice->bound == "arithmetic";
   return !kernel.listing.instructions.empty() && !is_bound_otherwise &&
          std::ranges::none_of(kernel.listing.instructions, joins_threads) &&
-         (contains(kernel.name, "elementwise") || kernel.name.starts_with("cupy_") ||
-          (kernel.advice && kernel.advice->bound == "memory"));
+         (is_named_elementwise(kernel) || (kernel.advice && kernel.advice->bound == "memory"));
 }
 
 ProgramClaims find_fusible_kernels(const Replay& replay) {
@@ -34,10 +38,11 @@ ProgramClaims find_fusible_kernels(const Replay& replay) {
   const auto close = [&] {
     if (chain.size() < shortest_chain) return chain.clear();
     longest = std::max(longest, chain.size());
+    const uint32_t slowest = std::ranges::max(chain, {}, [&](uint32_t at) { return events.works[at].ns(); });
     for (const uint32_t at : chain) {
       const Work& work = events.works[at];
       const auto [call, caller, is_pageable, pointers, handed_on] = work.origin;
-      if (at != chain.front()) claim.edit.work_ns[at] = work.ns() * std::max(pointers - handed_on - 1, 0) / pointers;
+      if (at != slowest) claim.edit.work_ns[at] = work.ns() * std::max(pointers - handed_on - 1, 0) / pointers;
       callers[caller] += static_cast<double>(work.ns());
       chained_ns += static_cast<double>(work.ns());
       ++chained;
@@ -48,11 +53,12 @@ ProgramClaims find_fusible_kernels(const Replay& replay) {
     const Work& work = events.works[at];
     const bool may_join =
         elementwise[work.kernel] && work.ns() >= shortest_worth_fusing_ns && work.origin.pointers != 0;
-    // The same call again is the next step, or the next trip of a loop that may need its neighbours' results.
-    const bool comes_again = std::ranges::any_of(chain, [&](uint32_t before) {
-      return events.works[before].name == work.name && events.works[before].origin.caller == work.origin.caller;
-    });
-    if (!may_join || comes_again || work.origin.handed_on == 0 ||
+    // The same call again may be the next trip of a loop that needs its neighbours' results.
+    const bool comes_again =
+        may_join && !is_named_elementwise(*work.kernel) && std::ranges::any_of(chain, [&](uint32_t before) {
+          return events.works[before].name == work.name && events.works[before].origin.caller == work.origin.caller;
+        });
+    if (!may_join || comes_again || replay.starts_step(at) || work.origin.handed_on == 0 ||
         (!chain.empty() && events.works[chain.back()].track != work.track))
       close();
     if (may_join) chain.push_back(at);

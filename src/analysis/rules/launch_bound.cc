@@ -22,7 +22,8 @@ ProgramClaims find_launch_bound(const Replay& replay) {
     if (!call.launches()) continue;
     ++launches;
     ++callers[call.caller];
-    host_ns += static_cast<double>(call.end_ns - call.start_ns + (call.follows_host_code ? 0 : call.gap_ns));
+    host_ns += static_cast<double>(call.end_ns - call.start_ns - events.own_between(call.start_ns, call.end_ns) +
+                                   (call.follows_host_code ? 0 : call.gap_ns));
     if (!call.follows_host_code && call.gap_ns > 1'000'000)
       long_gaps_ns[call.caller] += static_cast<double>(call.gap_ns);
     for (uint32_t at = call.first_work; at < call.end_work; ++at) gpu_ns += static_cast<double>(events.works[at].ns());

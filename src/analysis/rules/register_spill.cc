@@ -1,5 +1,6 @@
 // Registers that the compiler keeps on the stack. Spill code is spread over many lines, so it is reported by loop.
 #include "analysis/rules/shared/patterns.h"
+#include "analysis/rules/shared/pipelines.h"
 
 namespace warpsight::analysis {
 namespace {
@@ -71,6 +72,13 @@ Claims find_register_spills(const Analysis& analysis) {
     claim.message = fmt::format("{} values do not fit beside the {} that are live in {} registers; {}", words.size(),
                                 peak, resources.registers, how_often(analysis, group, "spill access"));
     claim.fix = fix_for_spills(analysis, roomier).in_language_of(code.kernel);
+    // The sums of too large a tile: one setting moves the spills, the traffic and the waves.
+    const std::optional<Retiling> best = best_tiling(analysis);
+    if (best && resources.registers >= most_registers && code.is_in(analysis.tiles->loop, analysis.busiest_of(group))) {
+      claim.change.cycles = best->cycles;
+      claim.fix = fmt::format("Use {}.", tiling_in_words(analysis, best->tiling));
+      add_advised(best->tiling, claim);
+    }
   }
   return claims;
 }

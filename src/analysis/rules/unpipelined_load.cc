@@ -1,5 +1,7 @@
 // A loop that fetches a tile into shared memory, waits for it, and only then computes.
 #include "analysis/rules/shared/patterns.h"
+#include "analysis/rules/shared/pipelines.h"
+#include "base/text.h"
 
 namespace warpsight::analysis {
 namespace {
@@ -126,6 +128,44 @@ std::string fix_for_exposed_load(const Code& code, uint32_t at) {
   return fixes.in_language_of(code.kernel);
 }
 
+// Where the tensor cores' loop is known, so are its stages, and the time that it would take with enough of them.
+void add_stages(const Analysis& analysis, Claims& claims) {
+  constexpr double least_share_for_data = 0.25;
+  const std::optional<double> fed_cycles = cycles_when_fed(analysis);
+  if (!fed_cycles) return;
+  const Tiles& tiles = *analysis.tiles;
+  const profile::Tiling& now = tiles.tiling;
+  auto claim = std::ranges::find_if(
+      claims, [&](const Claim& one) { return analysis.code.is_in(tiles.loop, one.instructions.front()); });
+  if (claim == claims.end()) {
+    if (now.stages == 0 || now.stages > 2 || analysis.roles.data < least_share_for_data ||
+        analysis.launch.occupancy.blocks_per_sm * now.stages > 6)
+      return;
+    claim = claims.insert(claim, {.instructions = tiles.loads, .from_samples = true});
+    claim->message = fmt::format("with {} of {} KiB, the warps that multiply wait for data for {:.0f}% of their time",
+                                 counted(now.stages, "stage"), now.stage_bytes / 1024, 100 * analysis.roles.data);
+    claim->fix = fix_for_exposed_load(analysis.code, analysis.busiest_of(tiles.loads));
+  }
+  claim->change.cycles = fed_cycles;
+  if (now.stage_bytes == 0) return;
+  profile::Tiling deeper = now;
+  deeper.stages = stages_that_fit(analysis, static_cast<double>(now.stage_bytes));
+  if (deeper.stages <= std::max(now.stages, 2U)) {
+    claim->fix = "No more stages fit in shared memory: halve the depth of a tile (its K), and then keep three or four.";
+    return;
+  }
+  add_advised(deeper, *claim);
+  const uint64_t kib = deeper.stages * now.stage_bytes / 1024;
+  claim->fix =
+      Fixes{.cuda = fmt::format("{} {} stages fit, in {} KiB.", claim->fix, deeper.stages, kib),
+            .triton = fmt::format(
+                "Raise num_stages to {}, so that later tiles load while this one is used; they fit, in {} KiB.",
+                deeper.stages, kib),
+            .cutlass =
+                fmt::format("Raise the stages to {}, which fit in {} KiB, or use StageCountAuto.", deeper.stages, kib)}
+          .in_language_of(analysis.code.kernel);
+}
+
 Claims find_unpipelined_loads(const Analysis& analysis) {
   const Code& code = analysis.code;
   std::map<uint32_t, Indices> barriers;  // by loop
@@ -164,6 +204,7 @@ Claims find_unpipelined_loads(const Analysis& analysis) {
                     how_often(analysis, group, "such load"));
     claim.fix = fix_for_exposed_load(code, analysis.busiest_of(group));
   }
+  add_stages(analysis, claims);
   return claims;
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 
+#include "formats/pipeline.h"
 #include "formats/text/classes.h"
 #include "formats/text/counters.h"
 #include "formats/text/timelines.h"
@@ -262,7 +263,14 @@ std::string KernelText::details() const {
                                      stalls(),
                                      counters_text(kernel_),
                                      timeline_text(kernel_, view_.every_sm ? all_rows : usual_rows)};
-  if (view_.by == Grouping::slice) {
+  std::string pipeline;
+  const std::string unindented = text_of(pipeline_passages(kernel_, view_.by == Grouping::role));
+  for (const std::string_view line : split(trim(unindented), '\n'))
+    pipeline += line.empty() ? "\n" : fmt::format("{:{}}{}\n", "", indent, line);
+  tables.insert(tables.begin(), unindented.empty() ? "" : pipeline);
+  if (view_.by == Grouping::role) {
+    if (unindented.empty()) tables.emplace_back("  its warps have no roles, or it was not counted\n");
+  } else if (view_.by == Grouping::slice) {
     tables.push_back(slices(all_rows));
   } else if (view_.by != Grouping::none) {
     tables.push_back(grouped_table(view_.by, all_rows));

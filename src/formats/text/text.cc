@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "formats/findings.h"
+#include "formats/pipeline.h"
 #include "formats/program.h"
 #include "formats/text/classes.h"
 #include "formats/text/counters.h"
@@ -112,7 +113,8 @@ std::string overview(const Profile& profile, const View& view, const SourceLines
   }
   if (profile.program && profile.program->ranks_kernels)
     before += "Kernels are ranked by their time after start-up and autotuning.\n";
-  return kernel_table(profile, view, before) + ranks_text(profile, view) +
+  const std::string variants = text_of(variant_passages(profile.kernels));
+  return kernel_table(profile, view, before) + (variants.empty() ? "" : "\n" + variants) + ranks_text(profile, view) +
          text_findings(profile, view, sources, brief) + (is_first || program.empty() ? "" : "\n" + program);
 }
 

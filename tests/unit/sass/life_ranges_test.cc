@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "ir/liveness.h"
 #include "target/nvidia/sass/instruction.h"
+#include "target/nvidia/sass/operands.h"
 #include "unit/inputs.h"
 
 namespace warpsight::test {
@@ -133,6 +134,20 @@ TEST(LifeRanges, AgreeWithNvdisasmOnTexturesAndSurfaces) {
     const Bytes image = late_results(arch).elf().image();
     EXPECT_EQ(compare_with_nvdisasm({image.begin(), image.end()}), Faults()) << arch;
   }
+}
+
+TEST(LifeRanges, AgreeWithNvdisasmOnTensorMemory) {
+  const Bytes image = tensor_memory().elf().image();
+  EXPECT_EQ(compare_with_nvdisasm({image.begin(), image.end()}), Faults());
+}
+
+// The PTX manual gives 1, 2 and 4 registers for each repeat of 16x64b, 16x128b and 16x256b.
+TEST(LifeRanges, TensorMemoryLoadsWriteNoMoreThanTheirShape) {
+  for (const auto& [text, registers] : {std::pair("LDTM.x8 R12, tmem[UR6]", 8),
+                                        {"LDTM.16dp256bit.x2 R4, tmem[UR6]", 8},
+                                        {"LDTM.16dp128bit.x2 R28, tmem[UR6]", 4},
+                                        {"LDTM R33, tmem[UR6]", 1}})
+    EXPECT_EQ(sass::register_access(sass::parse(text), {100}).writes.count(), registers) << text;
 }
 
 TEST(LifeRanges, AgreeWithNvdisasmOnCudasLibraries) {

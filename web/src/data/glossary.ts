@@ -116,5 +116,8 @@ export const glossary: Partial<Record<string, string>> = {
   "rule:allocation-in-loop": "Each step takes memory from the driver and gives it back.",
   "rule:fusible-kernels": "Each of some kernels reads from memory what the one before wrote.",
   "rule:layout-conversion": "Kernels only transpose or cast an array for the next one.",
+  "rule:small-tile": "A tile is so small that the tensor cores wait for its traffic.",
+  "rule:serialized-mma": "Each wgmma is waited for before the next is issued.",
+  "rule:exposed-epilogue": "The tensor cores are idle while a tile is stored, or the next one starts.",
   "rule:deadlock-risk": "A barrier is under divergent control, or inside a spin lock.",
 };

@@ -44,6 +44,7 @@ std::string op_called_by(std::string_view function) {
   constexpr std::string_view prefix = "at::_ops::";
   if (!function.starts_with(prefix) || !function.ends_with("::call")) return "";
   const std::string_view name = function.substr(prefix.size(), function.rfind("::") - prefix.size());
+  if (name == "_local_scalar_dense") return "aten::item";
   constexpr std::string_view overloads =
       " out dim dims int dtype vec self other src value values correction tensor source low start generator stable "
       "unary grad input output device scalar float ";

@@ -98,7 +98,9 @@ struct MatrixShape {
 struct Instruction {
   Op opcode = Op::unknown;
   uint8_t modifier_count = 0;
-  uint8_t axes = 0;  // ".2D"
+  uint8_t axes = 0;                     // ".2D"
+  uint8_t tensor_memory_registers = 1;  // that LDTM and STTM move for each lane
+  bool is_for_half_the_lanes = false;   // of those two
   std::array<Mod, 13> modifier_slots{};
   MatrixShape matrix;  // all 0 if it states none
   std::optional<Operand> guard;

@@ -30,6 +30,7 @@ enum class Shape : uint8_t {
   store,
   matrix,
   warpgroup_matrix,
+  tensor_memory,  // only a load has a result
   texture,
   unknown,  // taken to read and write far more than it names
 };

@@ -35,7 +35,7 @@ unsigned matrix_width(const Instruction& native, size_t position) {
   uint64_t sum_bits = native.has(Mod::F16) && !native.has(Mod::F32) ? 16 : 32;
   if (native.opcode == Op::DMMA) input_bits = sum_bits = 64;
   if (native.opcode == Op::HMMA) input_bits = native.has(Mod::TF32) ? 32 : 16;
-  if (native.has(Mod::S4, Mod::U4)) input_bits = 4;
+  if (native.has(Mod::S4, Mod::U4) || native.opcode == Op::OMMA) input_bits = 4;
   const auto [m, n, k] = native.matrix;
   const std::array<uint64_t, 4> bits = {m * n * sum_bits, m * k * input_bits / (native.has(Mod::SP) ? 2 : 1),
                                         k * n * input_bits, m * n * sum_bits};
@@ -77,6 +77,9 @@ unsigned operand_width(const Instruction& native, Shape shape, const NamedRegist
     case Shape::store: return access_width(native, is_result);
     case Shape::matrix: return matrix_width(native, position);
     case Shape::warpgroup_matrix: return warpgroup_matrix_width(native, position);
+    // A product's one bare uniform register starts a mask of up to 256 lanes.
+    case Shape::tensor_memory:
+      return named.file == &general ? native.tensor_memory_registers : native.has(product) ? 8 : 2;
     case Shape::texture: return widest_texture_operand;
     case Shape::unknown: return 0;
     default: return plain_width(native, named, is_result);
@@ -85,6 +88,8 @@ unsigned operand_width(const Instruction& native, Shape shape, const NamedRegist
 
 unsigned address_width(const Instruction& native, const NamedRegister& named, size_t position, device::Arch arch) {
   using enum NamedRegister::Bracket;
+  // Scale factors have two addresses under one name.
+  if (native.facts().shape == Shape::tensor_memory) return native.is(Op::LDTM, Op::STTM) ? 1 : 2;
   if (named.bracket == gdesc) return 4;
   if (named.bracket == desc || named.bracket == cx || named.is_pair) return 2;
   if (!(native.has(Mod::E) || native.is(Op::STAS, Op::REDAS)) || named.is_word ||
@@ -104,6 +109,7 @@ unsigned widest_uniform_operand(const OpcodeFacts& opcode, size_t position) {
 size_t count_results(const Instruction& native, Shape shape) {
   const std::vector<Operand>& operands = native.operands;
   if (shape == Shape::no_result || shape == Shape::store || operands.empty()) return 0;
+  if (shape == Shape::tensor_memory) return native.is(Op::LDTM) ? 1 : 0;
   if (native.facts().function == Function::vote) return operands.size() - 1;
   if (native.opcode == Op::B2R) return operands.size();
   if (native.has(Mod::n256)) return 2;
@@ -155,13 +161,13 @@ Access register_access(const Instruction& native, device::Arch arch) {
       const unsigned widest = named.file == &uniform ? widest_uniform_operand(opcode, position) : general.size;
       const ir::RegisterSet registers = named.file->range(named.number, width == 0 ? widest : width);
       const bool certain = roles_known && width != 0;
-      if (!is_result || !certain) access.reads |= registers;
+      if (!is_result || !certain || native.is_for_half_the_lanes) access.reads |= registers;
       if (opcode.shape == Shape::texture && !named.is_predicate()) {
         access.writes |= named.file->range(named.number, results == 0 ? 0 : most_texture_results(native, position));
       } else if (!operand.in_brackets() && (is_result || !certain)) {
         access.writes |= registers;
       }
-      if (is_result && certain) access.overwrites |= registers;
+      if (is_result && certain && !native.is_for_half_the_lanes) access.overwrites |= registers;
     }
     position += operand.is_predicate() ? 0 : 1;
   }

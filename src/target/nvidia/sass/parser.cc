@@ -139,6 +139,13 @@ Instruction parse(std::string_view text) {
     const std::string_view modifier = take_until('.', mnemonic);
     instruction.modifier_slots.at(instruction.modifier_count++) = named(modifier_names, modifier);
     if (modifier.size() == 2 && modifier[1] == 'D') instruction.axes = leading_number(modifier).value_or(0);
+    if (instruction.is(Op::LDTM, Op::STTM)) {
+      const uint64_t repeats = modifier.starts_with('x') ? leading_number(modifier.substr(1)).value_or(1) : 1;
+      const uint64_t words = modifier == "16dp256bit" ? 4 : modifier == "16dp128bit" ? 2 : 1;
+      instruction.tensor_memory_registers =
+          std::min<uint64_t>(instruction.tensor_memory_registers * std::min<uint64_t>(repeats, 128) * words, 128);
+      instruction.is_for_half_the_lanes |= modifier.starts_with("16dp32bit");
+    }
     if (instruction.has(product) && instruction.matrix.m == 0) instruction.matrix = parse_shape(modifier);
   }
   if (!text.empty()) instruction.operands.reserve(std::ranges::count(text, ',') + 1);

@@ -113,7 +113,7 @@ class Decoder {
       detail.queue = queue - queued_opcodes.begin();
     if (shape == Shape::warpgroup_matrix) detail.warpgroup = Detail::Warpgroup::product;
     if (native.is(Op::WARPGROUP) && native.has(Mod::ARRIVE)) detail.warpgroup = Detail::Warpgroup::fence;
-    detail.exact_operands = shape != Shape::unknown && shape != Shape::texture;
+    detail.exact_operands = shape != Shape::unknown && shape != Shape::texture && shape != Shape::tensor_memory;
     if (native.is(Op::CALL)) forming_return_address_ = false;
     if (native.is(Op::ENDCOLLECTIVE)) in_collective_ = false;
     decode_transfer(native, instruction, detail);
