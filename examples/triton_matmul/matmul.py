@@ -1,7 +1,6 @@
 """matmul.py M N K WARPS STAGES: a product of two 4096 x 4096 matrices with those block sizes, and cuBLAS's."""
 
 import sys
-from typing import Any
 
 import torch
 import triton
@@ -11,9 +10,7 @@ SIZE = 4096
 
 
 @triton.jit
-def matmul(
-    a: Any, b: Any, c: Any, size: int, block_m: tl.constexpr, block_n: tl.constexpr, block_k: tl.constexpr
-) -> None:
+def matmul(a, b, c, size, block_m: tl.constexpr, block_n: tl.constexpr, block_k: tl.constexpr):  # type: ignore[no-untyped-def]
     rows = tl.program_id(0) * block_m + tl.arange(0, block_m)
     columns = tl.program_id(1) * block_n + tl.arange(0, block_n)
     depths = tl.arange(0, block_k)

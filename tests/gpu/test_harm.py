@@ -13,16 +13,19 @@ def test_output_is_the_same(profile, way, launches, options):
     done, report = profile([DEMANDING, way], *options)
     assert done.stdout == run("timeout", 60, DEMANDING, way).stdout
     assert (report["status"], sum(kernel["launches"] for kernel in report["kernels"])) == ("complete", launches)
-    assert any(kernel["collected"]["counts"]["status"] == "exact" for kernel in report["kernels"])
+    # A full GPU has no room for a twin.
+    assert way == "fill" or any(kernel["collected"]["counts"]["status"] == "exact" for kernel in report["kernels"])
 
 
-def test_free_memory_is_what_it_would_be(profile):
-    """The driver takes memory for modules in pages of 2 MiB."""
+@pytest.mark.parametrize("options", [[], ["--every-launch"]])
+def test_free_memory_lacks_only_what_cupti_keeps(profile, options):
+    """The driver takes memory in pages of 2 MiB, and docs/jobs.md allows CUPTI 16."""
     native = run("timeout", 60, DEMANDING, "free-memory").stdout.split()
-    profiled = profile([DEMANDING, "free-memory"], "--every-launch")[0].stdout.split()
-    assert list(map(int, profiled)) == pytest.approx(list(map(int, native)), abs=2)
-    profiled = profile([DEMANDING, "free-memory"])[0].stdout.split()
-    assert list(map(int, profiled)) == pytest.approx(list(map(int, native)), abs=2)
+    profiled = profile([DEMANDING, "free-memory"], *options)[0].stdout.split()
+    assert all(-2 <= int(one) - int(other) <= 16 for one, other in zip(native, profiled, strict=True)), (
+        native,
+        profiled,
+    )
 
 
 def test_release_that_is_not_the_last_waits_for_nothing(profile):

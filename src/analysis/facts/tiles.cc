@@ -7,13 +7,12 @@ namespace {
 
 constexpr double least_share_of_main_loop = 0.2;  // of its trips, for what runs in each
 
-double input_bytes(Precision precision) {
-  using enum Precision;
-  return precision == tensor_fp64                               ? 8
-         : precision == tensor_tf32                             ? 4
-         : precision == tensor_fp16 || precision == tensor_bf16 ? 2
-         : precision == tensor_fp4                              ? 0.5
-                                                                : 1;
+double input_bytes(std::string_view precision) {
+  return precision.ends_with("64")   ? 8
+         : precision.ends_with("32") ? 4
+         : precision.ends_with("16") ? 2
+         : precision.ends_with("4")  ? 0.5
+                                     : 1;
 }
 
 // The two numbers with this sum and product, the smaller first. Equal if there are none.
@@ -41,7 +40,7 @@ class TileFinder {
       const double operations = workload_.warps[at] * device::warp_size * work->per_lane;
       tiles_.products.push_back(at);
       tiles_.product_cycles += operations / launch_.speeds.peak_flops(work->pace);
-      tiles_.element_bytes = input_bytes(work->pace.precision);
+      tiles_.element_bytes = input_bytes(work->precision);
       operations_ += operations;
       if (const std::optional<uint32_t> loop = code_.loop_of(at)) loops[*loop] += operations;
     }
@@ -56,7 +55,7 @@ class TileFinder {
 
  private:
   // Of global memory, by all that ends in shared memory in some loop.
-  double find_loads() {
+  double find_loads(double trips_of_warps) {
     double bytes = 0;
     for (const Transfer& transfer : find_transfers(code_, workload_)) {
       if (!transfer.is_copy() || transfer.form.direction != sass::Direction::load) continue;
@@ -66,7 +65,8 @@ class TileFinder {
     }
     for (const Access& access : memory_.accesses) {
       const bool fills = access.kind == Access::Kind::copy ||
-                         (access.kind == Access::Kind::load && code_.is_in(tiles_.loop, access.at));
+                         (access.kind == Access::Kind::load && code_.loop_of(access.at) == tiles_.loop &&
+                          workload_.warps[access.at] > least_share_of_main_loop * trips_of_warps);
       if (!fills || !access.is_global() || workload_.warps[access.at] == 0) continue;
       tiles_.loads.push_back(access.at);
       bytes += workload_.warps[access.at] * workload_.lanes_on[access.at] * access.bytes;
@@ -87,7 +87,7 @@ class TileFinder {
     for (const uint32_t at : code_.body_of(tiles_.loop))
       feeds_a_product |=
           code_.native(at).is(sass::Op::MUFU) && workload_.warps[at] > least_share_of_main_loop * trips_of_warps;
-    const double bytes = find_loads();
+    const double bytes = find_loads(trips_of_warps);
     if (has_unknown_bytes_ || bytes == 0) return;
     // Those of a kernel with roles come in groups of four, beside its producers.
     const bool has_producers =

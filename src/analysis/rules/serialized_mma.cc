@@ -8,6 +8,8 @@ constexpr double least_share_waited_for = 0.75;
 
 Claims find_serialized_mma(const Analysis& analysis) {
   const Code& code = analysis.code;
+  // ptxas serializes the products whose sums it spills, and that is the fault.
+  if (code.kernel.resources.registers == 255 && code.kernel.resources.stack_bytes.value_or(0) != 0) return {};
   Claims claims;
   for (uint32_t loop = 0; loop < code.nest.loops.size(); ++loop) {
     Indices products;

@@ -45,7 +45,7 @@ Schedule::Need Schedule::on_launch(Series& series, uint64_t launches) {
   Need need{.is_new = series.launches_ == 0, .has_none = probes_ == 0};
   series.launches_ += launches;
   series.last_use_ = launches_ += launches;
-  if (series.all_are_counted_) return need;
+  if (series.all_are_counted_ || series.launches_ < series.rests_until_ || launches_ < rests_until_) return need;
   const bool is_like_last =
       profile::have_like_shapes(series.shape, std::exchange(last_shape_, series.shape), profile::spread_in_the_agent);
   like_shapes_in_a_row_ = is_like_last ? like_shapes_in_a_row_ + 1 : 1;
@@ -86,6 +86,16 @@ void Schedule::on_echoed(Series& series, bool is_of_all_in_series) {
   series.all_are_counted_ = is_of_all_in_series;
   note_counts({series.shape, series.untouched_ns_});
   for (Tally& tally : tallies_) tally.has_counts |= tally.example->all_are_counted_;
+}
+
+void Schedule::on_declined(Series* series) {
+  const std::lock_guard hold(mutex_);
+  if (launches_ <= launches_taken_one_by_one) return;
+  if (series == nullptr) {
+    rests_until_ = launches_ + launches_ / 2;
+  } else {
+    series->rests_until_ = series->launches_ + series->launches_ / 2;
+  }
 }
 
 bool Schedule::has_counts(const Kind& kind) const {

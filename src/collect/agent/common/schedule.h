@@ -35,6 +35,7 @@ class Series {
   uint64_t launches_ = 0;
   uint64_t last_use_ = 0;
   uint64_t next_probed_ = 0;  // 0 until it has been
+  uint64_t rests_until_ = 0;
   bool was_timed_ = false;
   bool all_are_counted_ = false;
   uint64_t untouched_ns_ = 0;  // of its latest such launch
@@ -71,10 +72,13 @@ class Schedule {
   std::shared_ptr<Series> series_of(const profile::Shape& shape, uint64_t scalars, const wire::Blob* arguments);
   void rehash(const std::function<uint64_t(const wire::Blob&)>& hash_of_scalars);
 
-  // Counts so many more launches, and tells of the last. A need lasts until one of the next two calls.
+  // Counts so many more launches, and tells of the last. A need lasts until one of the next three calls.
   Need on_launch(Series& series, uint64_t launches = 1);
   void on_probed(Series& series);
   void on_echoed(Series& series, bool is_of_all_in_series);
+  // The need was not worth meeting: that of a series or, for null, of any. It comes back after half as many launches
+  // again.
+  void on_declined(Series* series);
   // True for the first launch of each of the first few series.
   bool on_timed(const std::shared_ptr<Series>& series, const TimedLaunch& launch);
 
@@ -129,6 +133,7 @@ class Schedule {
   uint64_t total_ns_ = 0;
   uint64_t timed_launches_ = 0;
   uint64_t probes_ = 0;
+  uint64_t rests_until_ = 0;
   bool awaits_probed_time_ = false;
   Kind last_probed_;
   uint64_t longest_ns_ = 0;

@@ -264,6 +264,8 @@ void Agent::follow_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
     on_retain(call);
   } else if (id == memory_question) {
     size_t* free = arguments_as<cuMemGetInfo_v2_params>(call.functionParams).free;
+    // The driver may keep pages of a module that is given back, so on a full GPU only what is really free is promised.
+    if (entering) room_.make(bytes_for_anything);
     if (!entering && succeeded(call) && free != nullptr) *free += room_.held_bytes();
   } else if (entering) {
     ModuleWatch::begin_call();

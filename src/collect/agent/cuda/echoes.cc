@@ -11,6 +11,8 @@ using std::chrono::steady_clock;
 
 // A loop of one kernel is counted when it is over, unless it goes on for longer than this.
 constexpr uint32_t most_offers_replaced = 1024;
+// Until then only a launch's own time, which takes a drain, can tell if it is like those before it.
+constexpr uint64_t launches_that_may_differ = 32;
 constexpr double least_share_for_an_offer = 0.002;
 // An echo takes about as long as its launch. All of them get this much, and a tenth of the program's time on the GPU.
 constexpr uint64_t allowance_ns = 10'000'000'000;
@@ -111,14 +113,20 @@ void Echoes::settle(TwinSupply::Wait wait, bool may_drain) {
   if (!offer.function || offer.function->is_gone || pauses_ != 0) return;
   const bool may_wait = may_drain || offer.is_worth_a_drain;
   Function& function = *offer.function;
-  if ((!may_wait && !has_waited_) || !functions_.describe(function, wait) ||
-      function.echoing != Echoing::while_data_lasts ||
+  // Draining the GPU for nothing, in every step, would cost a training run more than all else.
+  const auto is_declined = [&] {
+    const Schedule::Latest latest = function.schedule->latest_of(*offer.series);
+    const bool is_minor = !has_waited_ && supply_.share_of(function.schedule->total_ns()) < least_share_for_an_offer;
+    if (latest.ns == 0 || (latest.lacks_counts && !is_minor)) return false;
+    function.schedule->on_declined(is_minor ? nullptr : offer.series.get());
+    return true;
+  };
+  if ((function.schedule->launches() > launches_that_may_differ && is_declined()) || (!may_wait && !has_waited_) ||
+      !functions_.describe(function, wait) || function.echoing != Echoing::while_data_lasts ||
       !finds_data_unchanged(function.description.echo, offer.arguments))
     return;
   idle_.run(function.context, may_wait, [&] {
-    const Schedule::Latest latest = function.schedule->latest_of(*offer.series);
-    if (latest.ns != 0 && latest.lacks_counts &&
-        (has_waited_ || supply_.share_of(function.schedule->total_ns()) >= least_share_for_an_offer))
+    if (!is_declined() && function.schedule->latest_of(*offer.series).ns != 0)
       run(function, std::span(&offer.series, 1), &offer.arguments);
   });
 }

@@ -1,7 +1,6 @@
 """Triton kernels with one setting wrong, each beside the right one, in ranges named "CASE RULE" and "CASE fixed"."""
 
 from collections.abc import Callable
-from typing import Any
 
 import torch
 import triton
@@ -11,9 +10,7 @@ Launch = Callable[[], object]
 
 
 @triton.jit
-def product(
-    a: Any, b: Any, c: Any, n: int, k: int, bm: tl.constexpr, bn: tl.constexpr, bk: tl.constexpr, gelu: tl.constexpr
-) -> None:
+def product(a, b, c, n, k, bm: tl.constexpr, bn: tl.constexpr, bk: tl.constexpr, gelu: tl.constexpr):  # type: ignore[no-untyped-def]
     rows = tl.program_id(0) * bm + tl.arange(0, bm)
     columns = tl.program_id(1) * bn + tl.arange(0, bn)
     left = a + rows[:, None] * k + tl.arange(0, bk)[None, :]
@@ -27,9 +24,7 @@ def product(
 
 
 @triton.jit
-def attend(
-    q: Any, k: Any, v: Any, out: Any, length: int, bm: tl.constexpr, bn: tl.constexpr, width: tl.constexpr
-) -> None:
+def attend(q, k, v, out, length, bm: tl.constexpr, bn: tl.constexpr, width: tl.constexpr):  # type: ignore[no-untyped-def]
     head = tl.program_id(1) * length * width + tl.arange(0, width)[None, :]
     own = head + (tl.program_id(0) * bm + tl.arange(0, bm))[:, None] * width
     queries = tl.load(q + own)
