@@ -57,11 +57,19 @@ std::string rewrite_for_timelines(const Job& job, const sass::Program& program) 
   }
 }
 
+std::string unknown_opcodes(const sass::Program& program) {
+  const auto unknown = std::ranges::find(program.native, sass::Op::unknown, &sass::Instruction::opcode);
+  return unknown == program.native.end()
+             ? ""
+             : fmt::format("; unknown opcode {}",
+                           sass::opcode_text(program.instructions[unknown - program.native.begin()].text));
+}
+
 std::string rewrite_one(Job& job, std::vector<sass::Disassembly> text) {
   try {
     const binary::Function function = job.code.parts.front().function;
     const sass::Program program = sass::decode(std::move(job.code), std::move(text));
-    const std::string of_timelines = rewrite_for_timelines(job, program);
+    const std::string remarks = rewrite_for_timelines(job, program) + unknown_opcodes(program);
     const measure::BuiltIns built_ins(program);
     std::vector<rewrite::Probe> probes = built_ins.plan_counts(measure::Coverage::fewest_probes);
     const auto make_twin = [&] {
@@ -77,11 +85,11 @@ std::string rewrite_one(Job& job, std::vector<sass::Disassembly> text) {
       make_twin();
       return (job.cubin->is_linked() ? "rewritten, for counts and memory"
                                      : "rewritten, but gets its twin only once it is linked") +
-             of_timelines;
+             remarks;
     } catch (const Error& error) {
       probes.resize(for_counts);
       make_twin();
-      return "rewritten, for counts only: " + reason_of(error) + of_timelines;
+      return "rewritten, for counts only: " + reason_of(error) + remarks;
     }
   } catch (const Error& error) {
     return "left untouched: " + reason_of(error);

@@ -101,7 +101,7 @@ class Decoder {
                         .overwrites = access.overwrites,
                         .lane_dependent = is_lane_dependent(native),
                         .repeatable = is_repeatable(native),
-                        .glued = forming_return_address_,
+                        .glued = in_whole_sequence_,
                         .collective = in_collective_});
     for (const NamedRegister& named : native.guard ? native.guard->registers() : std::span<const NamedRegister>()) {
       if (!named.is_zero())
@@ -114,16 +114,18 @@ class Decoder {
     if (shape == Shape::warpgroup_matrix) detail.warpgroup = Detail::Warpgroup::product;
     if (native.is(Op::WARPGROUP) && native.has(Mod::ARRIVE)) detail.warpgroup = Detail::Warpgroup::fence;
     detail.exact_operands = shape != Shape::unknown && shape != Shape::texture && shape != Shape::tensor_memory;
-    if (native.is(Op::CALL)) forming_return_address_ = false;
+    if (native.is(Op::CALL)) in_whole_sequence_ = false;
     if (native.is(Op::ENDCOLLECTIVE)) in_collective_ = false;
     decode_transfer(native, instruction, detail);
     // A return address is formed from LEPC's own place and a fixed distance.
-    if (native.is(Op::LEPC)) forming_return_address_ = true;
+    if (native.is(Op::LEPC)) in_whole_sequence_ = true;
+    // A register is parked where a lane that waits keeps its address, so a probe must not part the lanes meanwhile.
+    if (native.is(Op::RPCMOV) && !native.operands.empty())
+      in_whole_sequence_ = native.operands.front().register_count == 0;
     if (native.is(Op::USETMAXREG)) detail.register_cap = native.last_number().value_or(0);
     if (const Operand* counted = native.is(Op::DEPBAR) ? native.operand_of(Operand::Kind::scoreboard) : nullptr)
       program_.counted_scoreboards |= 1U << counted->integer;
-    if (instruction.transfer != Transfer::next &&
-        (forming_return_address_ || (instruction.collective && in_collective_))) {
+    if (instruction.transfer != Transfer::next && (in_whole_sequence_ || (instruction.collective && in_collective_))) {
       obstruct("a branch inside a sequence that must stay whole");
     }
   }
@@ -232,7 +234,7 @@ class Decoder {
   Program program_;
   const binary::KernelCode& code_ = program_.code;
   const uint32_t size_;
-  bool forming_return_address_ = false;
+  bool in_whole_sequence_ = false;
   bool in_collective_ = false;
 };
 
