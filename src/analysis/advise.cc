@@ -117,8 +117,8 @@ std::vector<std::string> choose_rules(const std::vector<std::string>& only, cons
 }
 
 void advise_kernel(profile::Kernel& kernel, const sass::Program& program, const Request& request,
-                   const profile::Device* device) {
-  const Setting setting{request.user_code, device, request.block, request.tuning};
+                   const profile::Device* device, uint32_t stall_period) {
+  const Setting setting{request.user_code, device, request.block, request.tuning, stall_period};
   const std::optional<profile::Kernel> alone = without_other_classes(kernel);
   const Analysis analysis(alone ? *alone : kernel, program, setting);
   profile::Advice advice{find_faults(analysis, request.rules, request.user_code)};
@@ -141,7 +141,8 @@ void advise(profile::Profile& profile, const Request& request) {
     if (!kernel.is_cuda())
       return void(kernel.advice = profile::Advice{find_faults(Listing(kernel), request.rules, request.user_code)});
     try {
-      advise_kernel(kernel, decode_listing(kernel), request, device_of(profile, kernel));
+      advise_kernel(kernel, decode_listing(kernel), request, device_of(profile, kernel),
+                    profile.run ? profile.run->stall_period : 0);
     } catch (const Error& error) {
       failures[index] = fmt::format("no advice for {}: {}", kernel.display_name, error.what());
     }

@@ -29,7 +29,7 @@ struct Request {
 
 // For a caller that has the kernel's code decoded anyway. advise() must follow, and then leaves this kernel be.
 void advise_kernel(profile::Kernel& kernel, const sass::Program& program, const Request& request,
-                   const profile::Device* device = nullptr);
+                   const profile::Device* device = nullptr, uint32_t stall_period = 0);
 
 // Sets `advice` on each kernel that has its instructions, on all cores, and `rules` on the profile. Findings that a
 // comment in the source silences are dropped.

@@ -39,7 +39,8 @@ Analysis::Analysis(const profile::Kernel& kernel, const sass::Program& program, 
       tiles(find_tiles(code, workload, launch, memory)),
       roles(find_roles(code, workload, launch, tiles, blames)),
       costs(slice, workload, launch, memory, blames),
-      model(kernel, launch, costs.total(), traffic) {
+      model(kernel, launch, costs.total(), traffic),
+      stall_period(setting.stall_period) {
   std::map<profile::Place, uint32_t> lines;
   for (const binary::InlineChain& chain : kernel.listing.locations) {
     const binary::SourceFrame& frame = setting.user_code.place_of(chain);

@@ -13,6 +13,7 @@ struct Setting {
   const profile::Device* device = nullptr;  // the one that the kernel ran on
   std::optional<Shape3> block;              // where neither the binary nor a launch states it
   std::optional<device::Tuning> tuning;
+  uint32_t stall_period = 0;  // in cycles, or more; 0 if it is not known
 };
 
 class Analysis {
@@ -33,6 +34,7 @@ class Analysis {
   const Roles roles;
   const Costs costs;
   const TimeModel model;
+  const uint32_t stall_period;
 
   bool runs(uint32_t at) const { return workload.warps[at] > 0; }
   // Times that each warp issues these, summed.

@@ -32,6 +32,7 @@ struct Claim {
   std::string identity;            // tells it from the rule's other claims, however the code moves
   bool from_samples = false;       // its measured figures are sampled, and not counted
   bool about_correctness = false;
+  bool is_root = false;      // what other rules find among its instructions follows from it
   double least_gain = 1;     // for a warning, where its fix asks for more than any
   double warning_share = 0;  // on a Listing: of the instructions issued
 };

@@ -20,6 +20,8 @@ constexpr double least_share = 0.05;
 struct Weighed {
   profile::Finding finding;
   double value = 0;  // to rank by
+  bool is_root = false;
+  bool is_about_speed = true;
 };
 
 double largest_share(const Analysis& analysis, const Cost& saved) {
@@ -80,7 +82,8 @@ std::optional<Weighed> weigh(const Analysis& analysis, Claim claim) {
     finding.evidence = claim.from_samples ? "sampled" : "exact";
   if (analysis.launch.cycles && !claim.about_correctness && !is_remark)
     finding.estimated_speedup = std::round(100 * std::max(gain, 1.0)) / 100;
-  return Weighed{std::move(finding), claim.strength == Strength::hazard ? INFINITY : gain + share / 100};
+  return Weighed{std::move(finding), claim.strength == Strength::hazard ? INFINITY : gain + share / 100, claim.is_root,
+                 !claim.about_correctness};
 }
 
 // A finding is known by its rule, its kernel, what the rule tells it by, and its turn among those that this leaves
@@ -90,11 +93,24 @@ void fingerprint(const profile::Kernel& kernel, std::vector<Weighed>& all) {
       all, {}, [](const Weighed& one) { return std::tie(one.finding.file, one.finding.line, one.finding.offsets); });
   const binary::NameParts name = binary::split_name(binary::demangle(kernel.name));
   std::map<std::string, int> turns;
-  for (auto& [finding, value] : all) {
+  for (Weighed& one : all) {
+    profile::Finding& finding = one.finding;
     std::string identity = fmt::format("{} {}{} {}", finding.rule, name.scope, name.base, finding.fingerprint);
     identity += fmt::format(" {}", turns[identity]++);
     finding.fingerprint = short_hash(identity);
   }
+}
+
+void drop_symptoms(std::vector<Weighed>& all) {
+  std::vector<Weighed> roots;
+  std::ranges::copy_if(all, std::back_inserter(roots),
+                       [](const Weighed& one) { return one.is_root && one.finding.severity == "warning"; });
+  std::erase_if(all, [&](const Weighed& one) {
+    return one.is_about_speed && std::ranges::any_of(roots, [&](const Weighed& root) {
+             return (!one.is_root || root.finding.offsets.size() > one.finding.offsets.size()) &&
+                    std::ranges::includes(root.finding.offsets, one.finding.offsets);
+           });
+  });
 }
 
 std::vector<profile::Finding> ranked(std::vector<Weighed> all) {
@@ -167,6 +183,7 @@ std::vector<profile::Finding> find_faults(const Analysis& analysis, const std::v
       all.push_back(std::move(*weighed));
     }
   }
+  drop_symptoms(all);
   if (!all.empty()) fingerprint(analysis.code.kernel, all);
   return ranked(std::move(all));
 }

@@ -87,6 +87,26 @@ class Judge {
     }
   }
 
+  // Silence would read as "all is well". Caches and issue slots are only means, so a kernel that fills those has room
+  // too.
+  void own_up(profile::Advice& advice) const {
+    constexpr double busiest_in_practice = 0.85;
+    constexpr double least_room = 2;
+    if (advice.bound.empty() || advice.bound == "launch" || share_waiting_for_others(analysis_) > most_of_the_time)
+      return;
+    double needed = std::max(model_.share_of_launch(), model_.utilization(tensor) * busiest_in_practice /
+                                                           analysis_.launch.tuning.fed_tensor_share);
+    for (const Unit unit : {fp32, fp64, special, dram}) needed = std::max(needed, model_.utilization(unit));
+    if (model_.utilization(fp32) + model_.utilization(fp64) + model_.utilization(tensor) < negligible_share / 10)
+      needed = std::max({needed, model_.utilization(integer), model_.utilization(multiplier)});
+    const double room = busiest_in_practice / needed;
+    const auto explains = [&](const profile::Finding& one) {
+      return one.severity == "warning" && one.estimated_speedup.value_or(1) >= std::min(room / least_room, least_room);
+    };
+    if (room >= least_room && std::ranges::none_of(advice.findings, explains))
+      advice.unexplained_speedup = std::round(10 * room) / 10;
+  }
+
  private:
   // The samples say how the time in which the tensor cores are idle is shared. Waits for products are mostly their
   // work.
@@ -199,6 +219,7 @@ void judge(const Analysis& analysis, profile::Advice& advice) {
   if (analysis.workload.counted) {
     judge.describe(advice);
     judge.give_verdict(advice);
+    judge.own_up(advice);
   }
   if (!judge.unknown_work().empty() || analysis.model.share_of_launch() > most_of_the_time ||
       share_waiting_for_others(analysis) > most_of_the_time)

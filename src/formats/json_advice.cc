@@ -77,6 +77,7 @@ void add_advice(Json& object, const profile::Kernel& kernel) {
   for (const auto& [unit, share] : advice.utilization) object["utilization"][unit] = rounded(share);
   if (advice.traffic) object["traffic"] = describe_traffic(*advice.traffic);
   if (advice.roofline) object["roofline"] = describe_roofline(*advice.roofline);
+  set_if_known(object, "unexplained_speedup", advice.unexplained_speedup);
   add_pipeline_json(object, advice);
   Json& findings = object["findings"] = Json::array();
   for (const profile::Finding& finding : advice.findings) findings.push_back(describe_finding(finding));

@@ -128,6 +128,8 @@ struct Advice {
   std::vector<Role> roles;
   // Shares of the tensor cores' time: "busy", "prologue", "data", "arithmetic", "products", "epilogue", "last_wave".
   std::vector<std::pair<std::string, double>> tensor_time;
+  // Where no warning explains why it is far from its arithmetic's and DRAM's peaks: the most that could be gained.
+  std::optional<double> unexplained_speedup;
   std::string why_no_verdict;
   bool is_impossible = false;  // the reason is a rate above its peak
   std::vector<Blame> blames;   // in the order of `stalled`

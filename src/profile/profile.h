@@ -329,7 +329,8 @@ struct Run {
   uint32_t driver_version = 0;
   uint32_t cupti_version = 0;
   std::vector<Device> devices;
-  std::string job;  // tells the ranks of one job from another's; empty if nothing does
+  std::string job;            // tells the ranks of one job from another's; empty if nothing does
+  uint32_t stall_period = 0;  // the most cycles between two samples; 0 if it is not known
 
   friend bool operator==(const Run&, const Run&) = default;
 };

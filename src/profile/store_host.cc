@@ -4,6 +4,7 @@ namespace warpsight::profile {
 namespace {
 
 constexpr const char* host_schema = R"(
+CREATE TABLE sampling(period_cycles INTEGER);
 CREATE TABLE frames(frame INTEGER PRIMARY KEY, file TEXT, line INTEGER, function TEXT);
 CREATE TABLE callers(caller INTEGER PRIMARY KEY, framework TEXT, op TEXT, backward TEXT);
 CREATE TABLE caller_frames(caller INTEGER, depth INTEGER, frame INTEGER, PRIMARY KEY(caller, depth)) WITHOUT ROWID;
@@ -42,6 +43,7 @@ void read_callers(Database& database, std::vector<Caller>& callers) {
 
 void write_host(Database& database, const Profile& profile) {
   database.execute(host_schema);
+  database.prepare_insert("sampling").run(profile.run.value_or(Run()).stall_period);
   Statement frames = database.prepare_insert("frames");
   Statement callers = database.prepare_insert("callers");
   Statement caller_frames = database.prepare_insert("caller_frames");

@@ -45,6 +45,8 @@ class Reader {
     read_hardware_measurements();
     read_timelines(database_, profile_);
     if (has_table("calls")) read_host(database_, profile_);
+    if (profile_.run && has_table("sampling"))
+      select("period_cycles", "sampling", "rowid").next(profile_.run->stall_period);
     if (has_table("tool_figures")) read_tool_reports(database_, profile_);
     read_ranks();
     if (has_table("processes")) read_processes();

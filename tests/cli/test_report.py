@@ -38,6 +38,9 @@ def test_documents_follow_the_schema(suite_profile, nvcc, replay):
     warpsight("profile", "-o", "warps.wsp", "--collect", "warps", "--", *replay("warps"))
     profiles = (suite_profile, "sliced.wsp", "warps.wsp", FIXTURES / "version3.wsp")
     reports = [["report", profile, "--instructions"] for profile in profiles]
+    for name in ["program_training", "roles"]:
+        run("zstd", "-dq", FIXTURES / f"{name}.wsp.zst", "-o", f"{name}.wsp")
+        reports += [["report", f"{name}.wsp", "--by", by] for by in ["op", "range"]]
     for arguments in (*reports, ["inspect", ptx, "--instructions"], ["doctor"]):
         jsonschema.validate(document(*arguments), schema)
 

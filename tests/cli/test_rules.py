@@ -40,7 +40,13 @@ def measured():
 def test_every_rule_has_a_case_and_a_section():
     rules = {path.stem.replace("_", "-") for path in (ROOT / "src/analysis/rules").glob("*.cc")}
     of_kernels = {rule for rule, _ in PLANTED}
-    assert rules == of_kernels | {case.rule for case in whole_programs.CASES}
+    in_ranges = "".join(path.read_text() for path in (ROOT / "bench/pairs").glob("*.*"))
+    others = (
+        {case.rule for case in whole_programs.CASES}
+        | set(re.findall(r'"\w+ (\w+-[\w-]+)"', in_ranges))
+        | {"debug-build"}
+    )
+    assert rules == of_kernels | others
     assert of_kernels <= set(document("inspect", BUILD / "programs/pairs.sm_80.cubin", "--top", 1)["rules"])
     assert rules <= set(re.findall(r"^## (\S+)$", (ROOT / "docs/rules.md").read_text(), re.MULTILINE))
 

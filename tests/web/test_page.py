@@ -79,6 +79,10 @@ def pages(tmp_path_factory):
     for name in ("memory", "stalls", "warps", "ranges"):
         write(name, "report", record(name, folder))
     write("example_tools", "report", record("example_tools", folder, "--tool", OPCODES, "--tool", ZERO_LOADS))
+    for name in ("program_training", "program_training_fixed"):
+        run("zstd", "-dq", FIXTURES / f"{name}.wsp.zst", "-o", folder / f"{name}.wsp")
+    write("training", "report", "program_training.wsp", for_json=("--by=op",))
+    write("steps", "compare", "program_training.wsp", "program_training_fixed.wsp", for_json=())
     write("old", "report", FIXTURES / "version3.wsp")
     write("markup", "report", with_markup(folder))
 

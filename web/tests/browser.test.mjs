@@ -265,3 +265,23 @@ reading("example_tools", "a tool's totals and columns are shown, and its share i
   await see("td", "LDS");
   await see(".finding", "100% of the values loaded are zero");
 });
+
+reading("training", "a reader goes from the step to an op, to its kernel, and to the host's timeline", async (json) => {
+  const { findings, phases, main_phase: main } = json.program;
+  await see(".lead", `${phases[main].steps} steps of`);
+  for (const { fix } of findings) await see(".finding", fix);
+  const group = json.groups.find(({ kernel }) => kernel);
+  await page.getByRole("row").filter({ hasText: group.op }).first().getByRole("link").click();
+  await see("h1", json.kernels.find(({ id }) => id === group.kernel).display_name);
+  await page.goBack();
+  await page.getByRole("button", { name: "Line", exact: true }).first().click();
+  await see("td", `${baseName(group.file)}:${group.line}`);
+  await visit("#/timeline");
+  await page.locator("canvas").waitFor();
+  await hoverDown(page.viewportSize().width - 200, 110, 700, /step|waits for|own pause/);
+});
+
+reading("steps", "a comparison of whole programs gives their steps", async () => {
+  await see("td", "idle: launches");
+  await see("td", "aten::copy_");
+});

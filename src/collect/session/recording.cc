@@ -229,6 +229,8 @@ profile::Profile run_and_assemble(const Recording& recording, std::optional<Runn
   assembly.tools = recording.twins.tools;
   assembly.sums_all_classes = counts_real_launches(recording);
   profile::Profile profile = assemble(assembly);
+  if (profile.run && recording.stall_period_exponent != 0)
+    profile.run->stall_period = 1U << recording.stall_period_exponent;
   if (traced.device_marks_left_out != 0)
     profile.note_gap("dropped-marks", fmt::format("{} of the program's marks did not fit in 512 MB",
                                                   warpsight::counted(traced.device_marks_left_out, "collection")));

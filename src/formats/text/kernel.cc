@@ -97,10 +97,21 @@ std::string KernelText::grouped_table(Grouping by, size_t most_rows) const {
   return table.render(indent);
 }
 
+std::string KernelText::unexplained() const {
+  if (!kernel_.advice || !kernel_.advice->unexplained_speedup) return "";
+  return fmt::format(
+      "  no finding explains why it is far from the peaks of its arithmetic and of DRAM; at most {:.1f}x could be "
+      "gained\n",
+      *kernel_.advice->unexplained_speedup);
+}
+
 std::string KernelText::hot_spots() const {
   if (!rollup_.total.counts) return "";
   const std::string table = grouped_table(rollup_.lines.empty() ? Grouping::loop : Grouping::line, hot_spot_rows);
-  return table.empty() ? "" : fmt::format("\n{}\n{}", printable(kernel_.display_name), table);
+  const std::string room = unexplained();
+  return table.empty()
+             ? ""
+             : fmt::format("\n{}\n{}{}{}", printable(kernel_.display_name), room, room.empty() ? "" : stalls(), table);
 }
 
 std::string KernelText::facts() const {
@@ -281,7 +292,7 @@ std::string KernelText::details() const {
   }
   tables.push_back(tools_text(kernel_, view_, sources_, all_rows));
   if (view_.instructions) tables.push_back(listing());
-  std::string text = facts();
+  std::string text = facts() + unexplained();
   for (const std::string& table : tables) text += table.empty() ? "" : "\n" + table;
   return text;
 }

@@ -19,6 +19,7 @@ class KernelText {
   std::string facts() const;
   std::string verdict() const;
   std::string stalls() const;
+  std::string unexplained() const;
   std::vector<std::string> advice_on(const profile::Instruction& instruction) const;
   std::string shapes() const;
   std::string ranges() const;

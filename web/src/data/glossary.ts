@@ -119,5 +119,12 @@ export const glossary: Partial<Record<string, string>> = {
   "rule:small-tile": "A tile is so small that the tensor cores wait for its traffic.",
   "rule:serialized-mma": "Each wgmma is waited for before the next is issued.",
   "rule:exposed-epilogue": "The tensor cores are idle while a tile is stored, or the next one starts.",
+  "rule:debug-build": "The kernel was built without optimisation.",
+  "rule:divergent-constant": "Lanes read different addresses of constant memory, and take turns.",
+  "rule:retrying-atomic": "An atomic is a compare-and-swap loop, which starts again when another lane came first.",
+  "rule:load-imbalance": "A few blocks run on long after the rest.",
+  "rule:instruction-cache": "The hot code is too large for the instruction caches.",
+  "rule:few-loads-in-flight": "Too few bytes are requested at once to cover memory's latency.",
+  "rule:precise-math": "Exact division, roots, powers or trigonometry take much of the kernel.",
   "rule:deadlock-risk": "A barrier is under divergent control, or inside a spin lock.",
 };

@@ -159,6 +159,31 @@ bool any_in_loop(const Analysis& analysis, const Indices& instructions) {
   return std::ranges::any_of(instructions, [&](uint32_t at) { return analysis.code.loop_of(at).has_value(); });
 }
 
+double share_of_samples(const Analysis& analysis, const Indices& causes,
+                        std::initializer_list<std::string_view> reasons) {
+  const std::set<uint32_t> chosen(causes.begin(), causes.end());
+  double samples = 0;
+  for (const profile::Blame& blame : analysis.blames) {
+    if (chosen.contains(blame.cause / binary::instruction_bytes) &&
+        (reasons.size() == 0 || std::ranges::count(reasons, blame.reason) != 0))
+      samples += blame.samples;
+  }
+  return samples / std::max(analysis.costs.total().samples, 1.0);
+}
+
+std::optional<double> cycles_without(const Analysis& analysis, double share, const Cost& saved) {
+  constexpr double busiest_in_practice = 0.85;
+  if (!analysis.launch.cycles) return std::nullopt;
+  double left = 1 - share;
+  for (size_t unit = 0; unit < unit_count; ++unit) {
+    const double busy = analysis.costs.total().busy[unit];
+    if (busy > 0)
+      left = std::max(left, analysis.model.utilization(static_cast<Unit>(unit)) * (1 - saved.busy[unit] / busy) /
+                                busiest_in_practice);
+  }
+  return std::min(left, 1.0) * *analysis.launch.cycles;
+}
+
 std::string_view noun_of(const Access& access) {
   if (access.kind == Access::Kind::atomic || access.kind == Access::Kind::count) return "atomic";
   const bool fills_shared = access.kind == Access::Kind::copy && access.space == sass::Space::shared;

@@ -37,6 +37,13 @@ bool is_stored_to(const Analysis& analysis, Base base);
 Indices with_their_feeders(const Analysis& analysis, const Indices& instructions);
 bool any_in_loop(const Analysis& analysis, const Indices& instructions);
 
+// Of the stall samples, those with one of these reasons, or any, that are blamed on these instructions. 0 without
+// samples.
+double share_of_samples(const Analysis& analysis, const Indices& causes,
+                        std::initializer_list<std::string_view> reasons = {});
+// A timed launch's cycles without that share, but no fewer than its busiest unit needs for what is then left.
+std::optional<double> cycles_without(const Analysis& analysis, double share, const Cost& saved = {});
+
 // "load", "store" or "atomic".
 std::string_view noun_of(const Access& access);
 // "each warp runs 96 loads" or, without counts, "a loop has 4 loads".

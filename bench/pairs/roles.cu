@@ -1,4 +1,4 @@
-// A product with a producer warp and one warpgroup of consumers, in pairs as pairs.py has them. For sm_90a.
+// A product with a producer warp and one warpgroup of consumers, in pairs as with_triton.py has them. For sm_90a.
 // Its operands are stored tile by tile, so that a plain bulk copy fetches one.
 #include <nvtx3/nvToolsExt.h>
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Scores the advice on tensor-core kernels, in profiles of bench/tensor_cores/pairs.py and roles.cu: pipelines.py PROFILE..."""
+"""Scores the advice in profiles of the programs in bench/pairs: score_pairs.py PROFILE..."""
 
 import argparse
 import json

@@ -1,0 +1,76 @@
+// Functions of floats that are exact to the last bit or two, where the hardware's own take one or two instructions. The
+// compiler inlines them, so each is known by one instruction that only it has.
+#include "analysis/rules/shared/patterns.h"
+
+#include <fmt/ranges.h>
+
+namespace warpsight::analysis {
+namespace {
+
+constexpr double least_share_of_issue = 0.3;
+
+struct ExactFunction {
+  std::string_view name;
+  double instructions;  // more than the fast form has
+  std::string_view fast_form;
+};
+
+std::optional<ExactFunction> function_marked_by(const sass::Instruction& native) {
+  const auto has_integer = [&](uint64_t number) {
+    return std::ranges::any_of(
+        native.operands, [&](auto& one) { return one.kind == sass::Operand::Kind::integer && one.integer == number; });
+  };
+  const sass::Operand* real = native.operand_of(sass::Operand::Kind::real);
+  if (native.is(sass::Op::FCHK)) return ExactFunction{"division", 8, "__fdividef"};
+  if (native.is(sass::Op::ISETP) && has_integer(0x727fffff)) return ExactFunction{"sqrtf", 9, "x * rsqrtf(x)"};
+  if (native.is(sass::Op::FSETP) && real != nullptr && real->real == 105615)
+    return ExactFunction{"sinf or cosf", 24, "__sinf and __cosf"};
+  if (has_integer(0x3f2aaaab) || has_integer(0xc0d55555)) return ExactFunction{"logf", 22, "__logf"};
+  if (has_integer(0x3f3504f3) || has_integer(0xc0cafb0d))
+    return ExactFunction{"powf", 55, "__powf, or products for a whole exponent"};
+  return std::nullopt;
+}
+
+Claims find_precise_math(const Analysis& analysis) {
+  const Code& code = analysis.code;
+  Claim claim{.least_gain = gain_worth_a_redesign};
+  double most = 0;
+  double extra = 0;
+  std::map<uint32_t, double> lines;
+  std::set<std::string_view> fast_forms;
+  for (const uint32_t at : running_instructions(analysis)) {
+    const std::optional<ExactFunction> function =
+        code.is_rare(code.block_of(at)) ? std::nullopt : function_marked_by(code.native(at));
+    if (!function) continue;
+    claim.instructions.push_back(at);
+    claim.change.saved += analysis.costs.of_simple(fp32, at, function->instructions * 2 / 3);
+    claim.change.saved += analysis.costs.of_simple(integer, at, function->instructions / 3);
+    extra += function->instructions * analysis.workload.warps[at];
+    fast_forms.insert(function->fast_form);
+    if (const double weight = lines[analysis.line_of(at)] += function->instructions * analysis.workload.warps[at];
+        weight > most)
+      std::tie(most, claim.anchor) = std::pair(weight, at);
+  }
+  const double share =
+      std::min(extra / (analysis.per_warp(running_instructions(analysis)) * analysis.launch.warps()), 0.9);
+  if (!claim.anchor || share < least_share_of_issue) return {};
+  claim.metrics = {{"share_of_instructions", share}};
+  claim.message = fmt::format("exact functions, such as this {}, are about {:.0f}% of the instructions",
+                              function_marked_by(code.native(*claim.anchor))->name, 100 * share);
+  claim.fix = Fixes{fmt::format("If a few bits of error will do, use {}; or build with --use_fast_math.",
+                                fmt::join(fast_forms, "; ")),
+                    "If a few bits of error will do, use tl.fdiv, tl.rsqrt and the fast_ functions of libdevice.",
+                    "If a few bits of error will do, pass fastmath=True."}
+                  .in_language_of(code.kernel);
+  return {claim};
+}
+
+}  // namespace
+
+const Rule rules::precise_math = {
+    .place = 26,
+    .name = "precise-math",
+    .fires_on = "Exact division, roots, powers or trigonometry that take much of a kernel",
+    .find = find_precise_math};
+
+}  // namespace warpsight::analysis
