@@ -70,7 +70,7 @@ PAIRS = [
     ("square small-tile", matmul(4096, 4096, 2048), (64, 64, 32, 4, 3), (128, 256, 64, 8, 4)),
     ("flat small-tile", matmul(512, 4096, 4096), (16, 64, 64, 4, 3), (128, 128, 64, 8, 4)),
     ("huge register-spill", matmul(4096, 8192, 1024), (256, 256, 32, 8, 3), (256, 128, 64, 8, 3)),
-    ("activation exposed-epilogue", matmul(8192, 8192, 512, gelu=True), (128, 256, 64, 8, 3), (128, 128, 64, 8, 3)),
+    ("activation exposed-epilogue", matmul(8192, 8192, 512, gelu=True), (128, 256, 64, 8, 3), (128, 128, 64, 4, 3)),
     ("keys unpipelined-load", attention(48, 2048, 256), (128, 32, 8, 1), (128, 32, 8, 3)),
     ("queries small-tile", attention(64, 2048, 128), (32, 64, 2, 3), (128, 64, 8, 3)),
 ]

@@ -56,6 +56,10 @@ def test_settings_are_read_from_code_and_counts():
         assert sum(kernels_of("triton")[name]["tensor_time"].values()) == pytest.approx(1, abs=0.01)
 
 
+def test_stages_of_attention_leave_out_its_queries():
+    assert [kernels_of("triton")[f"fa_128x64_w8_s{stages}"]["tiling"]["stages"] for stages in (1, 3)] == [1, 3]
+
+
 def test_variants_stand_side_by_side_with_the_fastest_first():
     rows = re.findall(
         r"^matmul id:\w+ +(\d+ x \d+ x \d+, \d warps, \d).* ([\d.]+)x .*  (\S+)",
@@ -79,3 +83,20 @@ def test_roles_of_a_ring_of_buffers():
     assert [one["findings"][0]["rule"] for one in (starved, serial)] == ["unpipelined-load", "serialized-mma"]
     rows = csv.DictReader(warpsight("report", unpacked("roles"), "--by=role", "--format=csv").stdout.splitlines())
     assert {row["role"] for row in rows} == {"consumer", "producer"}
+
+
+@pytest.mark.parametrize(
+    ("label", "sizes"),
+    [
+        ("tall unpipelined-load", [128, 256, 64]),
+        ("eight_bit unpipelined-load", [128, 256, 128]),
+        ("square small-tile", [64, 64, 32]),
+        ("square fixed", [128, 256, 64]),
+        ("flat small-tile", [16, 64, 64]),
+        ("huge register-spill", [256, 256, 32]),
+        ("activation exposed-epilogue", [128, 256, 64]),
+    ],
+)
+def test_tiles_of_other_types_and_depths(label, sizes):
+    """As bench/pairs/with_triton.py sets them."""
+    assert [kernels_of("triton_pairs")[label]["tiling"].get(key) for key in "mnk"] == sizes

@@ -54,22 +54,28 @@ class TileFinder {
   }
 
  private:
-  // Of global memory, by all that ends in shared memory in some loop.
+  // Returns their bytes. Those that fill the first stages beforehand are left out, since the last trips fetch nothing.
   double find_loads(double trips_of_warps) {
-    double bytes = 0;
+    std::map<uint32_t, double> loads;
     for (const Transfer& transfer : find_transfers(code_, workload_)) {
       if (!transfer.is_copy() || transfer.form.direction != sass::Direction::load) continue;
       if (!transfer.is_known) has_unknown_bytes_ = true;
-      tiles_.loads.push_back(transfer.at);
-      bytes += std::max(transfer.bytes, transfer.delivered);
+      loads[transfer.at] = std::max(transfer.bytes, transfer.delivered);
     }
+    // A bulk copy that is not needed is skipped, where cp.async is issued with no bytes.
+    const bool is_bulk = !loads.empty();
     for (const Access& access : memory_.accesses) {
-      const bool fills = access.kind == Access::Kind::copy ||
-                         (access.kind == Access::Kind::load && code_.loop_of(access.at) == tiles_.loop &&
-                          workload_.warps[access.at] > least_share_of_main_loop * trips_of_warps);
-      if (!fills || !access.is_global() || workload_.warps[access.at] == 0) continue;
-      tiles_.loads.push_back(access.at);
-      bytes += workload_.warps[access.at] * workload_.lanes_on[access.at] * access.bytes;
+      const bool is_in_each_trip = code_.loop_of(access.at) == tiles_.loop &&
+                                   workload_.warps[access.at] > least_share_of_main_loop * trips_of_warps;
+      const bool fills = access.kind == Access::Kind::copy || (access.kind == Access::Kind::load && is_in_each_trip);
+      if (fills && access.is_global() && workload_.warps[access.at] > 0)
+        loads[access.at] = workload_.warps[access.at] * workload_.lanes_on[access.at] * access.bytes;
+    }
+    double bytes = 0;
+    for (const auto& [at, its_bytes] : loads) {
+      if (!is_bulk && !code_.loop_of(at)) continue;
+      tiles_.loads.push_back(at);
+      bytes += its_bytes;
     }
     return bytes;
   }
@@ -87,6 +93,12 @@ class TileFinder {
     for (const uint32_t at : code_.body_of(tiles_.loop))
       feeds_a_product |=
           code_.native(at).is(sass::Op::MUFU) && workload_.warps[at] > least_share_of_main_loop * trips_of_warps;
+    // Only what is carried round the loop is a sum: within a trip, one may pass through several registers.
+    ir::RegisterSet carried;
+    for (ir::RegisterSet written; const uint32_t at : code_.body_of(tiles_.loop)) {
+      if (code_.native(at).has(sass::product)) carried |= code_[at].reads & sums & ~written;
+      written |= code_[at].overwrites;
+    }
     const double bytes = find_loads(trips_of_warps);
     if (has_unknown_bytes_ || bytes == 0) return;
     // Those of a kernel with roles come in groups of four, beside its producers.
@@ -96,7 +108,8 @@ class TileFinder {
         has_producers ? std::max(4 * std::floor((launch_.warps_in_block() - 1) / 4), 1.0) : launch_.warps_in_block();
     const double trips = trips_of_warps / warps * operations_ / loop_operations_;
     profile::Tiling& tiling = tiles_.tiling;
-    double area = static_cast<double>(sums.count()) * warps * device::warp_size / (tiles_.element_bytes == 8 ? 2 : 1);
+    double area = static_cast<double>((carried.any() ? carried : sums).count()) * warps * device::warp_size /
+                  (tiles_.element_bytes == 8 ? 2 : 1);
     double depth = operations_ / trips / (2 * area);
     // Sums that are spilled take turns in the registers.
     if (code_.kernel.resources.stack_bytes.value_or(0) != 0 && depth >= 1) {
@@ -125,7 +138,13 @@ class TileFinder {
                    results);
     }
     tiling.stage_bytes = std::llround(stage_bytes);
-    tiling.stages = std::max(std::floor(launch_.block.shared_bytes / stage_bytes + 0.05), 1.0);
+    // Attention keeps its queries there too.
+    double resident_bytes = 0;
+    for (const Access& access : memory_.accesses) {
+      if (feeds_a_product && access.kind == Access::Kind::load && access.is_global() && !code_.loop_of(access.at))
+        resident_bytes += workload_.warps[access.at] * workload_.lanes_on[access.at] * access.bytes / launch_.blocks;
+    }
+    tiling.stages = std::max(std::floor((launch_.block.shared_bytes - resident_bytes) / stage_bytes + 0.05), 1.0);
   }
 
   const Code& code_;

@@ -81,11 +81,12 @@ std::vector<profile::Finding> find_program_faults(const Replay& replay, const st
     const double uncovered =
         has_warning && claim.may_be_hidden && !warns_alone(claim) ? replay.speedup(claim.edit, others) : 1;
     const bool warns_later = uncovered >= least_gain_when_uncovered && is_worth(uncovered);
-    const double gain = warns_later ? uncovered : claim.gain;
+    const bool is_hidden = warns_later || (claim.gain < least_gain_of_a_note && uncovered > claim.gain);
+    const double gain = is_hidden ? uncovered : claim.gain;
     if (gain < least_gain_of_a_note) continue;
     profile::Finding& finding =
         findings.emplace_back(program_finding_of(replay.events, claim, gain, warns_later || warns_alone(claim)));
-    if (warns_later) finding.depends_on = "a fix of the program's other faults";
+    if (is_hidden) finding.depends_on = "a fix of the program's other faults";
     finding.fix = fix_in(framework, claim.fixes);
     const std::string identity =
         fmt::format("{} {}", claim.rule, finding.inline_stack.empty() ? "" : finding.inline_stack.front().function);

@@ -10,16 +10,19 @@ constexpr double wavefronts_of_a_random_gather = 3.3;  // the fullest of 32 bank
 Claims find_divergent_constant(const Analysis& analysis) {
   const Code& code = analysis.code;
   Indices loads;
+  Indices others;  // they queue behind those
   for (const uint32_t at : running_instructions(analysis)) {
     const sass::Operand* place = code.native(at).operand_of(sass::Operand::Kind::constant);
-    if (code.native(at).is(sass::Op::LDC) && place != nullptr && place->is_indexed &&
-        (analysis.slice.origins_of_inputs(at) & (origin::thread_x | origin::own)) != 0)
-      loads.push_back(at);
+    if (!code.native(at).is(sass::Op::LDC) || place == nullptr) continue;
+    const bool is_by_lane =
+        place->is_indexed && (analysis.slice.origins_of_inputs(at) & (origin::thread_x | origin::own)) != 0;
+    (is_by_lane ? loads : others).push_back(at);
   }
   Claims claims;
   for (const Indices& group : analysis.by_loop(loads)) {
     const double requests = analysis.per_warp(group) * analysis.launch.warps();
-    const double share = share_of_samples(analysis, group);
+    const double share = share_of_samples(analysis, group) + share_of_samples(analysis, others, {"mio_throttle"}) *
+                                                                 analysis.per_warp(group) / analysis.per_warp(loads);
     const double cycles_each =
         share * analysis.launch.cycles.value_or(0) * analysis.launch.speeds.multiprocessors / requests;
     // The index may differ by the code, and be the same in all lanes by the data.

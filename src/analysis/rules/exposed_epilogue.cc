@@ -21,7 +21,7 @@ Claims find_exposed_epilogue(const Analysis& analysis) {
   const double least_cycles =
       std::max(analysis.model.utilization(tensor) / launch.tuning.fed_tensor_share,
                analysis.model.utilization(analysis.model.busiest_unit()) / launch.tuning.usable_l2_share);
-  Claim claim{.instructions = roles.epilogue_code, .from_samples = true};
+  Claim claim{.instructions = roles.epilogue_code, .from_samples = true, .least_gain = gain_worth_a_redesign};
   claim.change.cycles = *launch.cycles * std::max(1 - share_that_is_hidden * outside, least_cycles);
   claim.metrics = {{"prologue_share", roles.prologue}, {"epilogue_share", roles.epilogue}};
   claim.message = fmt::format(
@@ -30,8 +30,9 @@ Claims find_exposed_epilogue(const Analysis& analysis) {
       100 * roles.prologue, 100 * roles.epilogue);
   const profile::Tiling& now = analysis.tiles->tiling;
   std::string two_blocks = "a tile small enough for two blocks on a multiprocessor";
-  if (now.m != 0) {
-    profile::Tiling half = {now.m, now.n / 2, now.k, now.warps};
+  // With half of the warps for half of the tile, two blocks need the registers of one.
+  if (now.m != 0 && now.warps >= 8) {
+    profile::Tiling half = {now.m, now.n / 2, now.k, now.warps / 2};
     half.stage_bytes = now.stage_bytes * (half.m + half.n) / (now.m + now.n);
     half.stages = stages_that_fit(analysis, static_cast<double>(half.stage_bytes), 2);
     if (half.stages >= 3) {

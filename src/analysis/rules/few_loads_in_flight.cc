@@ -31,7 +31,12 @@ Claims find_few_loads_in_flight(const Analysis& analysis) {
     const double share = share_of_samples(analysis, instructions_of(loads), {"long_scoreboard"});
     if (bytes > most_bytes_of_a_trip || share < least_share_of_samples_waiting ||
         analysis.workload.trips[loop] < least_trips || !std::ranges::all_of(loads, streams) ||
-        std::ranges::any_of(code.body_of(loop), [&](uint32_t at) { return code.is_barrier(at); }))
+        std::ranges::any_of(
+            code.body_of(loop),
+            [&](uint32_t at) {
+              return code.is_barrier(at) ||
+                     (code[at].conditional && (analysis.slice.origins_of_inputs(at) & origin::loaded) != 0);
+            }))
       continue;
     const double in_flight =
         bytes * device::warp_size *

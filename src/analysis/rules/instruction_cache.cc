@@ -14,6 +14,7 @@ Claims find_instruction_cache(const Analysis& analysis) {
   const size_t bytes = hot.size() * binary::instruction_bytes;
   if (share < least_share_of_samples || bytes < least_hot_bytes) return {};
   return {{.instructions = hot,
+           .strength = Strength::remark,
            .change = {.cycles = cycles_without(analysis, share)},
            .message = fmt::format("warps wait for instructions for {:.0f}% of their time, in {} KiB of hot code",
                                   100 * share, bytes >> 10),
@@ -22,8 +23,7 @@ Claims find_instruction_cache(const Analysis& analysis) {
                         "Use range in place of tl.static_range, or smaller blocks."}
                       .in_language_of(analysis.code.kernel),
            .metrics = {{"hot_bytes", bytes}, {"share_of_samples", share}},
-           .from_samples = true,
-           .least_gain = gain_worth_a_redesign}};
+           .from_samples = true}};
 }
 
 }  // namespace

@@ -8,6 +8,7 @@ namespace warpsight::analysis {
 namespace {
 
 constexpr double least_share_of_issue = 0.3;
+constexpr double gain_worth_some_bits = 2;
 
 struct ExactFunction {
   std::string_view name;
@@ -33,7 +34,7 @@ std::optional<ExactFunction> function_marked_by(const sass::Instruction& native)
 
 Claims find_precise_math(const Analysis& analysis) {
   const Code& code = analysis.code;
-  Claim claim{.least_gain = gain_worth_a_redesign};
+  Claim claim{.least_gain = gain_worth_some_bits};
   double most = 0;
   double extra = 0;
   std::map<uint32_t, double> lines;

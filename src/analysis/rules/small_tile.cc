@@ -35,6 +35,10 @@ Claims find_small_tile(const Analysis& analysis) {
   if (!cycles_when_fed(analysis) || analysis.traffic.l2.read < least_refetching * analysis.traffic.footprint) return {};
   const profile::Tiling& now = analysis.tiles->tiling;
   if (now.m == 0) return now.stage_bytes == 0 ? Claims() : find_few_rows(analysis);
+  // With room in both caches, something else holds up a tile that wgmma takes.
+  if (analysis.tiles->is_by_warpgroups &&
+      std::max(analysis.model.utilization(l2), analysis.model.utilization(l1)) < busy_enough)
+    return {};
   const std::optional<Retiling> best = best_tiling(analysis);
   // What more stages alone would gain is another rule's.
   if (!best || best->tiling.m * best->tiling.n <= now.m * now.n ||

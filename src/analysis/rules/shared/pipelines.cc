@@ -85,6 +85,9 @@ std::optional<Retiling> best_tiling(const Analysis& analysis) {
                                            std::min(tiles.operand_bytes / analysis.traffic.l2.total(), 1.0)));
     if (!best || cycles < best->cycles) best = {{m, n, k, warps, stages, stage_bytes}, cycles};
   }
+  // No tile shortens the work on the results, unless that is of spills.
+  if (best && analysis.code.kernel.resources.stack_bytes.value_or(0) == 0)
+    best->cycles += analysis.roles.epilogue * *launch.cycles;
   return best;
 }
 

@@ -160,9 +160,10 @@ void Functions::load_postponed_twins(CUcontext current) {
 }
 
 bool Functions::may_fit(Function& function) {
-  if (function.least_free_bytes == 0) return true;
+  // The driver may not give back all that a twin took, so the last of the memory is the program's.
+  constexpr uint64_t bytes_left_alone = 64 * mib;
   const ContextScope scope(function.context);
-  return free_gpu_bytes() >= function.least_free_bytes;
+  return free_gpu_bytes() >= std::max<uint64_t>(function.least_free_bytes, bytes_left_alone);
 }
 
 void Functions::note_no_room(Function& function, const NoRoom& error) {

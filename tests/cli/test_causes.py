@@ -1,0 +1,56 @@
+"""The programs of bench/pairs, as recorded on an H100: each fault by name, against the time of its fix."""
+
+import functools
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support import FIXTURES, PROGRAMS, WARPSIGHT, document, run, warpsight
+
+# bench/ is on the path once `support` is imported.
+import score_pairs  # isort: skip
+
+WITH_GAINS = ["tone_map", "splat", "spread", "column_sums", "shade", "one_buffer", "waiting"]
+WITH_GAINS += ["tall", "eight_bit", "square", "flat", "huge", "keys", "queries"]
+
+
+@functools.cache
+def pairs():
+    with tempfile.TemporaryDirectory() as folder:
+        profiles = [Path(folder, f"{name}.wsp") for name in ["causes", "roles", "triton_pairs"]]
+        for profile in profiles:
+            run("zstd", "-dq", FIXTURES / f"{profile.name}.zst", "-o", profile)
+        return {pair.name: pair for profile in profiles for pair in score_pairs.pairs_in(WARPSIGHT, profile)}
+
+
+@pytest.mark.parametrize("name", WITH_GAINS)
+def test_fault_ranks_first_with_a_fair_gain(name):
+    pair = pairs()[name]
+    assert (pair.first["rule"], pair.first["severity"]) == (pair.rule, "warning")
+    assert 1 / 2 < pair.first["estimated_speedup"] / pair.gain < 2
+    assert pair.rule not in pair.warnings_when_fixed
+
+
+def test_waiting_for_instructions_promises_nothing():
+    """Its fix gained 1.03x."""
+    first = pairs()["recurrence"].first
+    assert (first["rule"], first["severity"], "estimated_speedup" in first) == ("instruction-cache", "note", False)
+
+
+def test_an_epilogue_with_erf_is_exposed():
+    assert pairs()["activation"].first["rule"] == "exposed-epilogue"
+
+
+def test_a_debug_build_is_said_once_and_alone():
+    for kernel in document("inspect", PROGRAMS / "shapes_of_code_debug")["kernels"]:
+        assert [one["rule"] for one in kernel["findings"] if one["rule"] != "deadlock-risk"] == ["debug-build"]
+
+
+def test_a_slow_kernel_with_no_warning_is_owned_up_to():
+    run("zstd", "-dq", FIXTURES / "causes.wsp.zst", "-o", "causes.wsp")
+    chosen = ["report", "causes.wsp", "--kernel", "regex:column_sums", "--ignore", "few-loads-in-flight"]
+    slow, fast = document(*chosen)["kernels"]
+    assert slow["unexplained_speedup"] >= 0.9 * slow["time"]["median_ns"] / fast["time"]["median_ns"]
+    assert "unexplained_speedup" not in fast
+    assert warpsight(*chosen).stdout.count("no finding explains") == 1
