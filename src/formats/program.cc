@@ -46,7 +46,10 @@ std::string program_headline(const profile::Profile& profile) {
   const profile::Phase* steady = profile.program ? profile.program->steady() : nullptr;
   if (steady == nullptr) return "";
   const size_t steps = steady->step_starts_ns.size();
-  if (steady->launches < 2 * steps && !program_comes_first(profile)) return "";
+  constexpr uint64_t launches_of_a_real_step = 5;
+  if (steady->launches < launches_of_a_real_step * steps && profile.program->ranks.empty() &&
+      !program_comes_first(profile))
+    return "";
   uint64_t before_ns = 0;
   std::vector<std::string_view> before;
   for (const profile::Phase& phase : std::span(profile.program->phases.data(), steady)) {

@@ -283,6 +283,9 @@ reading("training", "a reader goes from the step to an op, to its kernel, and to
 
 reading("steps", "a comparison of whole programs gives their steps", async () => {
   await see("td", "idle: launches");
-  await page.getByRole("button", { name: /^Show \d+ more/ }).first().click();
+  await page
+    .getByRole("button", { name: /^Show \d+ more/ })
+    .first()
+    .click();
   await see("td", "aten::copy_");
 });

@@ -99,6 +99,7 @@ class TileFinder {
       if (code_.native(at).has(sass::product)) carried |= code_[at].reads & sums & ~written;
       written |= code_[at].overwrites;
     }
+    const bool spills = code_.kernel.resources.stack_bytes.value_or(0) != 0;
     const double bytes = find_loads(trips_of_warps);
     if (has_unknown_bytes_ || bytes == 0) return;
     // Those of a kernel with roles come in groups of four, beside its producers.
@@ -108,11 +109,11 @@ class TileFinder {
         has_producers ? std::max(4 * std::floor((launch_.warps_in_block() - 1) / 4), 1.0) : launch_.warps_in_block();
     const double trips = trips_of_warps / warps * operations_ / loop_operations_;
     profile::Tiling& tiling = tiles_.tiling;
-    double area = static_cast<double>((carried.any() ? carried : sums).count()) * warps * device::warp_size /
+    double area = static_cast<double>((carried.any() && !spills ? carried : sums).count()) * warps * device::warp_size /
                   (tiles_.element_bytes == 8 ? 2 : 1);
     double depth = operations_ / trips / (2 * area);
     // Sums that are spilled take turns in the registers.
-    if (code_.kernel.resources.stack_bytes.value_or(0) != 0 && depth >= 1) {
+    if (spills && depth >= 1) {
       depth = std::exp2(std::floor(std::log2(depth + 0.5)));
       area = std::round(operations_ / trips / (2 * depth));
     }

@@ -83,7 +83,13 @@ export function paint(pen: CanvasRenderingContext2D, scene: Scene): void {
       const size = Math.max(2, Math.round(x(span.end)) - start);
       fill(span.colour, start, top + inset, size > 4 ? size - 1 : size, tall - 2 * inset);
       if (span.name && size > 36)
-        write(span.name, paleColours.includes(span.colour) ? "text" : "on-series", start + 5, top + tall / 2 + 0.5, size - 10);
+        write(
+          span.name,
+          paleColours.includes(span.colour) ? "text" : "on-series",
+          start + 5,
+          top + tall / 2 + 0.5,
+          size - 10,
+        );
       for (const time of size > 6 ? (span.passes ?? []) : []) {
         if (time > from && time < to) fill("text", x(time) - 0.5, top + inset, 1, tall - 2 * inset);
       }

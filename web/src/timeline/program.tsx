@@ -54,7 +54,10 @@ function hostRows({ names, rows }: Spans["host"]): Row[] {
       const [name = "", colour = ""] = names[row.names[index] ?? -1] ?? [];
       return { start, end: start + length, name, colour, tip: () => `${name}\n${duration(length)}` };
     });
-    return [...stack(spans).map((one, depth) => ({ ...one, height: 24, label: depth ? "" : row.label })), { height: 4 }];
+    return [
+      ...stack(spans).map((one, depth) => ({ ...one, height: 24, label: depth ? "" : row.label })),
+      { height: 4 },
+    ];
   });
 }
 
@@ -118,9 +121,7 @@ export function ProgramTimeline({ report, query }: { report: Report; query: URLS
   const lost = spans.left_out + spans.dropped;
   return (
     <Tracks rows={rows} length={Math.max(1, largest(rows.map(({ ends }) => ends?.at(-1) ?? 0)))} query={query}>
-      <span class="dim clip">
-        Click a launch for its kernel, or a name to zoom to its launches.
-      </span>
+      <span class="dim clip">Click a launch for its kernel, or a name to zoom to its launches.</span>
       {spans.tracks.some(({ kinds }) => kinds.includes(copy)) && (
         <span class="key">
           <Swatch colour="copy" />

@@ -45,14 +45,24 @@ export function TimeGroups({ report, query }: { report: Report; query: URLSearch
   const hasOther = chosen.rows.some((row) => row[other]);
   const columns: Column<TimeGroup>[] = [
     { title: groupTitles[chosen.by], class: "place", value: (row) => row[own] || "(none)" },
-    { title: byLine ? "Mostly for" : "Mostly from", class: "place", value: (row) => (hasOther ? row[other] : undefined) },
+    {
+      title: byLine ? "Mostly for" : "Mostly from",
+      class: "place",
+      value: (row) => (hasOther ? row[other] : undefined),
+    },
     {
       title: "Mostly in",
       class: "place",
       value: (row) => kernelOf(row)?.display_name ?? (row.kernel ? "" : "copies"),
       cell: (row) => {
         const kernel = kernelOf(row);
-        return kernel && <a class="clip" href={kernelLink(kernel)}>{kernel.display_name}</a>;
+        return (
+          kernel && (
+            <a class="clip" href={kernelLink(kernel)}>
+              {kernel.display_name}
+            </a>
+          )
+        );
       },
     },
     { title: "Launches", value: ({ count }) => count },

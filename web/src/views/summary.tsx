@@ -96,7 +96,9 @@ function BestFixes({ report }: { report: Report }) {
   if (!report.rules.length || !report.kernels.some(({ listed }) => listed)) return null;
   return (
     <Panel
-      title={report.program?.findings.length ? "Best fixes in kernels" : report.run ? "Best fixes" : "Look at these first"}
+      title={
+        report.program?.findings.length ? "Best fixes in kernels" : report.run ? "Best fixes" : "Look at these first"
+      }
       aside={fixes.length > bestFixes && <a href="#/findings">All {counted(fixes.length, "warning")}</a>}
     >
       {!fixes.length && <p class="dim">None of the {counted(report.rules.length, "rule")} has a warning.</p>}
@@ -224,7 +226,10 @@ export function Summary({ report, query }: { report: Report; query: URLSearchPar
       <BestFixes report={report} />
       {program?.comes_first === false && <ProgramPanel program={program} />}
       <TimeGroups report={report} query={query} />
-      <Panel title={program?.ranks_kernels ? "Kernels, by their time after start-up" : "Kernels"} aside={report.kernels.length > 1 && field}>
+      <Panel
+        title={program?.ranks_kernels ? "Kernels, by their time after start-up" : "Kernels"}
+        aside={report.kernels.length > 1 && field}
+      >
         <Table name="sort" columns={columns} rows={rows} href={(kernel) => kernelLink(kernel)} />
         {!rows.length && <p class="dim">{filter ? "No kernel has that in its name." : "There are none to show."}</p>}
       </Panel>
