@@ -1,5 +1,5 @@
 // The whole program on the first screen: what a step's time goes to, what to do, and who asked for the GPU's time.
-import { duration, percent, sentence } from "../data/format";
+import { duration, percent } from "../data/format";
 import type { Program, Report, TimeGroup } from "../data/model";
 import { FindingCard, kernelLink } from "../ui/finding";
 import { Bar, Panel } from "../ui/parts";
@@ -24,7 +24,7 @@ export function ProgramPanel({ program }: { program: Program }) {
           name={`step${index}`}
           rows={rows}
           columns={titles.map((title, at) => ({
-            title: sentence(title.replace(">", "")).replace(/\.$/, ""),
+            title: title.replace(/^>?(.)/, (_, first: string) => first.toUpperCase()),
             class: title.startsWith(">") ? "figure" : "",
             value: (row: string[]) => (title.startsWith(">") ? rows.length - rows.indexOf(row) : row[at]),
             cell: (row: string[]) => row[at],

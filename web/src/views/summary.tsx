@@ -101,7 +101,7 @@ function BestFixes({ report }: { report: Report }) {
       }
       aside={fixes.length > bestFixes && <a href="#/findings">All {counted(fixes.length, "warning")}</a>}
     >
-      {!fixes.length && <p class="dim">None of the {counted(report.rules.length, "rule")} has a warning.</p>}
+      {!fixes.length && <p class="dim">No kernel has a warning.</p>}
       <div class="cards">
         {fixes.slice(0, bestFixes).map((fix, rank) => (
           <FindingCard key={rank} {...fix} total={report.total} />
