@@ -32,16 +32,16 @@ auto plainly(Call call) {
 }
 
 const std::map<std::string, Taker> takers = {
-    {"allocation", {24 * mib, plainly([] { allocate(24 * mib); })}},
+    {"allocation", {96 * mib, plainly([] { allocate(96 * mib); })}},
     {"large-allocation", {8192 * mib, plainly([] { allocate(8192 * mib); })}},
-    {"allocation-in-stream", {24 * mib, plainly([] {
+    {"allocation-in-stream", {96 * mib, plainly([] {
                                 CUdeviceptr address = 0;
-                                must(cuMemAllocAsync(&address, 24 * mib, nullptr));
+                                must(cuMemAllocAsync(&address, 96 * mib, nullptr));
                               })}},
-    {"physical-memory", {24 * mib, plainly([] {
+    {"physical-memory", {96 * mib, plainly([] {
                            CUmemGenericAllocationHandle handle = 0;
                            const CUmemAllocationProp where{CU_MEM_ALLOCATION_TYPE_PINNED};
-                           must(cuMemCreate(&handle, 24 * mib, &where, 0));
+                           must(cuMemCreate(&handle, 96 * mib, &where, 0));
                          })}},
     {"module", {page, plainly([] { Module(3); })}},
     {"context", {400 * mib, plainly([] {

@@ -7,10 +7,10 @@ MIB = 2**20
 PAGE = 2**16
 STACKS = 16384 * 132 * 2048
 TAKERS = {
-    "allocation": 24 * MIB,
+    "allocation": 96 * MIB,
     "large-allocation": 8192 * MIB,
-    "allocation-in-stream": 24 * MIB,
-    "physical-memory": 24 * MIB,
+    "allocation-in-stream": 96 * MIB,
+    "physical-memory": 96 * MIB,
     "module": PAGE,
     "context": 400 * MIB,
     "limit": STACKS,

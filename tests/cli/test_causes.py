@@ -49,7 +49,7 @@ def test_a_debug_build_is_said_once_and_alone():
 
 def test_a_slow_kernel_with_no_warning_is_owned_up_to():
     run("zstd", "-dq", FIXTURES / "causes.wsp.zst", "-o", "causes.wsp")
-    chosen = ["report", "causes.wsp", "--kernel", "regex:column_sums", "--ignore", "few-loads-in-flight"]
+    chosen = ["report", "causes.wsp", "--kernel", "regex:column_sums", "--rule", "bank-conflict"]
     slow, fast = document(*chosen)["kernels"]
     assert slow["unexplained_speedup"] >= 0.9 * slow["time"]["median_ns"] / fast["time"]["median_ns"]
     assert "unexplained_speedup" not in fast
