@@ -80,6 +80,12 @@ def test_backward_kernels_have_the_forward_line_in_every_format():
     assert {"step", "launches", "wait aten::item at train.py:22"} <= names
 
 
+def test_groups_add_up_to_the_kernels_time():
+    report = document("report", recorded("training"), "--by=range")
+    kernels_ns = sum(kernel["estimated_total_ns"] for kernel in report["kernels"])
+    assert sum(group["total_ns"] for group in report["groups"]) == pytest.approx(kernels_ns, rel=0.001)
+
+
 def test_comparison_gives_the_steps_and_gates_on_a_named_rule():
     slow, fast = recorded("training"), recorded("training_fixed")
     before, after = (variant["step"] for variant in document("compare", slow, fast)["variants"])

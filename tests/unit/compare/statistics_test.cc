@@ -84,6 +84,13 @@ TEST(Statistics, TwoRoundsAreTooFewForAVerdict) {
   EXPECT_EQ(verdict_on(estimate_from_rounds(before, after), 0.01), Verdict::undecided);
 }
 
+TEST(Statistics, ARatioIsNoVerdictWhileItsIntervalHoldsOne) {
+  const std::vector<double> before = {100, 100, 100, 100, 100, 100, 100, 100};
+  const std::vector<double> after = {70, 150, 80, 140, 90, 130, 110, 120};
+  EXPECT_EQ(verdict_on(estimate_from_rounds(before, after), 0.01), Verdict::undecided);
+  EXPECT_EQ(verdict_on(estimate_from_rounds(after, before), 0.01), Verdict::undecided);
+}
+
 TEST(Statistics, WarmUpLaunchesCountAsSteadyOnes) {
   const std::vector<uint64_t> launches = {90, 40, 20, 10, 10, 10, 10, 10};
   EXPECT_EQ(steady_total(launches, std::nullopt), 80);

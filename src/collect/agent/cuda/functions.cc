@@ -163,7 +163,10 @@ bool Functions::may_fit(Function& function) {
   // The driver may not give back all that a twin took, so the last of the memory is the program's.
   constexpr uint64_t bytes_left_alone = 64 * mib;
   const ContextScope scope(function.context);
-  return free_gpu_bytes() >= std::max<uint64_t>(function.least_free_bytes, bytes_left_alone);
+  const bool fits = free_gpu_bytes() >= std::max<uint64_t>(function.least_free_bytes, bytes_left_alone);
+  if (!fits && function.least_free_bytes == 0)
+    throw NoRoom("cannot load its twin: the program has filled the GPU's memory");
+  return fits;
 }
 
 void Functions::note_no_room(Function& function, const NoRoom& error) {
