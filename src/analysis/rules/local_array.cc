@@ -1,5 +1,6 @@
 // An array of a thread's own that lives in local memory, because registers cannot be indexed.
 #include "analysis/rules/shared/patterns.h"
+#include "base/text.h"
 
 namespace warpsight::analysis {
 namespace {

@@ -1,6 +1,7 @@
 // Registers that the compiler keeps on the stack. Spill code is spread over many lines, so it is reported by loop.
 #include "analysis/rules/shared/patterns.h"
 #include "analysis/rules/shared/pipelines.h"
+#include "base/text.h"
 
 namespace warpsight::analysis {
 namespace {

@@ -1,6 +1,7 @@
 // Conversions where they run often. Most go through a unit an eighth as wide as the FP32 one.
 #include "analysis/rules/shared/double_webs.h"
 #include "analysis/rules/shared/patterns.h"
+#include "base/text.h"
 
 namespace warpsight::analysis {
 namespace {

@@ -1,5 +1,7 @@
 #include "collect/agent/cuda/host_calls.h"
 
+#include <utility>
+
 #include "collect/agent/common/ranges.h"
 #include "collect/agent/cuda/own_thread.h"
 

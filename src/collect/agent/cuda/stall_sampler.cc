@@ -1,5 +1,7 @@
 #include "collect/agent/cuda/stall_sampler.h"
 
+#include <span>
+
 #include "collect/agent/cuda/counter_claim.h"
 #include "collect/agent/cuda/own_thread.h"
 

@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "profile/user_code.h"
 #include "target/object/host_code.h"
 #include "target/object/names.h"
 

@@ -1,5 +1,7 @@
 #include "target/nvidia/sass/memory_access.h"
 
+#include <tuple>
+
 #include "target/nvidia/sass/operands.h"
 
 namespace warpsight::sass {

@@ -2,6 +2,8 @@
 
 #include <bit>
 #include <cmath>
+#include <tuple>
+#include <utility>
 
 namespace warpsight::sass {
 namespace {
