@@ -95,6 +95,6 @@ int main(int count, char** words) try {
     warpsight::add_pairs(warpsight::profile::read_profile(path), pairs);
   warpsight::fit(std::move(pairs));
 } catch (const std::exception& error) {
-  fmt::print(stderr, "fit_model: {}\n", error.what());
+  std::fprintf(stderr, "fit_model: %s\n", error.what());
   return 1;
 }

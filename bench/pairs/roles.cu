@@ -22,6 +22,7 @@ __device__ __forceinline__ void multiply(float (&sums)[64], uint32_t left, uint3
 }
 
 __device__ __forceinline__ void wait_for(uint32_t barrier, uint32_t phase) {
+  // NOLINTNEXTLINE(bugprone-infinite-loop): the assembly sets it.
   for (uint32_t done = 0; done == 0;) {
     asm volatile("{.reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p;}"
                  : "=r"(done)

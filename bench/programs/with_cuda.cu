@@ -51,7 +51,7 @@ Step small_sweeps(bool fixed) {
   float* next = device_floats(count + 2);
   cudaStream_t stream = nullptr;
   cudaStreamCreate(&stream);
-  const Step sweeps = [=](int /*number*/) {
+  Step sweeps = [=](int /*number*/) {
     for (int sweep = 0; sweep < 400; ++sweep) {
       const bool is_odd = sweep % 2 != 0;
       relax<<<count / 256, 256, 0, stream>>>(is_odd ? next : rod,

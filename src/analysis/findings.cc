@@ -130,8 +130,8 @@ Claims with_copies_merged(const Listing& listing, Claims claims, const profile::
       if (!listing[at].location) continue;
       const binary::SourceFrame& frame = user_code.place_of(listing.kernel.listing.locations[*listing[at].location]);
       const profile::Place line{frame.file, frame.line};
-      if ((lines[line] += listing.weights[at]) > busiest.first)
-        std::tie(busiest, claim.anchor) = std::pair(std::pair(lines[line], line), at);
+      lines[line] += listing.weights[at];
+      if (lines[line] > busiest.first) std::tie(busiest, claim.anchor) = std::pair(std::pair(lines[line], line), at);
     }
     return busiest.second;
   };

@@ -25,7 +25,7 @@ struct Edit {
 
 class Replay {
  public:
-  Replay(const Events& events, const Steps& steps);
+  Replay(const Events& all, const Steps& steps);
 
   double speedup(const Edit& edit, const Edit& already = {}) const;
   // Indices into the events, of the steps that are played.
@@ -46,7 +46,7 @@ class Replay {
   void find_order();
   void find_costs();
   double total_ns(const Edit& edit) const;
-  double graph_cost_ns(uint32_t call, const Edit& edit, bool& is_in_graph) const;
+  double graph_cost_ns(uint32_t index, const Edit& edit, bool& is_in_graph) const;
 
   Steps starts_;
   uint32_t first_call_ = 0;

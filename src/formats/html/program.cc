@@ -70,7 +70,8 @@ void add_html_program(const profile::Profile& profile, const View& view, Json& i
                                       {Grouping::caller, "caller", "place"},
                                       {Grouping::range, "range", "name"}}) {
     Json rows = html_groups(profile, by, view);
-    if (std::ranges::all_of(rows, [&, key = key](const Json& row) { return row[key] == ""; })) continue;
+    if (std::ranges::all_of(rows, [&, key = key](const Json& row) { return row[key].get<std::string>().empty(); }))
+      continue;
     Json& groups = index["groups"];
     if (groups.is_null()) groups = Json::array();
     groups.insert(by == view.by ? groups.begin() : groups.end(), Json{{"by", name}, {"rows", std::move(rows)}});

@@ -53,7 +53,7 @@ class Autograd {
   // The engine holds the node too, so giving this reference back is only a subtraction.
   std::optional<uint64_t> running_node() const {
     std::array<uint64_t*, 2> pointer{};  // a shared_ptr has the node and its counts; an intrusive_ptr's node has them
-    current_node_(pointer.data());
+    current_node_(static_cast<void*>(pointer.data()));
     if (pointer[0] == nullptr) return std::nullopt;
     const uint64_t number = pointer[0][is_intrusive_ ? 2 : 3];
     --std::atomic_ref(*reinterpret_cast<uint32_t*>(pointer[is_intrusive_ ? 0 : 1] + 1));

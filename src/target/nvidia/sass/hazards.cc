@@ -166,7 +166,7 @@ Program with_every_access_guarded(Program program) {
     Word& word = program.details[index].word;
     // The first instruction loads the stack pointer.
     if (index == 0 || program.details[index].fixed_latency ||
-        !(is_load_or_store(kind) || kind == ir::OpcodeClass::atomic || kind == ir::OpcodeClass::texture))
+        (!is_load_or_store(kind) && kind != ir::OpcodeClass::atomic && kind != ir::OpcodeClass::texture))
       continue;
     const bool has_result = (instruction.writes & general.all()).any();
     const Field missing = has_result ? field::write_scoreboard : field::read_scoreboard;
