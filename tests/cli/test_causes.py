@@ -39,7 +39,9 @@ def test_waiting_for_instructions_promises_nothing():
 
 
 def test_an_epilogue_with_erf_is_exposed():
-    assert pairs()["activation"].first["rule"] == "exposed-epilogue"
+    """Its fix gained nothing."""
+    first = pairs()["activation"].first
+    assert (first["rule"], first["severity"]) == ("exposed-epilogue", "note")
 
 
 def test_a_debug_build_is_said_once_and_alone():

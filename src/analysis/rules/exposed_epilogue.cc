@@ -21,7 +21,7 @@ Claims find_exposed_epilogue(const Analysis& analysis) {
   const double least_cycles =
       std::max(analysis.model.utilization(tensor) / launch.tuning.fed_tensor_share,
                analysis.model.utilization(analysis.model.busiest_unit()) / launch.tuning.usable_l2_share);
-  Claim claim{.instructions = roles.epilogue_code, .from_samples = true, .least_gain = gain_worth_a_redesign};
+  Claim claim{.instructions = roles.epilogue_code, .strength = Strength::remark, .from_samples = true};
   claim.change.cycles = *launch.cycles * std::max(1 - share_that_is_hidden * outside, least_cycles);
   claim.metrics = {{"prologue_share", roles.prologue}, {"epilogue_share", roles.epilogue}};
   claim.message = fmt::format(

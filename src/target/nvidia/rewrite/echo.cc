@@ -59,7 +59,9 @@ EchoRole role_of(const ir::Instruction& instruction, const sass::Instruction& na
   if (kind == ir::OpcodeClass::async_copy) return role_of_bulk(native);
   if (opcode == sass::Op::CCTL) return EchoRole::bulk_effect;
   if (kind == ir::OpcodeClass::texture) return EchoRole::texture;
-  if (native.facts().shape == sass::Shape::unknown || native.facts().shape == sass::Shape::tensor_memory)
+  // What is parked in Rpc is not followed.
+  if (opcode == sass::Op::RPCMOV || native.facts().shape == sass::Shape::unknown ||
+      native.facts().shape == sass::Shape::tensor_memory)
     return EchoRole::unknown;
   if (opcode == sass::Op::STAS || opcode == sass::Op::REDAS) return EchoRole::steering;
   if (opcode == sass::Op::LDG) return EchoRole::global_load;
