@@ -3,6 +3,7 @@ add_cuda_program(suite
   HEADERS suite/suite.cuh
   FLAGS -lineinfo ${any_gpu})
 add_cuda_program(many_launches SOURCES many_launches.cu FLAGS ${any_gpu})
+add_cuda_program(many_kernels SOURCES many_kernels.cu FLAGS -lineinfo -arch=sm_90)
 
 find_library(CUPTI_LIBRARY cupti HINTS ${cuda_roots} PATH_SUFFIXES lib64 lib extras/CUPTI/lib64 REQUIRED)
 add_library(sass_metrics MODULE sass_metrics.cc)

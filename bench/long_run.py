@@ -27,10 +27,10 @@ class Run:
     outer_megabytes: float
 
 
-def measure(command: list[str], launches: int) -> Run:
+def measure(command: list[str], launches: int, threads: int) -> Run:
     start = time.monotonic()
     outer_kilobytes = 0
-    with subprocess.Popen([*command, str(launches)], stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen([*command, str(launches), str(threads)], stdout=subprocess.PIPE, text=True) as process:
         # The figure that wait4 gives would include the program's.
         while process.poll() is None:
             if peak := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
@@ -49,6 +49,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build")
     parser.add_argument("--launches", type=int, nargs="+", default=[1_000_000, 10_000_000])
+    parser.add_argument("--threads", type=int, default=1, help="that share the launches")
     parser.add_argument("--collect", nargs="+", default=["default", "counts,memory"], help="a run for each")
     options = parser.parse_args()
     warpsight = str(options.build / "bin/warpsight")
@@ -57,11 +58,13 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         profile = Path(folder) / "run.wsp"
         for launches in options.launches:
-            native = measure(program, launches)
+            native = measure(program, launches, options.threads)
             print(f"| {launches:,} | native | | {native.wall_seconds:.1f} s | | | | |")
             for collected in options.collect:
                 choice = [] if collected == "default" else ["--collect", collected]
-                run = measure([warpsight, "profile", "-o", str(profile), *choice, "--", *program], launches)
+                run = measure(
+                    [warpsight, "profile", "-o", str(profile), *choice, "--", *program], launches, options.threads
+                )
                 report = checked(
                     json.loads(subprocess.check_output([warpsight, "report", "--format", "json", profile]))
                 )

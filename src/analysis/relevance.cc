@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "analysis/program/events.h"
 #include "base/text.h"
 #include "profile/libraries.h"
 
@@ -43,6 +44,31 @@ void keep_what_a_caller_can_change(std::vector<profile::Finding>& findings, std:
     finding.fix = fix_for_caller(finding, library);
     // It was worked out for a change to the source.
     finding.estimated_speedup.reset();
+  }
+}
+
+// Null unless it is the user's own code that launches it, and so chose its template's arguments.
+const binary::SourceFrame* place_of_instance(const profile::Kernel& kernel, const profile::Profile& profile,
+                                             const profile::UserCode& user_code) {
+  if (kernel.measured.callers.empty() || contains(kernel.name, "cutlass_") || contains(kernel.name, "cutlass3x"))
+    return nullptr;
+  const profile::Caller* caller = profile.timeline.caller(kernel.measured.callers.front().caller);
+  const binary::SourceFrame* frame = user_code.place_of(caller);
+  if (frame == nullptr || !caller->op.empty()) return nullptr;
+  const bool is_in_a_package = std::ranges::any_of(std::span(caller->frames.data(), frame), [](auto& inner) {
+    return inner.file.ends_with(".py") && !inner.file.ends_with("/torch/_ops.py");
+  });
+  return is_in_a_package ? nullptr : frame;
+}
+
+void keep_what_arguments_decide(std::vector<profile::Finding>& findings, const binary::SourceFrame& instance) {
+  std::erase_if(findings, [](const profile::Finding& one) {
+    return !one.metrics.contains("advised_stages") && one.rule != "exposed-epilogue";
+  });
+  for (profile::Finding& finding : findings) {
+    if (instance.line == 0) break;
+    std::tie(finding.file, finding.line) = std::tie(instance.file, instance.line);
+    finding.inline_stack = {instance};
   }
 }
 
@@ -113,7 +139,12 @@ void withhold_advice_on_libraries(profile::Profile& profile, const profile::User
     const bool is_all_library = !programs.contains(kernel.origin) && !profile::is_header_library(libraries[index]);
     if (!profile.run && (is_all_library || profile::is_library_file(kernel.origin))) continue;
     std::vector<profile::Finding>& findings = kernel.advice->findings;
-    if (!libraries[index].empty()) {
+    // Its time is the wait for other ranks.
+    if (is_communication(kernel)) kernel.advice->unexplained_speedup.reset();
+    if (const binary::SourceFrame* instance =
+            libraries[index] == "CUTLASS" ? place_of_instance(kernel, profile, user_code) : nullptr) {
+      keep_what_arguments_decide(findings, *instance);
+    } else if (!libraries[index].empty()) {
       keep_what_a_caller_can_change(findings, libraries[index]);
       withheld.push_back(libraries[index]);
     } else if (!kernel.listing.locations.empty() && !user_code.contains(kernel.listing.locations.front().back().file)) {

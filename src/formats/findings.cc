@@ -93,9 +93,10 @@ std::string inlining_of(const profile::Finding& finding) {
   if (finding.inline_stack.size() < 2) return "";
   std::vector<std::string> frames;
   frames.reserve(finding.inline_stack.size());
-  for (const binary::SourceFrame& frame : finding.inline_stack)
-    frames.push_back(fmt::format("{} at {}", frame.function.substr(frame.function.rfind(':') + 1),
-                                 short_place({frame.file, frame.line})));
+  for (const binary::SourceFrame& frame : finding.inline_stack) {
+    const std::string name = frame.function.substr(0, frame.function.find('<'));
+    frames.push_back(fmt::format("{} at {}", name.substr(name.rfind(':') + 1), short_place({frame.file, frame.line})));
+  }
   return fmt::format("in {}", fmt::join(frames, ", from "));
 }
 

@@ -105,6 +105,20 @@ std::vector<std::string> identifiers_in(std::string_view name, size_t most) {
   return identifiers;
 }
 
+// The body of a for_each or a transform is its functor, and a lambda there is the caller's own.
+bool runs_a_users_lambda(std::string_view library, const std::string& name) {
+  return (library == "CUB" || library == "Thrust") &&
+         matches_any("*8for_each* *9transform* *14__parallel_for*", name) && matches_any("*Ul*E_* *Ul*E[0-9]_*", name);
+}
+
+// Inductor writes its kernels to files that are named by a hash of 51 letters.
+bool is_inductors_file(std::string_view file) {
+  const std::string_view name = file.substr(file.rfind('/') + 1);
+  return name.size() == 55 && name.starts_with('c') && name.ends_with(".py");
+}
+
+}  // namespace
+
 std::string_view library_by_name(std::string_view name) {
   // Relocatable code puts its file's name before that of a static kernel.
   if (name.starts_with("__nv_static_")) name.remove_prefix(std::min(name.find("__Z") + 1, name.size()));
@@ -126,20 +140,6 @@ std::string_view library_by_name(std::string_view name) {
   if (found == known_libraries.end() && is_mangled) found = std::ranges::find_if(known_libraries, is_mangled_so);
   return found == known_libraries.end() ? "" : found->name;
 }
-
-// The body of a for_each or a transform is its functor, and a lambda there is the caller's own.
-bool runs_a_users_lambda(std::string_view library, const std::string& name) {
-  return (library == "CUB" || library == "Thrust") &&
-         matches_any("*8for_each* *9transform* *14__parallel_for*", name) && matches_any("*Ul*E_* *Ul*E[0-9]_*", name);
-}
-
-// Inductor writes its kernels to files that are named by a hash of 51 letters.
-bool is_inductors_file(std::string_view file) {
-  const std::string_view name = file.substr(file.rfind('/') + 1);
-  return name.size() == 55 && name.starts_with('c') && name.ends_with(".py");
-}
-
-}  // namespace
 
 std::string_view library_of(const Kernel& kernel, const Profile& profile, const UserCode& user_code) {
   if (!kernel.is_cuda()) return "";

@@ -12,6 +12,9 @@ namespace warpsight::profile {
 // Such as "cuDNN". Empty for a kernel that the user can edit.
 std::string_view library_of(const Kernel& kernel, const Profile& profile, const UserCode& user_code);
 
+// The same by a kernel's name alone.
+std::string_view library_by_name(std::string_view name);
+
 // Whether it is of templates, which are compiled into the programs that use them.
 bool is_header_library(std::string_view library);
 // Whether the file is a library itself, by its name, and not a program that holds a library's kernels.

@@ -21,10 +21,6 @@ struct Gathered : KernelRecords {
   measure::ProbeRecords probe_records;
 };
 
-profile::Launches launches_of(const Samples& samples) {
-  return {samples.launches, summarize(samples.untouched_ns), summarize(samples.probed_ns)};
-}
-
 device::Arch device_arch(const ProcessRecords& process, const wire::Launch& launch) {
   const auto found = process.devices.find(launch.device);
   return {found == process.devices.end() ? 0 : found->second.sm};
@@ -55,9 +51,9 @@ void add_to_ranges(const Samples& samples, const profile::Launches& launches,
 void add_replayed_time(const FunctionRecord& record, const profile::Shape& shape, Samples& samples) {
   for (const wire::Metrics& launch : record.metrics) {
     const auto time = std::ranges::find(launch.values, duration_metric, &wire::Metric::name);
-    if (time != launch.values.end() && time->value >= 0 && samples.untouched_ns.empty() && samples.probed_ns.empty() &&
+    if (time != launch.values.end() && time->value >= 0 && samples.untouched.empty() && samples.probed.empty() &&
         shape == profile::Shape{launch.grid, launch.block, launch.dynamic_shared_bytes})
-      samples.probed_ns.push_back(static_cast<uint64_t>(time->value));
+      samples.probed.add(static_cast<uint64_t>(time->value));
   }
 }
 
@@ -68,10 +64,10 @@ void add_launches(Gathered& gathered, profile::Kernel& kernel) {
     all.add(samples);
     profile::Config& config = kernel.measured.configs.emplace_back(
         config_of(kernel, gathered.limits, shape, samples.example.static_shared_bytes, samples.carveout_bytes));
-    config.launches = launches_of(samples);
+    config.launches = samples.summary();
     add_to_ranges(samples, config.launches, ranges);
   }
-  kernel.measured.launches = launches_of(all);
+  kernel.measured.launches = all.summary();
   for (auto& [names, range] : ranges) kernel.measured.ranges.push_back(std::move(range));
   std::ranges::stable_sort(kernel.measured.ranges, std::greater(), &profile::Range::total_ns);
   std::ranges::stable_sort(kernel.measured.configs, std::greater(), &profile::Config::estimated_total_ns);

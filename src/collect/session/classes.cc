@@ -7,7 +7,8 @@
 namespace warpsight::session {
 namespace {
 
-using Times = std::span<const LaunchTime>;
+using Bin = Durations::Bin;
+using Times = std::span<const Bin>;
 
 constexpr double usual_probed_ratio = 1.2;
 // Where a series has several groups, a probed launch must be near to one.
@@ -27,29 +28,32 @@ struct Group {
   uint64_t typical_ns = 0;
   uint64_t shortest_ns = 0;
   uint64_t longest_ns = 0;
-  std::vector<uint64_t> untouched_ns;
-  std::vector<uint64_t> probed_ns;
+  Durations untouched;
+  Durations probed;
   uint64_t untimed = 0;
-  uint64_t sampled_ns = 0;
   double issued_in_a_launch = 0;  // 0 if it has no counts
   size_t class_index = 0;
 
-  uint64_t launches() const { return untouched_ns.size() + probed_ns.size() + untimed; }
+  uint64_t launches() const { return untouched.all().launches + probed.all().launches + untimed; }
   uint64_t total_ns() const {
-    const std::vector<uint64_t>& times = untouched_ns.empty() ? probed_ns : untouched_ns;
-    return std::accumulate(times.begin(), times.end(), (launches() - times.size()) * typical_ns);
+    const Bin& timed = (untouched.empty() ? probed : untouched).all();
+    return timed.total_ns + (launches() - timed.launches) * typical_ns;
   }
 };
 
-uint64_t sum_of(Times times) {
-  return std::accumulate(times.begin(), times.end(), uint64_t{0}, [](uint64_t sum, auto one) { return sum + one.ns; });
+Bin sum_of(Times times) {
+  Bin sum;
+  for (const Bin& bin : times) sum += bin;
+  return sum;
 }
 
-uint64_t median_ns(Times sorted) { return sorted[sorted.size() / 2].ns; }
+uint64_t launches_in(Times times) { return sum_of(times).launches; }
+uint64_t median_ns(Times sorted) { return time_at(sorted, launches_in(sorted) / 2); }
 
 Times::iterator in_the_middle_of_the_time(Times sorted) {
   auto middle = sorted.begin();
-  for (uint64_t passed = middle->ns, half = sum_of(sorted) / 2; passed < half;) passed += (++middle)->ns;
+  for (uint64_t passed = middle->total_ns, half = sum_of(sorted).total_ns / 2; passed < half;)
+    passed += (++middle)->total_ns;
   return middle;
 }
 
@@ -57,8 +61,8 @@ Times::iterator in_the_middle_of_the_time(Times sorted) {
 void cut_by_time(Times times, std::vector<Times>& pieces) {
   if (times.empty()) return;
   const auto middle = in_the_middle_of_the_time(times);
-  const auto is_like = [&](LaunchTime one) {
-    return profile::have_like_times(one.ns, middle->ns, profile::spread_in_a_class);
+  const auto is_like = [&](const Bin& one) {
+    return profile::have_like_times(one.ns(), middle->ns(), profile::spread_in_a_class);
   };
   const auto first = std::partition_point(times.begin(), middle, std::not_fn(is_like));
   const auto end = std::partition_point(middle, times.end(), is_like);
@@ -69,11 +73,11 @@ void cut_by_time(Times times, std::vector<Times>& pieces) {
 
 bool is_outlier(Times piece, Times main, Times all) {
   const bool is_rare =
-      static_cast<double>(piece.size()) <= outliers_share_of_launches * static_cast<double>(all.size());
-  const bool is_cold = piece.size() == 1 && main.size() > 1 && piece[0].ns > main.back().ns &&
-                       profile::are_within(piece[0].ns, median_ns(main), cold_ratio, profile::cold_twin_ns);
-  return is_cold ||
-         (is_rare && static_cast<double>(sum_of(piece)) <= outliers_share_of_time * static_cast<double>(sum_of(all)));
+      static_cast<double>(launches_in(piece)) <= outliers_share_of_launches * static_cast<double>(launches_in(all));
+  const bool is_cold = launches_in(piece) == 1 && launches_in(main) > 1 && piece[0].ns() > main.back().ns() &&
+                       profile::are_within(piece[0].ns(), median_ns(main), cold_ratio, profile::cold_twin_ns);
+  return is_cold || (is_rare && static_cast<double>(sum_of(piece).total_ns) <=
+                                    outliers_share_of_time * static_cast<double>(sum_of(all).total_ns));
 }
 
 bool are_alike(const SeriesKey& one, uint64_t one_ns, const SeriesKey& other, uint64_t other_ns) {
@@ -148,48 +152,42 @@ class Classifier {
     Group& group = groups_.emplace_back(Group{&key, &series});
     if (!piece.empty()) {
       group.typical_ns = median_ns(piece);
-      group.shortest_ns = piece.front().ns;
-      group.longest_ns = piece.back().ns;
+      group.shortest_ns = sum_of(piece).least_ns;
+      group.longest_ns = sum_of(piece).most_ns;
     }
     groups_of_series_[&key].push_back(&group);
     return group;
   }
 
-  static void add_times(Times times, Group& group) {
-    for (const LaunchTime time : times) {
-      (time.probed != 0 ? group.probed_ns : group.untouched_ns).push_back(time.ns);
-      group.sampled_ns += time.sampled != 0 ? time.ns : 0;
+  // `kind` is the member that takes the times.
+  void add_groups(const SeriesKey& key, const SeriesTimes& series, const std::vector<Times>& pieces, Times all,
+                  Durations Group::* kind) {
+    if (pieces.empty()) return;
+    const auto main = std::ranges::max_element(pieces, {}, launches_in);
+    Group& main_group = add_group(key, series, *main);
+    for (auto piece = pieces.begin(); piece != pieces.end(); ++piece) {
+      Group& group = piece == main || is_outlier(*piece, *main, all) ? main_group : add_group(key, series, *piece);
+      for (const Bin& bin : *piece) (group.*kind).add(bin);
     }
   }
 
-  static void sort(std::vector<LaunchTime>& times) {
-    std::ranges::sort(times, {}, [](LaunchTime one) -> uint64_t { return one.ns; });
-  }
-
   void group_untouched(const FunctionRecord& record, const SeriesKey& key, const SeriesTimes& series) {
-    std::vector<LaunchTime> times;
-    std::ranges::copy_if(series.times, std::back_inserter(times), [](LaunchTime one) { return one.probed == 0; });
+    const std::vector<Bin> times = series.untouched.bins();
     if (times.empty()) return;
-    sort(times);
     const bool is_all_alike = key.series != 0 && std::ranges::any_of(record.echoes, [&](const wire::Echo& echo) {
                                 return echo.is_of_all_in_series && echo.series == key.series;
                               });
     std::vector<Times> pieces;
     // Like work can still take very unlike times, beside another stream's for one. Then no median stands for it.
     const bool is_one_group =
-        is_all_alike && profile::are_within(in_the_middle_of_the_time(times)->ns, median_ns(times),
+        is_all_alike && profile::are_within(in_the_middle_of_the_time(times)->ns(), median_ns(times),
                                             most_spread_of_like_work, profile::cold_twin_ns);
     if (is_one_group) {
       pieces.emplace_back(times);
     } else {
       cut_by_time(times, pieces);
     }
-    const auto main = std::ranges::max_element(pieces, {}, &Times::size);
-    Group& main_group = add_group(key, series, *main);
-    for (auto piece = pieces.begin(); piece != pieces.end(); ++piece) {
-      const bool is_main = piece == main || is_outlier(*piece, *main, times);
-      add_times(*piece, is_main ? main_group : add_group(key, series, *piece));
-    }
+    add_groups(key, series, pieces, times, &Group::untouched);
   }
 
   // With a step's number among its arguments, a probed launch has no series to compare with. Its neighbours serve.
@@ -207,13 +205,13 @@ class Classifier {
   Group* untouched_group_for(const SeriesKey* key, uint64_t probed_ns) {
     const auto stand_in = stand_ins_.find(key);
     std::vector<Group*> groups = stand_in != stand_ins_.end() ? std::vector{stand_in->second} : groups_of_series_[key];
-    std::erase_if(groups, [](const Group* group) { return group->untouched_ns.empty(); });
+    std::erase_if(groups, [](const Group* group) { return group->untouched.empty(); });
     if (groups.empty()) return nullptr;
     Group* nearest = std::ranges::min(groups, {}, [&](const Group* group) {
       return distance(static_cast<double>(probed_ns), usual_probed_ratio * static_cast<double>(group->typical_ns));
     });
     const uint64_t typical_ns = nearest->typical_ns;
-    if (groups.size() == 1 && nearest->untouched_ns.size() >= steady_launches && probed_ns > typical_ns &&
+    if (groups.size() == 1 && nearest->untouched.all().launches >= steady_launches && probed_ns > typical_ns &&
         probed_ns <= most_probed_ratio_if_steady * typical_ns)
       return nearest;
     const bool is_near =
@@ -223,23 +221,14 @@ class Classifier {
   }
 
   void group_probed(const SeriesKey& key, const SeriesTimes& series) {
-    std::vector<LaunchTime> rest;
-    for (const LaunchTime& time : series.times) {
-      if (time.probed == 0) continue;
-      Group* group = untouched_group_for(&key, time.ns);
-      group != nullptr ? add_times({&time, 1}, *group) : rest.push_back(time);
+    std::vector<Bin> rest;
+    for (const Bin& bin : series.probed.bins()) {
+      Group* group = untouched_group_for(&key, bin.ns());
+      group != nullptr ? group->probed.add(bin) : rest.push_back(bin);
     }
-    sort(rest);
     std::vector<Times> pieces;
     cut_by_time(rest, pieces);
-    if (!pieces.empty()) {
-      const auto main = std::ranges::max_element(pieces, {}, &Times::size);
-      Group& main_group = add_group(key, series, *main);
-      for (auto piece = pieces.begin(); piece != pieces.end(); ++piece) {
-        const bool is_main = piece == main || is_outlier(*piece, *main, rest);
-        add_times(*piece, is_main ? main_group : add_group(key, series, *piece));
-      }
-    }
+    add_groups(key, series, pieces, rest, &Group::probed);
     if (series.untimed == 0) return;
     const std::vector<Group*>& groups = groups_of_series_[&key];
     (groups.empty() ? add_group(key, series, {}) : *groups.front()).untimed += series.untimed;
@@ -250,7 +239,7 @@ class Classifier {
     if (Group* group = launch.probed ? untouched_group_for(launch.key, launch.ns) : nullptr) return group;
     Group* first = nullptr;
     for (Group* group : groups_of_series_[launch.key]) {
-      if (group->untouched_ns.empty() != launch.probed) continue;
+      if (group->untouched.empty() != launch.probed) continue;
       if (launch.ns >= group->shortest_ns && launch.ns <= group->longest_ns) return group;
       if (first == nullptr) first = group;
     }
@@ -261,8 +250,8 @@ class Classifier {
     for (const auto& [key, series] : record.history.series) {
       if (key.series != echo.series || key.shape != echo.shape) continue;
       const std::vector<Group*>& groups = groups_of_series_[&key];
-      if (echo.is_of_all_in_series && key.series != 0 && !groups.empty() && !groups.front()->untouched_ns.empty()) {
-        const auto untouched_time = [](const Group* one) { return one->untouched_ns.empty() ? 0 : one->total_ns(); };
+      if (echo.is_of_all_in_series && key.series != 0 && !groups.empty() && !groups.front()->untouched.empty()) {
+        const auto untouched_time = [](const Group* one) { return one->untouched.empty() ? 0 : one->total_ns(); };
         return {std::ranges::max(groups, {}, untouched_time)};
       }
       return {group_of({&key, echo.launch_ns})};
@@ -308,28 +297,20 @@ profile::LaunchClass describe_class(const profile::Kernel& kernel, const std::op
   profile::LaunchClass all{
       config_of(kernel, limits, first.key->shape, first.series->static_shared_bytes, first.series->carveout_bytes)};
   all.multiprocessors = first.key->multiprocessors;
-  std::vector<uint64_t> untouched_ns;
-  std::vector<uint64_t> probed_ns;
+  Durations untouched;
+  Durations probed;
   for (const Group* group : members) {
     all.launches.count += group->launches();
-    all.sampled_ns += group->sampled_ns;
-    std::ranges::copy(group->untouched_ns, std::back_inserter(untouched_ns));
-    std::ranges::copy(group->probed_ns, std::back_inserter(probed_ns));
+    untouched.add(group->untouched);
+    probed.add(group->probed);
   }
-  all.launches.untouched = summarize(std::move(untouched_ns));
-  all.launches.probed = summarize(std::move(probed_ns));
+  all.sampled_ns = untouched.all().sampled_ns + probed.all().sampled_ns;
+  all.launches.untouched = untouched.summary();
+  all.launches.probed = probed.summary();
   return all;
 }
 
 }  // namespace
-
-std::optional<profile::Timing> summarize(std::vector<uint64_t> times_ns) {
-  if (times_ns.empty()) return std::nullopt;
-  std::ranges::sort(times_ns);
-  return profile::Timing{times_ns.size(), std::accumulate(times_ns.begin(), times_ns.end(), uint64_t{0}),
-                         std::midpoint(times_ns[(times_ns.size() - 1) / 2], times_ns[times_ns.size() / 2]),
-                         times_ns.front(), times_ns.back()};
-}
 
 profile::Config config_of(const profile::Kernel& kernel, const std::optional<device::Limits>& limits,
                           const profile::Shape& shape, uint32_t static_shared_bytes, uint32_t carveout_bytes) {

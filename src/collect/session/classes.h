@@ -31,7 +31,6 @@ Classes classify(const profile::Kernel& kernel, const std::optional<device::Limi
                  std::span<const FunctionRecord* const> timed, std::span<const FunctionRecord* const> counted,
                  std::span<const CountSource> sources);
 
-std::optional<profile::Timing> summarize(std::vector<uint64_t> times_ns);
 // A carve-out that holds no block back is taken as the largest.
 profile::Config config_of(const profile::Kernel& kernel, const std::optional<device::Limits>& limits,
                           const profile::Shape& shape, uint32_t static_shared_bytes, uint32_t carveout_bytes);

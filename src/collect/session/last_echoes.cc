@@ -18,7 +18,10 @@ constexpr std::chrono::seconds patience_for_last_echoes{20};
 std::map<uint32_t, uint64_t> times_of_series(const FunctionRecord& record) {
   std::map<uint32_t, uint64_t> totals_ns;
   for (const auto& [key, series] : record.history.series) {
-    for (const LaunchTime time : series.times) totals_ns[key.series] += time.ns <= longest_last_echo_ns ? time.ns : 0;
+    for (const Durations* times : {&series.untouched, &series.probed}) {
+      for (const Durations::Bin& bin : times->bins())
+        totals_ns[key.series] += bin.ns() <= longest_last_echo_ns ? bin.total_ns : 0;
+    }
   }
   return totals_ns;
 }

@@ -5,7 +5,7 @@
 namespace warpsight::session {
 
 void LaunchHistory::add(const wire::Launch& launch, const wire::LaunchKind& kind, std::optional<uint64_t> ns,
-                        bool sampled) {
+                        bool sampled, size_t most_in_order) {
   SeriesKey key{
       {launch.grid, launch.block, launch.dynamic_shared_bytes}, kind.series, launch.device, kind.multiprocessors};
   if (series.size() >= most_series && !launch.probed && !series.contains(key)) key.series = 0;
@@ -20,7 +20,7 @@ void LaunchHistory::add(const wire::Launch& launch, const wire::LaunchKind& kind
     ++own.untimed;
     return;
   }
-  own.times.push_back({*ns, launch.probed, sampled});
+  (launch.probed ? own.probed : own.untouched).add(*ns, sampled);
   if (!launch.probed) {
     if (last_reading_) readings[*std::exchange(last_reading_, std::nullopt)].after = one;
     last_untouched_ = one;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "collect/session/durations.h"
 #include "collect/wire/messages.h"
 #include "profile/profile.h"
 
@@ -20,14 +21,9 @@ struct SeriesKey {
   friend auto operator<=>(const SeriesKey&, const SeriesKey&) = default;
 };
 
-struct LaunchTime {
-  uint64_t ns : 62;
-  uint64_t probed : 1;
-  uint64_t sampled : 1;
-};
-
 struct SeriesTimes {
-  std::vector<LaunchTime> times;
+  Durations untouched;
+  Durations probed;
   uint64_t untimed = 0;
   uint32_t static_shared_bytes = 0;
   uint32_t carveout_bytes = 0;
@@ -56,7 +52,6 @@ class LaunchHistory {
  public:
   // Past so many, a new series is known only by its shape.
   static constexpr size_t most_series = 4096;
-  static constexpr size_t most_in_order = 1 << 15;
 
   LaunchHistory() = default;
   // Its keys are pointed to.
@@ -64,7 +59,8 @@ class LaunchHistory {
   LaunchHistory& operator=(LaunchHistory&&) = default;
 
   // `ns` is absent if CUPTI could not time it.
-  void add(const wire::Launch& launch, const wire::LaunchKind& kind, std::optional<uint64_t> ns, bool sampled);
+  void add(const wire::Launch& launch, const wire::LaunchKind& kind, std::optional<uint64_t> ns, bool sampled,
+           size_t most_in_order = SIZE_MAX);
 
   std::map<SeriesKey, SeriesTimes> series;
   std::map<uint32_t, ReadLaunches> readings;

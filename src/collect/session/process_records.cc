@@ -33,8 +33,8 @@ wire::Counters packed(wire::Counters counters) {
 
 void Samples::add(const Samples& more) {
   launches += more.launches;
-  untouched_ns.insert(untouched_ns.end(), more.untouched_ns.begin(), more.untouched_ns.end());
-  probed_ns.insert(probed_ns.end(), more.probed_ns.begin(), more.probed_ns.end());
+  untouched.add(more.untouched);
+  probed.add(more.probed);
   example = more.example;
   carveout_bytes = more.carveout_bytes;
   sampled_launches += more.sampled_launches;
@@ -163,7 +163,7 @@ void ProcessRecords::on(wire::Launches& message) {
     if (!record.opencl) {
       record.history.add(launch, message.kinds[index],
                          is_timed ? std::optional(launch.end_ns - launch.start_ns) : std::nullopt,
-                         launch.detail.sampled);
+                         launch.detail.sampled, launches_kept_in_order);
     }
     Samples& samples = record.shapes[{launch.grid, launch.block, launch.dynamic_shared_bytes}];
     samples.sampled_launches += launch.detail.sampled ? 1 : 0;
@@ -185,7 +185,9 @@ void ProcessRecords::on(wire::Launches& message) {
     } else {
       ++dropped_spans;
     }
-    (launch.probed ? samples.probed_ns : samples.untouched_ns).push_back(launch.end_ns - launch.start_ns);
+    (launch.probed ? samples.probed : samples.untouched).add(launch.end_ns - launch.start_ns);
+    if (!launch.probed && samples.launches <= launches_kept_in_order)
+      samples.untouched_in_order.push_back(launch.end_ns - launch.start_ns);
   }
 }
 

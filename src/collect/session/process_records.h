@@ -29,8 +29,9 @@ struct RangeTally {
 // The launches of one function with one shape.
 struct Samples {
   uint64_t launches = 0;
-  std::vector<uint64_t> untouched_ns;
-  std::vector<uint64_t> probed_ns;
+  Durations untouched;
+  Durations probed;
+  std::vector<uint64_t> untouched_in_order;  // as far as that is kept
   std::map<std::vector<std::string>, RangeTally> ranges;
   std::map<uint32_t, RangeTally> callers;
   wire::Launch example;
@@ -38,6 +39,7 @@ struct Samples {
   uint64_t sampled_launches = 0;  // for stalls
 
   void add(const Samples& more);
+  profile::Launches summary() const { return {launches, untouched.summary(), probed.summary()}; }
 };
 
 struct PlacedLaunch : wire::Launch {
@@ -85,6 +87,8 @@ class ProcessRecords {
  public:
   void take(wire::Message message);
   uint32_t id() const { return started ? started->process : 0; }
+
+  size_t launches_kept_in_order = SIZE_MAX;
 
   std::map<uint32_t, FunctionRecord> functions;
   std::map<uint32_t, wire::Device> devices;

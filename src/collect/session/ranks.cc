@@ -77,9 +77,7 @@ void note_unseen_ranks(std::span<const ProcessRecords> processes, profile::Profi
 void add_rank_shares(const ProcessRecords& process, const std::map<uint32_t, profile::Kernel*>& kernels) {
   for (const auto& [id, kernel] : kernels) {
     for (const auto& [shape, samples] : process.functions.at(id).shapes) {
-      const uint64_t total_ns =
-          profile::Launches{samples.launches, summarize(samples.untouched_ns), summarize(samples.probed_ns)}
-              .estimated_total_ns();
+      const uint64_t total_ns = samples.summary().estimated_total_ns();
       profile::ProcessShare& own = kernel->measured.processes[process.id()];
       own = {own.launches + samples.launches, own.total_ns + total_ns};
       if (!process.rank) continue;

@@ -19,6 +19,7 @@ namespace {
 
 // Past this, twins are made while the program runs on, and serve later launches.
 constexpr uint32_t default_wait_budget_ms = 10'000;
+constexpr size_t launches_matched_between_runs = 1 << 15;
 // A kernel of one block and one microsecond gets a few samples.
 constexpr uint32_t brief_stall_period_exponent = 9;
 
@@ -79,6 +80,7 @@ RunResult run_once(const Recording& recording, Measurements measurements, const 
                    const std::set<std::string>* hottest, Stage& stage) {
   std::optional<TwinMaker> twins;
   Service service{{}, recording.filter, nullptr, recording.journal, disassembler, hottest};
+  if (recording.rerun) service.launches_kept_in_order = launches_matched_between_runs;
   wire::Settings& settings = service.settings;
   for (const Path& library : find_cupti_libraries()) settings.cupti_libraries.push_back(library);
   settings.cupti_is_chosen = !environment_variable("WARPSIGHT_CUPTI").empty();

@@ -12,6 +12,7 @@
 #include "collect/session/ranks.h"
 #include "collect/session/results.h"
 #include "collect/wire/socket.h"
+#include "profile/libraries.h"
 #include "profile/load/kernels.h"
 #include "target/nvidia/binary/parameters.h"
 
@@ -87,6 +88,7 @@ class Server::Connection {
 
   void serve() {
     try {
+      records_.launches_kept_in_order = service_.launches_kept_in_order;
       identify_peer(socket_.number(), records_);
       while (std::optional<wire::Message> message = wire::receive_message(socket_.number()))
         handle(std::move(*message));
@@ -178,6 +180,8 @@ class Server::Connection {
     const bool has_twin = service_.twins != nullptr && (record.is_for_timelines || service_.settings.counts);
     wire::FunctionKnown known{true, record.module, record.is_chosen, record.is_chosen && has_twin};
     const binary::Parameters parameters = binary::read_parameters(*record.cubin, record.function());
+    const std::string_view library = profile::library_by_name(record.name);
+    known.is_of_a_library = !library.empty() && !profile::is_header_library(library);
     known.has_parameters = parameters.are_known();
     for (const auto& [offset, bytes] : parameters.places) known.parameters.push_back({offset, bytes});
     if (known.wanted && service_.settings.window.is_open_from_the_start()) start_twin(function);
@@ -204,10 +208,9 @@ class Server::Connection {
     if (service_.twins == nullptr || !records_.functions.at(request.function).cubin) return {};
     const std::shared_ptr<TwinMaker::Job> job = start_twin(request.function);
     if (request.wait_ms != 0) service_.twins->hurry(job);
-    const std::shared_future<MadeTwin> result = job->result;
-    if (result.wait_for(std::chrono::milliseconds(request.wait_ms)) != std::future_status::ready)
+    if (!service_.twins->wait_for({&job, 1}, std::chrono::milliseconds(request.wait_ms)))
       return {wire::Twin::State::pending};
-    MadeTwin made = result.get();
+    MadeTwin made = job->result.get();
     twins_.erase(request.function);
     made.probes.function = request.function;
     if (made.twin.state == wire::Twin::State::ready) {

@@ -19,6 +19,7 @@ struct Service {
   // For choosing the launches to replay: see ReplayChooser.
   const sass::Disassembler* disassembler = nullptr;
   const std::set<std::string>* hottest = nullptr;
+  size_t launches_kept_in_order = 0;  // of each function
 };
 
 class Server {

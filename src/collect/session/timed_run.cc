@@ -9,7 +9,7 @@ namespace warpsight::session {
 
 TimedRun time_run(const std::vector<std::string>& command, std::optional<double> timeout_seconds) {
   const profile::KernelFilter all_kernels;
-  Service service{.filter = all_kernels};
+  Service service{.filter = all_kernels, .launches_kept_in_order = SIZE_MAX};
   for (const Path& library : find_cupti_libraries()) service.settings.cupti_libraries.push_back(library);
   service.settings.cupti_is_chosen = !environment_variable("WARPSIGHT_CUPTI").empty();
   Server server(service);
@@ -22,7 +22,8 @@ TimedRun time_run(const std::vector<std::string>& command, std::optional<double>
   const std::vector<ProcessRecords> processes = server.finish();
   for (const ProcessRecords& process : processes) {
     for (const auto& [id, function] : process.functions) {
-      for (const auto& [shape, samples] : function.shapes) run.launches_ns.emplace(function.name, samples.untouched_ns);
+      for (const auto& [shape, samples] : function.shapes)
+        run.launches_ns.emplace(function.name, samples.untouched_in_order);
     }
   }
   run.profile = assemble({.timed = processes, .filter = all_kernels, .user_code = profile::UserCode()});

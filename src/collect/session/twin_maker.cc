@@ -1,7 +1,11 @@
 #include "collect/session/twin_maker.h"
 
+#include <sys/resource.h>
+#include "base/hash.h"
 #include "base/parallel.h"
+#include "base/progress.h"
 #include "collect/measure/counters/replays.h"
+#include "collect/wire/codec.h"
 #include "profile/load/kernels.h"
 #include "target/nvidia/binary/containers.h"
 #include "target/nvidia/rewrite/echo.h"
@@ -12,6 +16,9 @@ namespace {
 
 // nvdisasm reads about this much in the time that it takes to start.
 constexpr size_t small_module_bytes = size_t{40'000} * binary::instruction_bytes;
+
+// A smaller kernel is rewritten as fast as a file is read.
+constexpr size_t least_cached_bytes = size_t{200} * binary::instruction_bytes;
 
 // A program's own kernels get their twins before its first launch, if that takes about a second.
 constexpr size_t most_prepared_bytes = size_t{16} << 20;
@@ -56,6 +63,16 @@ wire::Patch to_patch(const rewrite::Binding& binding) {
           static_cast<uint8_t>(binding.part == Part::whole ? sizeof(uint64_t) : sizeof(uint32_t))};
 }
 
+// Another build may rewrite in another way.
+std::string cache_prefix_for(const TwinOptions& options, const sass::Disassembler& disassembler) {
+  std::error_code unknown;
+  const auto built = std::filesystem::last_write_time("/proc/self/exe", unknown).time_since_epoch().count();
+  if (unknown || !options.tools.empty() || !options.marks.empty()) return "";
+  return fmt::format("twin {} {} {} {} {} {}", built, std::filesystem::file_size("/proc/self/exe", unknown),
+                     disassembler.identity(), static_cast<int>(options.coverage), static_cast<int>(options.means),
+                     options.samples_addresses);
+}
+
 struct ToolPlans {
   std::set<rewrite::Probe> probes;
   std::vector<profile::Mark> marks;
@@ -88,6 +105,7 @@ ToolPlans plan_tools(const measure::UserTools& user_tools, std::span<const measu
 TwinMaker::TwinMaker(sass::Disassembler disassembler, TwinOptions options)
     : disassembler_(std::move(disassembler)),
       options_(std::move(options)),
+      cache_prefix_(cache_prefix_for(options_, disassembler_)),
       workers_(std::max<size_t>(usable_cores(), 2)) {
   disassembler_.start_ahead();
   for (std::jthread& worker : workers_) worker = std::jthread([this](const std::stop_token& stop) { work(stop); });
@@ -140,40 +158,77 @@ void TwinMaker::prepare(const Path& program, const std::set<uint32_t>& architect
   std::ranges::copy(jobs, std::back_inserter(entry->second));
   hold.unlock();
   has_work_.notify_all();
-  const auto deadline = std::chrono::steady_clock::now() + longest_preparation;
-  for (const std::shared_ptr<Job>& job : jobs) std::shared_future(job->result).wait_until(deadline);
+  wait_for(jobs, longest_preparation);
+}
+
+bool TwinMaker::wait_for(std::span<const std::shared_ptr<Job>> jobs, std::chrono::milliseconds patience) {
+  using std::chrono::steady_clock;
+  constexpr std::chrono::milliseconds between_looks{100};
+  const steady_clock::time_point deadline = steady_clock::now() + patience;
+  std::unique_lock hold(mutex_);
+  Progress progress("warpsight is preparing to count kernels", queue_.size() + workers_.size());
+  hold.unlock();
+  uint64_t shown = twins_made_;
+  for (const std::shared_ptr<Job>& job : jobs) {
+    while (std::shared_future(job->result).wait_until(std::min(deadline, steady_clock::now() + between_looks)) !=
+           std::future_status::ready) {
+      if (steady_clock::now() >= deadline) return false;
+      const uint64_t made = twins_made_;
+      progress.advance(made - std::exchange(shown, made));
+    }
+  }
+  return true;
 }
 
 void TwinMaker::stop() { stopped_ = true; }
 
 void TwinMaker::work(const std::stop_token& stop) {
+  // On Linux this is the calling thread's alone. The program's threads come first.
+  constexpr int niceness = 10;
+  setpriority(PRIO_PROCESS, gettid(), niceness);
   for (std::unique_lock hold(mutex_); has_work_.wait(hold, stop, [this] { return !queue_.empty(); }); hold.lock()) {
     const std::shared_ptr<Job> job = std::move(queue_.front());
     queue_.pop_front();
     hold.unlock();
     MadeTwin made;
     try {
-      if (!stopped_) disassemble_if_small(job->cubin);
-      if (!stopped_) made = make(*job->cubin, job->function, job->purpose);
+      if (!stopped_) made = find_or_make(*job);
     } catch (const std::exception& error) {
       made.refusal = error.what();
     }
+    ++twins_made_;
     job->promise.set_value(std::move(made));
   }
 }
 
-// A small module's other kernels are likely to be launched next, and will then be in the cache.
-void TwinMaker::disassemble_if_small(const std::shared_ptr<const binary::Cubin>& cubin) {
+MadeTwin TwinMaker::find_or_make(const Job& job) {
   std::unique_lock hold(mutex_);
-  std::once_flag& is_done = disassembled_[cubin];
+  Module& module = modules_[job.cubin];
   hold.unlock();
-  std::call_once(is_done, [&] {
-    std::vector<Bytes> pieces;
-    size_t bytes = 0;
-    for (const binary::Function& function : cubin->functions())
-      bytes += pieces.emplace_back(cubin->code(function)).size();
-    if (bytes <= small_module_bytes && pieces.size() > 1) disassembler_.disassemble(cubin->arch(), pieces);
-  });
+  std::call_once(module.is_hashed, [&] { module.hash = content_hash(job.cubin->elf().image()); });
+  const std::string key =
+      fmt::format("{} {} {} {}", cache_prefix_, module.hash, static_cast<int>(job.purpose), job.function.name);
+  const bool is_worth_keeping = !cache_prefix_.empty() && job.cubin->code(job.function).size() >= least_cached_bytes;
+  MadeTwin made;
+  if (const std::optional<Buffer> kept = is_worth_keeping ? cache_.get(key) : std::nullopt) {
+    wire::Decoder(*kept).get(made);
+    return made;
+  }
+  std::call_once(module.is_disassembled, [&] { disassemble_if_small(*job.cubin); });
+  made = make(*job.cubin, job.function, job.purpose);
+  if (!is_worth_keeping) return made;
+  wire::Encoder encoder;
+  encoder.put(made);
+  cache_.put(key, encoder.bytes);
+  return made;
+}
+
+// A small module's other kernels are likely to be launched next, and will then be in the cache.
+void TwinMaker::disassemble_if_small(const binary::Cubin& cubin) const {
+  std::vector<Bytes> pieces;
+  size_t bytes = 0;
+  for (const binary::Function& function : cubin.functions()) bytes += pieces.emplace_back(cubin.code(function)).size();
+  if (bytes <= small_module_bytes && pieces.size() > 1) disassembler_.disassemble(cubin.arch(), pieces);
 }
 
 MadeTwin TwinMaker::make(const binary::Cubin& cubin, const binary::Function& function, Purpose purpose) const {

@@ -27,6 +27,8 @@ struct MadeTwin {
   wire::Twin twin;
   wire::Probes probes;
   std::string refusal;
+
+  auto fields() { return std::tie(twin, probes); }
 };
 
 class TwinMaker {
@@ -48,6 +50,8 @@ class TwinMaker {
                              Purpose purpose);
   // For one that a program is waiting for.
   void hurry(const std::shared_ptr<Job>& job);
+  // Whether all are done in time. Meanwhile a terminal shows how far all twins are.
+  bool wait_for(std::span<const std::shared_ptr<Job>> jobs, std::chrono::milliseconds patience);
   // Makes the twins of the kernels in a program's own file that these GPUs run, if they are few, and waits a moment
   // for them. `start` then finds them made.
   void prepare(const Path& program, const std::set<uint32_t>& architectures, const profile::KernelFilter& filter);
@@ -56,7 +60,8 @@ class TwinMaker {
 
  private:
   void work(const std::stop_token& stop);
-  void disassemble_if_small(const std::shared_ptr<const binary::Cubin>& cubin);
+  void disassemble_if_small(const binary::Cubin& cubin) const;
+  MadeTwin find_or_make(const Job& job);
   MadeTwin make(const binary::Cubin& cubin, const binary::Function& function, Purpose purpose) const;
   MadeTwin make_counting(const binary::Cubin& cubin, const sass::Program& program, bool has_room_for_samples,
                          const std::set<rewrite::Probe>& for_tools) const;
@@ -65,13 +70,21 @@ class TwinMaker {
 
   sass::Disassembler disassembler_;
   TwinOptions options_;
+  const Cache cache_;
+  const std::string cache_prefix_;  // empty where twins rest on more than their code
   std::atomic<bool> stopped_ = false;
+  std::atomic<uint64_t> twins_made_ = 0;
 
   std::mutex mutex_;
   std::condition_variable_any has_work_;
   std::deque<std::shared_ptr<Job>> queue_;
   std::map<Path, std::vector<std::shared_ptr<Job>>> prepared_;
-  std::map<std::shared_ptr<const binary::Cubin>, std::once_flag> disassembled_;
+  struct Module {
+    std::once_flag is_hashed;
+    std::once_flag is_disassembled;
+    std::string hash;
+  };
+  std::map<std::shared_ptr<const binary::Cubin>, Module> modules_;
   std::vector<std::jthread> workers_;
 };
 

@@ -175,7 +175,10 @@ struct FunctionKnown {
   bool is_own = false;  // a kernel of warpsight's headers, which may hold its stream until the host lets go
   bool has_parameters = false;
   std::vector<std::array<uint32_t, 2>> parameters;  // the offset and the size of each
-  auto fields() { return std::tie(module_found, module, chosen, wanted, is_own, has_parameters, parameters); }
+  bool is_of_a_library = false;                     // by its name
+  auto fields() {
+    return std::tie(module_found, module, chosen, wanted, is_own, has_parameters, parameters, is_of_a_library);
+  }
 };
 
 // Before the first launch, and before the program times anything: the recorder makes the twins of the program's own

@@ -11,14 +11,13 @@ uint32_t Callers::add_stack(std::vector<wire::Frame> frames) {
   return stacks_;
 }
 
-uint32_t Callers::python_stack() {
-  const uint64_t hash = python_.hash();
+uint32_t Callers::python_stack(uint64_t hash) {
   if (const auto known = python_stacks_.find(hash); known != python_stacks_.end()) return known->second;
   return hash == 0 || stacks_ == most_stacks ? 0 : python_stacks_[hash] = add_stack(python_.frames());
 }
 
 uint32_t Callers::native_stack(const void* innermost, uint64_t purpose) {
-  const std::tuple key(innermost, thread_id(), purpose);
+  const Site key(innermost, thread_id(), purpose);
   if (const auto alike = native_stacks_.find(key); alike != native_stacks_.end()) {
     for (const auto& [stack, number] : alike->second) {
       if (stack.is_current()) return number;
@@ -43,15 +42,16 @@ uint32_t Callers::number_of(wire::CallerSeen caller) {
 }
 
 uint32_t Callers::current(uint64_t purpose) {
+  const uint64_t hash = python_.hash();
   const std::lock_guard hold(mutex_);
   const uint32_t native = native_stack(__builtin_frame_address(0), purpose);
-  const uint32_t python = python_stack();
+  const uint32_t python = python_stack(hash);
   return number_of({.python = python, .forward = autograd_.forward_of(python), .native = native});
 }
 
 uint32_t Callers::current_in_python() {
   const std::lock_guard hold(mutex_);
-  return number_of({.python = python_stack()});
+  return number_of({.python = python_stack(python_.hash())});
 }
 
 }  // namespace warpsight::agent

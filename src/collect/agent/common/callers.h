@@ -1,11 +1,10 @@
 // Numbers whoever is calling, and tells the recorder of each new one.
 #pragma once
 
-#include <map>
-#include <mutex>
 #include <unordered_map>
 
 #include "collect/agent/common/autograd.h"
+#include "collect/agent/common/brief_lock.h"
 #include "collect/agent/common/link.h"
 #include "collect/agent/common/native_stack.h"
 #include "collect/agent/common/python_stack.h"
@@ -26,18 +25,25 @@ class Callers {
   const PythonStack& python() const { return python_; }
 
  private:
-  uint32_t python_stack();
+  using Site = std::tuple<const void*, uint32_t, uint64_t>;  // the innermost frame, the thread and the purpose
+  struct HashOfSite {
+    size_t operator()(const Site& site) const noexcept {
+      return std::hash<const void*>()(std::get<0>(site)) * 31 + std::get<2>(site);
+    }
+  };
+
+  uint32_t python_stack(uint64_t hash);
   uint32_t native_stack(const void* innermost, uint64_t purpose);
   uint32_t add_stack(std::vector<wire::Frame> frames);
   uint32_t number_of(wire::CallerSeen caller);
 
   Link& link_;
   const PythonStack python_;
-  std::mutex mutex_;
+  BriefLock mutex_;
   Autograd autograd_;
   uint32_t stacks_ = 0;
   std::unordered_map<uint64_t, uint32_t> python_stacks_;
-  std::map<std::tuple<const void*, uint32_t, uint64_t>, std::vector<std::pair<NativeStack, uint32_t>>> native_stacks_;
+  std::unordered_map<Site, std::vector<std::pair<NativeStack, uint32_t>>, HashOfSite> native_stacks_;
   std::unordered_map<uint64_t, uint32_t> callers_;
 };
 

@@ -133,7 +133,7 @@ bool Schedule::on_timed(const std::shared_ptr<Series>& series, const TimedLaunch
     tally.has_counts |= series->all_are_counted_;
     const bool lacks_stalls = !tally.has_stalls && !launch.sampled && tally.total_ns > launch.ns &&
                               100 * tally.total_ns >= unsampled_percent_that_matters * total_ns_;
-    needs_stalls_ |= lacks_stalls;
+    if (lacks_stalls) needs_stalls_ = true;
     tally.has_stalls |= launch.sampled || lacks_stalls;
   }
   longest_ns_ = std::max(longest_ns_, launch.ns);
@@ -194,9 +194,6 @@ uint64_t Schedule::expected_total_ns() {
   return timed_launches_ == 0 ? 0 : std::max(total_ns_, total_ns_ / timed_launches_ * launches_);
 }
 
-bool Schedule::take_need_for_stalls() {
-  const std::lock_guard hold(mutex_);
-  return std::exchange(needs_stalls_, false);
-}
+bool Schedule::take_need_for_stalls() { return needs_stalls_ && needs_stalls_.exchange(false); }
 
 }  // namespace warpsight::agent

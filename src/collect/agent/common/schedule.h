@@ -11,6 +11,7 @@
 #include <memory>
 #include <mutex>
 
+#include "collect/agent/common/brief_lock.h"
 #include "collect/wire/messages.h"
 
 namespace warpsight::agent {
@@ -122,7 +123,7 @@ class Schedule {
   void on_probed_time(const Series& series, uint64_t ns);
   bool misses_time_like(const profile::Shape& shape) const;
 
-  std::mutex mutex_;
+  BriefLock mutex_;
   std::vector<std::shared_ptr<Series>> series_;
   uint32_t series_so_far_ = 0;
   std::vector<Tally> tallies_;
@@ -138,7 +139,7 @@ class Schedule {
   Kind last_probed_;
   uint64_t longest_ns_ = 0;
   bool is_growing_ = false;  // the last probed launch was far the longest yet
-  bool needs_stalls_ = false;
+  std::atomic<bool> needs_stalls_ = false;
 };
 
 }  // namespace warpsight::agent

@@ -169,9 +169,8 @@ bool Agent::ship() {
 }
 
 bool Agent::launches(CUpti_CallbackId id) const {
-  const auto graph_call = graph_calls_.names().find(id);
-  return is_among(id, launching_calls) ||
-         (graph_call != graph_calls_.names().end() && graph_call->second.starts_with("cuGraphLaunch"));
+  return is_among(id, launching_calls) || id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch ||
+         id == CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch_ptsz;
 }
 
 void Agent::before_exit() {

@@ -25,8 +25,11 @@ bool is_address(uint64_t value) {
 uint64_t slot_of(const wire::Blob& arguments, size_t slot) {
   const size_t first = slot * ArgumentReader::slot_bytes;
   uint64_t value = 0;
-  if (first < arguments.size())
-    std::memcpy(&value, &arguments[first], std::min(sizeof value, arguments.size() - first));
+  if (first + sizeof value <= arguments.size()) {
+    std::memcpy(&value, &arguments[first], sizeof value);
+  } else if (first < arguments.size()) {
+    std::memcpy(&value, &arguments[first], arguments.size() - first);
+  }
   return value;
 }
 
@@ -51,9 +54,14 @@ void follow_pointers(const wire::Blob& arguments, profile::Origin& origin) {
 ArgumentReader::ArgumentReader(const wire::FunctionKnown& known)
     : is_known_(known.has_parameters),
       places_(known.parameters),
-      bytes_(places_.empty() ? 0 : places_.back()[0] + places_.back()[1]),
-      slots_((bytes_ + slot_bytes - 1) / slot_bytes),
-      steering_(bytes_, 0xff) {}
+      bytes_(places_.empty() ? 0 : places_.back()[0] + places_.back()[1]) {
+  for (uint32_t index = 0; index * slot_bytes < bytes_; ++index) slots_.push_back({index});
+}
+
+void ArgumentReader::keep_only(const wire::Blob& steering) {
+  for (Slot& slot : slots_) slot.steering = slot_of(steering, slot.index);
+  std::erase_if(slots_, [](const Slot& slot) { return slot.steering == 0; });
+}
 
 bool ArgumentReader::read(void** parameters, void** extra, wire::Blob& arguments) const {
   arguments.assign(bytes_, 0);
@@ -78,10 +86,10 @@ bool ArgumentReader::read(void** parameters, void** extra, wire::Blob& arguments
 }
 
 void ArgumentReader::find_pointers(const wire::Blob& arguments) {
-  for (size_t slot = 0; slot < slots_.size(); ++slot) {
-    if (slots_[slot] != Slot::unknown || slot_of(steering_, slot) == 0) continue;
-    if (const uint64_t value = slot_of(arguments, slot); value >= lowest_address)
-      slots_[slot] = is_address(value) ? Slot::pointer : Slot::scalar;
+  for (Slot& slot : slots_) {
+    if (slot.kind != Slot::Kind::unknown) continue;
+    if (const uint64_t value = slot_of(arguments, slot.index); value >= lowest_address)
+      slot.kind = is_address(value) ? Slot::Kind::pointer : Slot::Kind::scalar;
   }
 }
 
@@ -89,12 +97,10 @@ void ArgumentReader::find_pointers(const wire::Blob& arguments) {
 uint64_t ArgumentReader::hash_of_scalars(const wire::Blob& arguments) const {
   constexpr uint64_t widest_load = 16;
   uint64_t hash = 0;
-  for (size_t slot = 0; slot < slots_.size(); ++slot) {
-    const uint64_t mask = slot_of(steering_, slot);
-    if (mask == 0) continue;
-    uint64_t value = slot_of(arguments, slot);
-    value =
-        slots_[slot] == Slot::pointer && value >= lowest_address ? lowest_address | value % widest_load : value & mask;
+  for (const auto& [index, kind, steering] : slots_) {
+    uint64_t value = slot_of(arguments, index);
+    value = kind == Slot::Kind::pointer && value >= lowest_address ? lowest_address | value % widest_load
+                                                                   : value & steering;
     hash = (hash ^ hash >> 31 ^ value) * 0x9e3779b97f4a7c15 + 1;
   }
   return hash;

@@ -12,7 +12,7 @@ profile::Shape shape_of(const auto& call) {
           call.sharedMemBytes};
 }
 
-// Of one function. Not safe for concurrent use.
+// Of one function. Only `read` is safe for concurrent use.
 class ArgumentReader {
  public:
   static constexpr size_t slot_bytes = 8;
@@ -26,17 +26,22 @@ class ArgumentReader {
   // Learns which slots hold pointers, by asking the driver about the first large number in each.
   void find_pointers(const wire::Blob& arguments);
   // From now on only these bytes count. A step's number, a seed and a struct's padding are seldom among them.
-  void keep_only(const wire::Blob& steering) { steering_ = steering; }
+  void keep_only(const wire::Blob& steering);
   uint64_t hash_of_scalars(const wire::Blob& arguments) const;
 
  private:
-  enum class Slot : uint8_t { unknown, pointer, scalar };
+  struct Slot {
+    enum class Kind : uint8_t { unknown, pointer, scalar };
+
+    uint32_t index = 0;
+    Kind kind = Kind::unknown;
+    uint64_t steering = ~uint64_t{0};
+  };
 
   bool is_known_ = false;
   std::vector<std::array<uint32_t, 2>> places_;
   size_t bytes_ = 0;
-  std::vector<Slot> slots_;
-  wire::Blob steering_;
+  std::vector<Slot> slots_;  // only those that count
 };
 
 // Sets `pointers` and `handed_on`, from these arguments and those that this thread gave its last few launches.

@@ -4,6 +4,7 @@
 
 #include <mutex>
 
+#include "collect/agent/common/brief_lock.h"
 #include "collect/agent/cuda/cuda_api.h"
 
 namespace warpsight::agent {
@@ -20,7 +21,7 @@ class Contexts {
   void forget();
 
  private:
-  std::mutex mutex_;
+  BriefLock mutex_;
   std::map<CUcontext, Place> places_;
 };
 

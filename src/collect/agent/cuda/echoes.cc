@@ -21,7 +21,7 @@ constexpr milliseconds longest_catching_up{100};
 constexpr uint64_t second_ns = 1'000'000'000;
 
 // At the end, how long from its start a function with this share of the time is still waited for.
-milliseconds patience_for(double share) { return milliseconds(share >= 0.02 ? 20'000 : share >= 0.001 ? 5000 : 500); }
+milliseconds patience_for(double share) { return milliseconds(share >= 0.02 ? 20'000 : share >= 0.001 ? 5000 : 200); }
 
 // The allocations that one access may lead into. Nothing if that is not known, or if the host can write there.
 std::optional<std::set<CUdeviceptr>> allocations_of(const std::vector<uint32_t>& sources, const wire::Blob& arguments,

@@ -41,9 +41,11 @@ struct Function {
   std::atomic<Echoing> echoing = Echoing::unknown;
   wire::Twin description;
 
+  BriefLock reading;
+  ArgumentReader argument_reader;
+
   std::mutex turn;   // held through each launch, if launches are kept apart
   std::mutex mutex;  // for all below; held across driver calls, so never taken under the driver's own locks
-  ArgumentReader argument_reader;
   std::unique_ptr<Twin> twin;
   bool was_postponed = false;  // its twin came while the GPU stayed busy
   std::chrono::steady_clock::time_point next_request;

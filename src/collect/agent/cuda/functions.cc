@@ -103,9 +103,9 @@ std::vector<std::shared_ptr<Function>> Functions::wanted() {
 
 std::shared_ptr<Series> Functions::series_of(Function& function, const Shape& shape, void** parameters, void** extra,
                                              wire::Blob& arguments) {
-  const std::lock_guard hold(function.mutex);
   ArgumentReader& reader = function.argument_reader;
   if (!reader.read(parameters, extra, arguments)) return function.schedule->series_of(shape, 0, nullptr);
+  const std::lock_guard hold(function.reading);
   reader.find_pointers(arguments);
   return function.schedule->series_of(shape, reader.hash_of_scalars(arguments), &arguments);
 }

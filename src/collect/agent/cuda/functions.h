@@ -6,6 +6,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "collect/agent/common/brief_lock.h"
 #include "collect/agent/common/link.h"
 #include "collect/agent/cuda/idle_context.h"
 #include "collect/agent/cuda/module_watch.h"
@@ -106,7 +107,7 @@ class Functions {
   std::atomic<int64_t> timeline_bytes_left_;
   std::atomic<uint32_t> last_id_ = 0;
 
-  std::mutex tables_;  // never held across a driver call
+  BriefLock tables_;  // never held across a driver call
   std::unordered_map<Handle, std::shared_ptr<Function>, HashOfHandle> by_handle_;
   std::vector<std::shared_ptr<Function>> wanted_;
   std::set<std::shared_ptr<Function>> with_twins_;

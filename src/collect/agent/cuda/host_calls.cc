@@ -100,17 +100,21 @@ uint32_t HostCalls::caller_in_window() {
 }
 
 void HostCalls::add(const profile::Call& call) {
-  const std::lock_guard hold(mutex_);
+  std::unique_lock adding(adding_);
   if (is_full_) return;
   unsent_.push_back(call);
   if (++recorded_ == most_calls) is_full_ = true;
-  if (!watcher_.joinable() && !is_over_ && callers_.python().is_present())
-    watcher_ = start_own_thread([this] { watch_gaps(); });
+  if (recorded_ != 1 || !callers_.python().is_present()) return;
+  adding.unlock();
+  const std::lock_guard hold(mutex_);
+  if (!is_over_) watcher_ = start_own_thread([this] { watch_gaps(); });
 }
 
 void HostCalls::ship() {
-  std::unique_lock hold(mutex_);
-  wire::Spans batch{.calls = std::exchange(unsent_, {})};
+  std::unique_lock hold(adding_);
+  wire::Spans batch{.calls = unsent_};
+  // Its room is kept, so that no launch has to make more.
+  unsent_.clear();
   hold.unlock();
   if (!batch.calls.empty()) link_.send(std::move(batch));
 }

@@ -50,9 +50,11 @@ class HostCalls {
   std::atomic<uint64_t> sampled_until_ns_ = 0;
   std::atomic<bool> is_sample_due_ = false;
 
-  std::mutex mutex_;
+  BriefLock adding_;
   std::vector<profile::Call> unsent_;
   size_t recorded_ = 0;
+
+  std::mutex mutex_;
   bool is_over_ = false;
   std::condition_variable ending_;
   std::thread watcher_;

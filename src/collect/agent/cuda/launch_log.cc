@@ -63,10 +63,10 @@ void LaunchLog::announce(uint32_t correlation, uint32_t function, Handling handl
 // Under `mutex_`.
 void LaunchLog::file_announcements() {
   std::unique_lock hold(announcing_);
-  std::vector latest(std::move_iterator(unfiled_.begin()), std::move_iterator(unfiled_.end()));
-  unfiled_.clear();
+  unfiled_.swap(being_filed_);
   hold.unlock();
-  for (auto& entry : latest) announced_.insert(announced_.end(), std::move(entry));
+  for (auto& entry : being_filed_) announced_.insert(announced_.end(), std::move(entry));
+  being_filed_.clear();
 }
 
 void LaunchLog::announce_replay(uint32_t correlation, std::shared_ptr<const GraphKernels> kernels,

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "collect/agent/common/brief_lock.h"
 #include "collect/agent/cuda/captures.h"
 #include "collect/agent/cuda/functions.h"
 
@@ -95,11 +96,12 @@ class LaunchLog {
   Functions& functions_;
   TwinSupply& supply_;
   // A launch only adds to this list. The rest of the work is left to whoever takes its record.
-  std::mutex announcing_;
+  BriefLock announcing_;
   std::vector<std::pair<uint32_t, Announcement>> unfiled_;
 
   std::mutex taking_;
   std::mutex mutex_;
+  std::vector<std::pair<uint32_t, Announcement>> being_filed_;  // the two lists take turns, and keep their room
   // One call of the runtime can make several launches, which then share its number.
   std::multimap<uint32_t, Announcement> announced_;
   std::map<uint32_t, Replay> replays_;

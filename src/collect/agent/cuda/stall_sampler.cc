@@ -14,14 +14,12 @@ constexpr uint64_t between_tries_ns = 100'000'000;
 // While the program waits this long the GPU has work, so little is lost.
 constexpr std::chrono::milliseconds patience_in_a_lull{5};
 constexpr uint64_t between_shipments_ns = 1'000'000'000;
-// In the host's memory. Setting it up takes half a millisecond a megabyte.
-constexpr size_t usual_buffer_bytes = size_t{128} << 20;
-// At the short period a busy GPU soon fills any buffer, and all that is in it must be decoded.
-constexpr size_t brief_buffer_bytes = size_t{16} << 20;
+// In the host's memory. Setting it up takes half a millisecond a megabyte, and what is in it must be decoded at a stop.
+constexpr size_t hardware_buffer_bytes = size_t{16} << 20;
 constexpr uint64_t longest_unused_ns = 30'000'000'000;
 constexpr uint32_t decoder_sleep_ms = 10;
 // What does not fit when sampling stops is lost. Pages that are not written cost nothing.
-constexpr size_t most_instructions = size_t{1} << 17;
+constexpr size_t most_instructions = size_t{1} << 16;
 constexpr uint64_t most_gpu_bytes = 64 * mib;
 constexpr std::chrono::seconds patience_for_memory{10};
 
@@ -73,13 +71,13 @@ class StallSampler::Session {
 
   Holding holding;
 
-  void start(uint32_t period_exponent, size_t hardware_buffer_bytes) {
+  void start(uint32_t period_exponent) {
     CUpti_PCSamplingEnableParams enabling{CUpti_PCSamplingEnableParamsSize, nullptr, context_};
     check(cupti_.enable_sampling(&enabling));
     is_enabled_ = true;
     try {
       list_reasons();
-      configure(period_exponent, hardware_buffer_bytes);
+      configure(period_exponent);
     } catch (const std::exception&) {
       disable();
       throw;
@@ -132,7 +130,7 @@ class StallSampler::Session {
     reasons_.assign(names.begin(), names.end());
   }
 
-  void configure(uint32_t period_exponent, size_t hardware_buffer_bytes) {
+  void configure(uint32_t period_exponent) {
     tallies_ = untouched_array<CUpti_PCSamplingStallReason>(most_instructions * reasons_.size());
     for (size_t index = 0; index < most_instructions; ++index) {
       row(index).size = row_bytes_;
@@ -228,9 +226,7 @@ void StallSampler::open_session(CUcontext context) {
     cupti_.check(session->has_counters() ? CUPTI_SUCCESS : CUPTI_ERROR_HARDWARE_BUSY, "sample stalls");
     check_hardware(context);
     const uint32_t brief = brief_period_exponent_;
-    session->holding.measure(most_gpu_bytes, [&] {
-      brief != 0 ? session->start(brief, brief_buffer_bytes) : session->start(period_exponent_, usual_buffer_bytes);
-    });
+    session->holding.measure(most_gpu_bytes, [&] { session->start(brief != 0 ? brief : period_exponent_.load()); });
     if (session->holding.bytes() != 0) has_taken_memory_ = true;
     sessions_[context] = std::move(session);
   }

@@ -14,6 +14,8 @@ constexpr double minor_share = 0.03;
 constexpr int64_t parts_for_minor_ones = 3;
 // A benchmark tries kernel after kernel, and each then has a small share.
 constexpr uint64_t worth_a_wait_ns = 1'000'000;
+// A framework starts with dozens that each hold much of the time so far. Those that matter come again.
+constexpr uint64_t worth_a_wait_for_a_library_ns = 20'000'000;
 
 }  // namespace
 
@@ -39,6 +41,7 @@ bool TwinSupply::describe_within(Function& function, milliseconds patience) {
   function.schedule->polls = function.description.communicates;
   const wire::EchoPlan& echo = function.description.echo;
   if (!echo.steering_arguments.empty()) {
+    const std::lock_guard hold(function.reading);
     function.argument_reader.keep_only(echo.steering_arguments);
     function.schedule->rehash([&](const wire::Blob& bytes) { return function.argument_reader.hash_of_scalars(bytes); });
   }
@@ -68,7 +71,10 @@ bool TwinSupply::describe(Function& function, Wait wait) {
     if (steady_clock::now() - start > longest_wait_for_a_first_time) return false;
   }
   const double share = share_of(function.schedule->total_ns());
-  if (share < minor_share && function.schedule->expected_total_ns() < worth_a_wait_ns) return false;
+  const uint64_t expected_ns = function.schedule->expected_total_ns();
+  if (function.known.is_of_a_library ? expected_ns < worth_a_wait_for_a_library_ns
+                                     : share < minor_share && expected_ns < worth_a_wait_ns)
+    return false;
   return spend_on(function, share >= major_share ? budget_ms_ : budget_for_minor_ones_ms_);
 }
 

@@ -112,6 +112,8 @@ uint32_t CallerNames::number_of(const ProcessRecords& process, uint32_t caller) 
     if (stack == 0) continue;
     for (const wire::Frame& frame : process.stacks.at(stack).frames) {
       named.frames.push_back({frame.file, static_cast<uint32_t>(frame.place), frame.function});
+      if (named.op.empty() && frame.file.ends_with("/torch/distributed/distributed_c10d.py"))
+        named.op = "c10d::" + frame.function;
       if (named.framework.empty()) named.framework = framework_of(frame.file);
     }
   }

@@ -12,8 +12,7 @@ constexpr const char* not_hot = "it was not among the hottest kernels; --kernel 
 
 uint64_t time_so_far_ns(const FunctionRecord& record) {
   uint64_t total = 0;
-  for (const auto& [shape, samples] : record.shapes)
-    total = std::accumulate(samples.untouched_ns.begin(), samples.untouched_ns.end(), total);
+  for (const auto& [shape, samples] : record.shapes) total += samples.untouched.all().total_ns;
   return total;
 }
 

@@ -27,6 +27,8 @@ class Disassembler {
       "nvdisasm was not found; install the CUDA toolkit's, or name it in WARPSIGHT_NVDISASM";
 
   const Path& program() const { return nvdisasm_; }
+  // Differs between releases of nvdisasm.
+  const std::string& identity() const { return identity_; }
   // For a caller that will ask for one kernel after another, and wait for each.
   void start_ahead();
   // One result for each piece of code. Branch targets in the text are not meaningful: decode() sets them.
