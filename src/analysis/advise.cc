@@ -8,6 +8,7 @@
 #include "analysis/rules/shared/patterns.h"
 #include "analysis/silence.h"
 #include "analysis/tool_findings.h"
+#include "analysis/tried_gains.h"
 #include "analysis/verdict.h"
 #include "base/parallel.h"
 #include "profile/classes.h"
@@ -130,6 +131,7 @@ void advise_kernel(profile::Kernel& kernel, const sass::Program& program, const 
   for (uint32_t at = 0; at < analysis.code.size(); ++at) advice.live_registers[at] = analysis.code.live_registers(at);
   if (request.for_listing) add_listing_notes(analysis, advice);
   kernel.advice = std::move(advice);
+  add_tried_gains(kernel);
 }
 
 void advise(profile::Profile& profile, const Request& request) {

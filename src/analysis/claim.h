@@ -35,6 +35,7 @@ struct Claim {
   bool is_root = false;      // what other rules find among its instructions follows from it
   double least_gain = 1;     // for a warning, where its fix asks for more than any
   double warning_share = 0;  // on a Listing: of the instructions issued
+  rewrite::Patch patch;
 };
 
 using Claims = std::vector<Claim>;

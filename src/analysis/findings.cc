@@ -9,7 +9,6 @@
 namespace warpsight::analysis {
 namespace {
 
-constexpr double measured_warning_gain = 1.1;
 constexpr double static_warning_gain = 1.2;
 constexpr double least_gain_of_a_pattern = 1.03;
 constexpr double least_gain_of_a_grid = 1.08;  // hardly any ends on a full wave
@@ -49,7 +48,8 @@ profile::Finding finding_of(const profile::Kernel& kernel, Claim& claim, bool wa
                            .fingerprint = std::move(claim.identity),
                            .message = std::move(claim.message),
                            .fix = std::move(claim.fix),
-                           .depends_on = std::move(claim.depends_on)};
+                           .depends_on = std::move(claim.depends_on),
+                           .patch = std::move(claim.patch)};
   std::ranges::sort(claim.instructions);
   for (const uint32_t at : claim.instructions) finding.offsets.push_back(kernel.listing.instructions[at].offset);
   finding.offsets.erase(std::ranges::unique(finding.offsets).begin(), finding.offsets.end());

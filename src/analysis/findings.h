@@ -5,6 +5,8 @@
 
 namespace warpsight::analysis {
 
+inline constexpr double measured_warning_gain = 1.1;
+
 std::span<const Rule> rule_table();
 
 // The most valuable first.

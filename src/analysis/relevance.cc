@@ -165,7 +165,7 @@ void weigh_against_program(profile::Profile& profile) {
       const bool is_of_grid = finding.rule == "partial-wave" && kernel.main_launches() != nullptr;
       const uint64_t time_ns = is_of_grid ? kernel.main_launches()->estimated_total_ns() : kernel.estimated_total_ns();
       // Without an estimate, it can save no more than the kernel takes.
-      const double saved_ns = static_cast<double>(time_ns) * (1 - 1 / finding.estimated_speedup.value_or(INFINITY));
+      const double saved_ns = static_cast<double>(time_ns) * (1 - 1 / finding.speedup().value_or(INFINITY));
       if (saved_ns < least_ns || (is_of_grid && in_company.contains(kernel.id))) finding.severity = "note";
     }
     std::ranges::stable_partition(kernel.advice->findings, is_a_warning);

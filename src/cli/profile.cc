@@ -36,6 +36,7 @@ struct ProfileOptions {
   uint32_t timeline_megabytes = session::usual_timeline_megabytes;
   bool every_launch = false;
   bool rerun = false;
+  bool tries_fixes = false;
   bool no_source = false;
   bool per_launch = false;
   bool per_sm = false;
@@ -167,6 +168,11 @@ session::Recording make_recording(const ProfileOptions& options, const KernelOpt
     throw Error("a launch gives either counts or warps, so both of every launch need --rerun");
   if (!recording.counts && (options.per_launch || options.per_sm))
     throw Error("--per-launch and --per-sm need counts among what to --collect");
+  if (options.tries_fixes && !recording.counts) throw Error("--try needs counts among what to --collect");
+  if (options.tries_fixes) {
+    const analysis::Request request = advice_request({}, make_view("report", kernels, {}), {});
+    recording.adviser = {recording.user_code, [request](profile::Profile& one) { analysis::advise(one, request); }};
+  }
   return recording;
 }
 
@@ -279,6 +285,7 @@ Command add_profile(CLI::App& app, const std::vector<std::string>& program,
       ->check(CLI::Range(1, 65536).description(""));
   command.add_flag("--every-launch", options->every_launch, "Probe every launch, for exact totals");
   command.add_flag("--rerun", options->rerun, "Run twice, untouched and then probed");
+  command.add_flag("--try", options->tries_fixes, "Time the top findings' fixes on patched twins");
   command.add_flag("--per-launch", options->per_launch, "Keep each launch's counts apart; implies --every-launch");
   command.add_flag("--per-sm", options->per_sm, "Keep each multiprocessor's counts apart");
   command.add_flag("--no-source", options->no_source, "Keep source text and PTX out of the profile");

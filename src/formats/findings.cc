@@ -15,6 +15,8 @@ bool has_warning(const profile::Kernel* kernel) {
   return !kernel->advice->findings.empty() && kernel->advice->findings.front().severity == "warning";
 }
 
+std::string times_faster(double gain) { return fmt::format("{:.{}f}x", gain, gain < 1.2 ? 2 : gain < 10 ? 1 : 0); }
+
 std::string text_of_group(const FindingGroup& group, const SourceLines& sources) {
   const profile::Finding& finding = group.finding;
   const std::string_view evidence = finding.evidence == "static" ? "" : " (measured)";
@@ -24,13 +26,21 @@ std::string text_of_group(const FindingGroup& group, const SourceLines& sources)
   if (const std::string source = sources.text_at({finding.file, finding.line}); !source.empty())
     lines.push_back(fmt::format("    {} |  {}", finding.line, source));
   for (const std::string& remark :
-       {inlining_of(finding), others_of(group), finding.depends_on.empty() ? "" : "assumes " + finding.depends_on}) {
+       {inlining_of(finding), others_of(group), finding.depends_on.empty() ? "" : "assumes " + finding.depends_on,
+        finding.why_not_tried.empty() ? "" : "not tried: " + finding.why_not_tried}) {
     if (!remark.empty()) lines.push_back("    " + remark);
   }
   lines.push_back("    " + finding.fix);
   std::string text;
   for (const std::string& line : lines) text += printable(line.substr(0, line.find_last_not_of(' ') + 1)) + "\n";
   return text;
+}
+
+std::string gain_together(const profile::Profile& profile, std::string_view name) {
+  const auto kernel = std::ranges::find(profile.kernels, name, &profile::Kernel::display_name);
+  if (kernel == profile.kernels.end() || !kernel->advice->measured_speedup) return "";
+  return fmt::format("  ({} faster when its fixes were tried together)",
+                     times_faster(*kernel->advice->measured_speedup));
 }
 
 }  // namespace
@@ -85,8 +95,10 @@ std::string place_of(const profile::Finding& finding) {
 std::string gain_of(const profile::Finding& finding) {
   if (!finding.estimated_speedup) return "";
   const double gain = *finding.estimated_speedup;
-  if (gain < 1.02) return "little to gain here";
-  return fmt::format("about {:.{}f}x faster if fixed", gain, gain < 1.2 ? 2 : gain < 10 ? 1 : 0);
+  if (finding.measured_speedup)
+    return fmt::format("{} faster when tried (estimated: {})", times_faster(*finding.measured_speedup),
+                       times_faster(gain));
+  return gain < 1.02 ? "little to gain here" : fmt::format("about {} faster if fixed", times_faster(gain));
 }
 
 std::string inlining_of(const profile::Finding& finding) {
@@ -115,7 +127,7 @@ std::string text_findings(const profile::Profile& profile, const View& view, con
   for (const FindingGroup& group : groups) {
     if (shown == most || (brief && group.finding.severity != "warning")) continue;
     if (std::exchange(heading, group.kernels.front()) != group.kernels.front())
-      text += "\n" + printable(heading) + "\n";
+      text += "\n" + printable(heading) + gain_together(profile, heading) + "\n";
     text += text_of_group(group, sources);
     ++shown;
   }

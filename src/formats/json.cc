@@ -121,7 +121,8 @@ Json describe(const profile::Kernel& kernel, const profile::LaunchClass& launche
   if (launches.launches.best_timing()) object["estimated_total_ns"] = launches.estimated_total_ns();
   if (launches.multiprocessors != 0) object["multiprocessors"] = launches.multiprocessors;
   add_advice(object, {.advice = launches.advice});
-  for (const char* of_the_kernel : {"findings", "unexplained_speedup", "tiling", "tensor_time", "roles"})
+  for (const char* of_the_kernel :
+       {"findings", "unexplained_speedup", "measured_speedup", "tiling", "tensor_time", "roles"})
     object.erase(of_the_kernel);
   if (const std::string why = profile::why_no_verdict(kernel, launches); !why.empty()) object["no_verdict"] = why;
   const profile::Measured& measured = launches.measured;

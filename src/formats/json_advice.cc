@@ -59,6 +59,8 @@ Json describe_finding(const profile::Finding& finding) {
   object["fix"] = finding.fix;
   if (!finding.depends_on.empty()) object["depends_on"] = finding.depends_on;
   set_if_known(object, "estimated_speedup", finding.estimated_speedup);
+  set_if_known(object, "measured_speedup", finding.measured_speedup);
+  if (!finding.why_not_tried.empty()) object["why_not_tried"] = finding.why_not_tried;
   return object;
 }
 
@@ -78,6 +80,7 @@ void add_advice(Json& object, const profile::Kernel& kernel) {
   if (advice.traffic) object["traffic"] = describe_traffic(*advice.traffic);
   if (advice.roofline) object["roofline"] = describe_roofline(*advice.roofline);
   set_if_known(object, "unexplained_speedup", advice.unexplained_speedup);
+  set_if_known(object, "measured_speedup", advice.measured_speedup);
   add_pipeline_json(object, advice);
   Json& findings = object["findings"] = Json::array();
   for (const profile::Finding& finding : advice.findings) findings.push_back(describe_finding(finding));

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "target/nvidia/rewrite/patch.h"
 #include "target/object/source_frame.h"
 
 namespace warpsight::profile {
@@ -25,7 +26,11 @@ struct Finding {
   std::string fix;
   std::optional<double> estimated_speedup;  // of the kernel; only where it was timed
   std::string depends_on;                   // the argument or block shape that the answer hangs on, in words
+  std::optional<double> measured_speedup;   // by --try
+  std::string why_not_tried;
+  rewrite::Patch patch;  // empty if there is none
 
+  std::optional<double> speedup() const { return measured_speedup ? measured_speedup : estimated_speedup; }
   friend bool operator==(const Finding&, const Finding&) = default;
 };
 
@@ -130,6 +135,7 @@ struct Advice {
   std::vector<std::pair<std::string, double>> tensor_time;
   // Where no warning explains why it is far from its arithmetic's and DRAM's peaks: the most that could be gained.
   std::optional<double> unexplained_speedup;
+  std::optional<double> measured_speedup;  // by --try, with the top findings' patches together
   std::string why_no_verdict;
   bool is_impossible = false;  // the reason is a rate above its peak
   std::vector<Blame> blames;   // in the order of `stalled`

@@ -16,6 +16,7 @@
 #include "profile/reach.h"
 #include "profile/timeline.h"
 #include "profile/tool_report.h"
+#include "profile/trial.h"
 #include "target/nvidia/binary/cubin.h"
 #include "target/nvidia/device/occupancy.h"
 #include "target/object/source_frame.h"
@@ -274,6 +275,7 @@ struct Measurements {
   std::vector<WarpTimeline> timelines;  // the most telling first: whole, and of the shape that takes the most time
   std::optional<Spread> spread;         // of the first, if that is whole
   std::vector<ToolReport> tools;
+  std::vector<Trial> trials;
   std::vector<RankShare> ranks;                // by rank; empty unless a launcher numbered the processes
   std::map<uint32_t, ProcessShare> processes;  // by their numbers
 

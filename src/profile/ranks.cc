@@ -245,6 +245,7 @@ void RankMerger::add_kernel(Kernel kernel) {
   add_collections(kernel, all);
   add_measurements(kernel, all);
   add_tool_reports(kernel.measured.tools, all.measured.tools);
+  if (all.measured.trials.empty()) all.measured.trials = kernel.measured.trials;
   all.measured.ranks.insert(all.measured.ranks.end(), kernel.measured.ranks.begin(), kernel.measured.ranks.end());
   std::ranges::copy(kernel.measured.callers, std::back_inserter(all.measured.callers));
   all.measured.processes.merge(kernel.measured.processes);

@@ -9,6 +9,7 @@
 #include "profile/store_reaches.h"
 #include "profile/store_timelines.h"
 #include "profile/store_tools.h"
+#include "profile/store_trials.h"
 
 namespace warpsight::profile {
 namespace {
@@ -53,6 +54,7 @@ class Reader {
     if (has_table("atomic_tables")) read_atomic_tables();
     version_ >= 4 ? read_classes(database_, profile_, most_slice_counts_) : migrate_from_format_3(profile_);
     if (has_table("reaches")) read_reaches(database_, profile_);
+    if (has_table("trials")) read_trials(database_, profile_);
     return std::move(profile_);
   }
 

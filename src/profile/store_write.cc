@@ -5,6 +5,7 @@
 #include "profile/store_reaches.h"
 #include "profile/store_timelines.h"
 #include "profile/store_tools.h"
+#include "profile/store_trials.h"
 
 namespace warpsight::profile {
 namespace {
@@ -225,6 +226,7 @@ void write_profile(const Profile& profile, const Path& path) {
   }
   write_classes(database, profile);
   write_reaches(database, profile);
+  write_trials(database, profile);
   write_timelines(database, profile);
   write_host(database, profile);
   write_tool_reports(database, profile);

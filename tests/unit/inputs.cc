@@ -23,6 +23,7 @@ const binary::Cubin& shapes_of_code(const std::string& arch) { return built_cubi
 const binary::Cubin& late_results(const std::string& arch) { return built_cubin("late_results", arch); }
 const binary::Cubin& tensor_memory() { return built_cubin("tensor_memory", "sm_100a"); }
 const binary::Cubin& steering(const std::string& arch) { return built_cubin("steering", arch); }
+const binary::Cubin& faults(const std::string& arch) { return built_cubin("faults", arch); }
 
 const sass::Disassembler& disassembler() {
   static const sass::Disassembler found(NVDISASM_PROGRAM, Cache(CACHE_FOLDER));

@@ -15,6 +15,8 @@ const binary::Cubin& late_results(const std::string& arch);
 const binary::Cubin& tensor_memory();
 // Those that echoes are tested on, for the same.
 const binary::Cubin& steering(const std::string& arch);
+// Those that patches are tested on, for the same.
+const binary::Cubin& faults(const std::string& arch);
 sass::Program decode_kernel(const binary::Cubin& cubin, std::string_view name);
 const sass::Disassembler& disassembler();
 

@@ -1,5 +1,6 @@
 // Double arithmetic between single-precision inputs and outputs: a literal without its f, or sin for sinf.
 #include "analysis/rules/shared/double_webs.h"
+#include "analysis/rules/shared/patches.h"
 #include "analysis/rules/shared/patterns.h"
 
 namespace warpsight::analysis {
@@ -44,6 +45,10 @@ Claims find_accidental_fp64(const Analysis& analysis) {
     // A long run between few conversions is a library function, whose float version is far shorter.
     const double in_float = std::cmp_greater(arithmetic.size(), 4 * conversions) ? 0.5 : 1;
     for (const uint32_t at : arithmetic) claim.change.saved -= analysis.costs.of_simple(fp32, at, in_float);
+    Indices in_floats;
+    for (size_t index = 0; index < arithmetic.size(); index += in_float == 1 ? 1 : 2)
+      in_floats.push_back(arithmetic[index]);
+    claim.patch = shortening(analysis, with_their_feeders(analysis, group), in_floats);
     claim.metrics = {{"fp64_instructions", arithmetic.size()}, {"conversions", conversions}};
     claim.message = fmt::format("floats are widened, computed on as doubles and rounded back; {}",
                                 how_often(analysis, arithmetic, "FP64 instruction"));

@@ -1,4 +1,5 @@
 // Shared accesses that take more wavefronts than their width needs. A wide access is never counted against itself.
+#include "analysis/rules/shared/patches.h"
 #include "analysis/rules/shared/patterns.h"
 
 namespace warpsight::analysis {
@@ -20,6 +21,7 @@ Claims find_bank_conflicts(const Analysis& analysis) {
   Claims claims;
   for (const Accesses& cause : by_cause(analysis, accesses_where(analysis, conflicts))) {
     Claim& claim = claims.emplace_back(claim_of_excess(analysis, cause, "wavefronts"));
+    claim.patch = broadcasting(claim.instructions);
     const Access& worst = busiest_access(analysis, cause);
     // The stand-ins for sizes are multiples of 32, and a real one may already be padded.
     if (worst.hangs_on_arguments) claim.strength = Strength::pattern;

@@ -1,4 +1,5 @@
 // The constant cache serves one address at a time, so a table that each lane indexes for itself is read 32 times over.
+#include "analysis/rules/shared/patches.h"
 #include "analysis/rules/shared/patterns.h"
 
 namespace warpsight::analysis {
@@ -35,6 +36,7 @@ Claims find_divergent_constant(const Analysis& analysis) {
                                      analysis.model.utilization(l1) * *analysis.launch.cycles + gather);
       claim.metrics = {{"cycles_per_load", cycles_each}};
     }
+    claim.patch = broadcasting(group);
     claim.message = fmt::format("each lane indexes constant memory for itself, and it serves one address at a time; {}",
                                 how_often(analysis, group, "such load"));
     claim.fix =

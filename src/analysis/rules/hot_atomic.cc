@@ -1,5 +1,6 @@
 // Global atomics that many threads aim at few addresses. An atomic alone is no finding: one for each block, or many
 // spread over a large array, is as good as it gets.
+#include "analysis/rules/shared/patches.h"
 #include "analysis/rules/shared/patterns.h"
 
 namespace warpsight::analysis {
@@ -114,6 +115,7 @@ Claims find_hot_atomics(const Analysis& analysis) {
     }
     if (!analysis.workload.counted && worst.known && is_once_for_each_tile(analysis, worst, crowd))
       claim.strength = Strength::pattern;
+    claim.patch = silencing(group);
     claim.from_samples = worst.measured;
     claim.identity = describe_base(worst.base, analysis.slice.constants);
     claim.metrics = {{"lanes_per_address", worst.lanes_per_address}};

@@ -1,5 +1,6 @@
 // Division by a value that is not known when compiling. There is no instruction for it: the compiler takes a
 // reciprocal in floating point, which it often hoists out of the loop, and then multiplies and corrects twice.
+#include "analysis/rules/shared/patches.h"
 #include "analysis/rules/shared/patterns.h"
 #include "base/text.h"
 
@@ -62,6 +63,25 @@ void add_routine(const Analysis& analysis, uint32_t call, Sequences& found) {
   }
 }
 
+// The last few instructions of each stay, for the multiplication and the shift that a constant takes.
+rewrite::Patch without_divisions(const Analysis& analysis, const Indices& members, const Indices& divisions) {
+  constexpr size_t kept_for_each = 3;
+  const Code& code = analysis.code;
+  Indices removed;
+  std::ranges::copy_if(members, std::back_inserter(removed), [&](uint32_t at) {
+    return analysis.runs(at) && !code.graph.blocks[code.block_of(at)].in_callee &&
+           std::ranges::any_of(divisions,
+                               [&](uint32_t one) { return code.outermost_loop_of(one) == code.outermost_loop_of(at); });
+  });
+  Indices kept;
+  for (const uint32_t division : divisions) {
+    const auto first = std::ranges::lower_bound(removed, division);
+    if (code[division].transfer != ir::Transfer::call)
+      kept.insert(kept.end(), first, first + std::min<ptrdiff_t>(kept_for_each, removed.end() - first));
+  }
+  return shortening(analysis, removed, kept);
+}
+
 Claims find_integer_divisions(const Analysis& analysis) {
   const Code& code = analysis.code;
   Sequences found;
@@ -87,6 +107,7 @@ Claims find_integer_divisions(const Analysis& analysis) {
       claim.change.saved -= analysis.costs.of_simple(multiplier, at, 2 * words);
       claim.change.saved -= analysis.costs.of_simple(integer, at, words);
     }
+    claim.patch = without_divisions(analysis, members, group);
     claim.least_gain = gain_worth_a_redesign;
     const double each = analysis.per_warp(members) / divisions;
     claim.metrics = {{"divisions", group.size()}, {"instructions_per_division", each}};

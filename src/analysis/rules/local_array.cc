@@ -1,4 +1,5 @@
 // An array of a thread's own that lives in local memory, because registers cannot be indexed.
+#include "analysis/rules/shared/patches.h"
 #include "analysis/rules/shared/patterns.h"
 #include "base/text.h"
 
@@ -41,6 +42,7 @@ Claims find_local_arrays(const Analysis& analysis) {
   if (indexed.empty()) return {};
   // The accesses at fixed places go too, once the array is in registers.
   Claim claim{instructions_of(all), Strength::proof};
+  claim.patch = silencing(claim.instructions);
   const Indices dynamic = instructions_of(indexed);
   claim.anchor = analysis.busiest_of(dynamic);
 

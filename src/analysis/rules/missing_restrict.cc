@@ -2,6 +2,7 @@
 // One change to the kernel's parameters mends them all, so they are one finding.
 #include <fmt/ranges.h>
 
+#include "analysis/rules/shared/patches.h"
 #include "analysis/rules/shared/patterns.h"
 
 namespace warpsight::analysis {
@@ -104,6 +105,7 @@ Claims find_missing_restrict(const Analysis& analysis) {
   for (const Access* access : shown) pointers.insert(describe_base(access->base, analysis.slice.constants));
   claim.change.saved = analysis.costs.of(instructions_of(needless));
   claim.change.saved.busy[dram] = 0;
+  claim.patch = silencing(instructions_of(needless));
   for (const Access* access : held_back) claim.change.saved += analysis.costs.of_waiting_for(access->at);
   claim.metrics = {{"needless_accesses", needless.size()}, {"loads_held_back", held_back.size()}};
   const bool only_stores = std::ranges::none_of(shown, &Access::reads);

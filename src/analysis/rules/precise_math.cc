@@ -1,5 +1,6 @@
 // Functions of floats that are exact to the last bit or two, where the hardware's own take one or two instructions. The
 // compiler inlines them, so each is known by one instruction that only it has.
+#include "analysis/rules/shared/patches.h"
 #include "analysis/rules/shared/patterns.h"
 
 #include <fmt/ranges.h>
@@ -32,6 +33,31 @@ std::optional<ExactFunction> function_marked_by(const sass::Instruction& native)
   return std::nullopt;
 }
 
+// Of all that the functions' lines compute from their arguments, only what the hardware's own functions do stays.
+rewrite::Patch with_fast_forms(const Analysis& analysis, const Indices& marks) {
+  const Code& code = analysis.code;
+  if (code.kernel.listing.locations.empty()) return {};
+  std::set<uint32_t> lines;
+  for (const uint32_t at : marks) lines.insert(analysis.line_of(at));
+  std::set<uint32_t> removed(marks.begin(), marks.end());
+  Indices open;
+  for (const uint32_t at : marks) {
+    for (const ir::Use& input : code.values.uses_of(at))
+      std::ranges::copy(code.producers(input.value), std::back_inserter(open));
+  }
+  while (!open.empty()) {
+    const uint32_t at = open.back();
+    open.pop_back();
+    for (const uint32_t user : code.consumers(at)) {
+      if (analysis.runs(user) && lines.contains(analysis.line_of(user)) && code[user].transfer == ir::Transfer::next &&
+          analysis.access_at(user) == nullptr && removed.insert(user).second)
+        open.push_back(user);
+    }
+  }
+  std::erase_if(removed, [&](uint32_t at) { return code.native(at).is(sass::Op::MUFU); });
+  return shortening(analysis, with_their_feeders(analysis, {removed.begin(), removed.end()}), marks);
+}
+
 Claims find_precise_math(const Analysis& analysis) {
   const Code& code = analysis.code;
   Claim claim{.least_gain = gain_worth_some_bits};
@@ -55,6 +81,7 @@ Claims find_precise_math(const Analysis& analysis) {
   const double share =
       std::min(extra / (analysis.per_warp(running_instructions(analysis)) * analysis.launch.warps()), 0.9);
   if (!claim.anchor || share < least_share_of_issue) return {};
+  claim.patch = with_fast_forms(analysis, claim.instructions);
   claim.metrics = {{"share_of_instructions", share}};
   claim.message = fmt::format("exact functions, such as this {}, are about {:.0f}% of the instructions",
                               function_marked_by(code.native(*claim.anchor))->name, 100 * share);

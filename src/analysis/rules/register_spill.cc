@@ -1,4 +1,5 @@
 // Registers that the compiler keeps on the stack. Spill code is spread over many lines, so it is reported by loop.
+#include "analysis/rules/shared/patches.h"
 #include "analysis/rules/shared/patterns.h"
 #include "analysis/rules/shared/pipelines.h"
 #include "base/text.h"
@@ -51,6 +52,7 @@ Claims find_register_spills(const Analysis& analysis) {
   Claims claims;
   for (const Indices& group : groups) {
     Claim& claim = claims.emplace_back(Claim{group, Strength::proof, {analysis.costs.of(group)}});
+    claim.patch = silencing(group);
     uint32_t peak = 0;
     double stored = 0;
     double loaded = 0;

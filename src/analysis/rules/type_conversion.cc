@@ -1,5 +1,6 @@
 // Conversions where they run often. Most go through a unit an eighth as wide as the FP32 one.
 #include "analysis/rules/shared/double_webs.h"
+#include "analysis/rules/shared/patches.h"
 #include "analysis/rules/shared/patterns.h"
 #include "base/text.h"
 
@@ -54,6 +55,7 @@ Claims find_type_conversions(const Analysis& analysis) {
     Claim& claim = claims.emplace_back(
         Claim{group, mostly_needed ? Strength::pattern : Strength::likely, {analysis.costs.of(group)}});
     for (const uint32_t at : group) claim.change.saved -= analysis.costs.of_simple(integer, at, 0.5);
+    claim.patch = shortening(analysis, {}, group);
     claim.anchor = analysis.busiest_of(mostly_needed ? group : avoidable);
     claim.metrics = {{"conversions", group.size()}};
     claim.message = fmt::format("{}, such as {}", how_often(analysis, group, "conversion"),

@@ -1,4 +1,5 @@
 // Global accesses whose lanes lie so far apart that a request takes more sectors than its bytes need.
+#include "analysis/rules/shared/patches.h"
 #include "analysis/rules/shared/patterns.h"
 
 namespace warpsight::analysis {
@@ -63,6 +64,7 @@ Claims find_uncoalesced_accesses(const Analysis& analysis) {
   Claims claims;
   for (const Accesses& cause : by_cause(analysis, wasteful)) {
     Claim& claim = claims.emplace_back(claim_of_excess(analysis, cause, "sectors"));
+    claim.patch = coalescing(analysis, claim.instructions);
     const Access& worst = busiest_access(analysis, cause);
     const std::string_view better = contiguous_index(worst);
     const bool is_record = worst.lane_stride && !worst.hangs_on_arguments && std::abs(*worst.lane_stride) <= 64;

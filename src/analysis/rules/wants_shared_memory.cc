@@ -1,4 +1,5 @@
 // Global data that many threads of a block each load for themselves.
+#include "analysis/rules/shared/patches.h"
 #include "analysis/rules/shared/patterns.h"
 
 namespace warpsight::analysis {
@@ -25,6 +26,7 @@ Claims find_wants_shared_memory(const Analysis& analysis) {
   for (const Indices& group : analysis.by_loop(instructions_of(accesses_where(analysis, is_repeated)))) {
     if (analysis.per_warp(group) < least_loads_per_warp) continue;
     Claim& claim = claims.emplace_back(Claim{group});
+    claim.patch = silencing(group);
     double asked = 0;
     double fresh = 0;
     bool by_lanes = false;

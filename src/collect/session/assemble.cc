@@ -68,6 +68,8 @@ void add_launches(Gathered& gathered, profile::Kernel& kernel) {
     add_to_ranges(samples, config.launches, ranges);
   }
   kernel.measured.launches = all.summary();
+  for (const FunctionRecord* record : gathered.counted)
+    std::ranges::copy(record->trials, std::back_inserter(kernel.measured.trials));
   for (auto& [names, range] : ranges) kernel.measured.ranges.push_back(std::move(range));
   std::ranges::stable_sort(kernel.measured.ranges, std::greater(), &profile::Range::total_ns);
   std::ranges::stable_sort(kernel.measured.configs, std::greater(), &profile::Config::estimated_total_ns);

@@ -76,6 +76,7 @@ struct FunctionRecord {
 
   std::vector<wire::Metrics> metrics;
   std::string why_not_replayed;
+  std::vector<profile::Trial> trials;
 
   std::shared_ptr<opencl::KernelRecord> opencl;  // null for CUDA
 
@@ -141,6 +142,9 @@ class ProcessRecords {
   void on(wire::WarpRecords& message) { function(message.function).warp_records.push_back(std::move(message)); }
   void on(wire::Metrics& message) { function(message.function).metrics.push_back(std::move(message)); }
   void on(wire::NotReplayed& message) { function(message.function).why_not_replayed = std::move(message.reason); }
+  void on(wire::Tried& message) {
+    std::ranges::move(message.trials, std::back_inserter(function(message.function).trials));
+  }
   void on(wire::RangeNest& message) { nests_[message.nest] = std::move(message.names); }
   void on(wire::Device& message) { devices[message.ordinal] = std::move(message); }
   void on(wire::Started& message) { started = message; }

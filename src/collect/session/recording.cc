@@ -92,6 +92,9 @@ RunResult run_once(const Recording& recording, Measurements measurements, const 
         recording.every_launch || recording.rerun || measurements.warps ? ~0U : default_wait_budget_ms;
     settings.launches_apart = recording.slicing.per_launch && measurements.counts ? Slicing::most_launches : 0;
     settings.counts = measurements.counts;
+    settings.tries_fixes = recording.adviser && measurements.counts && disassembler != nullptr;
+    if (settings.tries_fixes) service.adviser = &*recording.adviser;
+    service.samples_addresses = recording.twins.samples_addresses;
     settings.timeline_bytes = measurements.warps ? recording.timeline_bytes : 0;
   }
   if (disassembler != nullptr && measurements.stalls && settings.probing != wire::Probing::always) {

@@ -3,6 +3,7 @@
 
 #include "collect/session/program_run.h"
 #include "collect/session/results.h"
+#include "collect/session/trials.h"
 #include "collect/session/twin_maker.h"
 #include "profile/selection.h"
 #include "profile/user_code.h"
@@ -29,6 +30,7 @@ struct Recording {
   uint64_t timeline_bytes = uint64_t{usual_timeline_megabytes} << 20;
   bool counters = false;  // with no other measurement but time
   std::vector<std::string> metrics;
+  std::optional<Adviser> adviser;  // if fixes are to be tried
 };
 
 // A run that gave no profile. It says why.

@@ -128,8 +128,23 @@ class Server::Connection {
     return true;
   }
 
+  // False if the message is not about a trial.
+  bool answer_trial(wire::Message& message) {
+    if (const auto* start = std::get_if<wire::TrialStart>(&message); start != nullptr && service_.adviser != nullptr) {
+      reply(trial_.emplace(*service_.adviser, *service_.disassembler, service_.samples_addresses)
+                .start(*start, records_));
+    } else if (auto* question = std::get_if<wire::TrialQuestion>(&message)) {
+      reply(trial_.value().answer(std::move(*question), records_));
+    } else if (const auto* times = std::get_if<wire::TrialTimes>(&message)) {
+      keep(trial_.value().finish(*times));
+    } else {
+      return false;
+    }
+    return true;
+  }
+
   void handle(wire::Message message) {
-    if (answer_layer(message)) return;
+    if (answer_layer(message) || answer_trial(message)) return;
     if (const auto* request = std::get_if<wire::TwinRequest>(&message)) return reply(twin_for(*request));
     if (const auto* question = std::get_if<wire::ReplayQuestion>(&message)) return reply(answer_to(*question));
     if (std::holds_alternative<wire::Prepare>(message)) return reply(prepare());
@@ -231,6 +246,7 @@ class Server::Connection {
   Descriptor socket_;
   ProcessRecords records_;
   ReplayChooser replays_;
+  std::optional<TrialPlanner> trial_;
   Buffer journal_;
   std::map<uint32_t, std::shared_ptr<TwinMaker::Job>> twins_;  // begun, and not yet handed over
   uint64_t sample_bytes_ = 0;

@@ -6,6 +6,7 @@
 
 #include "collect/measure/counters/replays.h"
 #include "collect/session/process_records.h"
+#include "collect/session/trials.h"
 #include "collect/session/twin_maker.h"
 #include "profile/selection.h"
 
@@ -20,6 +21,8 @@ struct Service {
   const sass::Disassembler* disassembler = nullptr;
   const std::set<std::string>* hottest = nullptr;
   size_t launches_kept_in_order = 0;  // of each function
+  const Adviser* adviser = nullptr;   // null unless fixes are to be tried
+  bool samples_addresses = false;
 };
 
 class Server {

@@ -102,6 +102,19 @@ ToolPlans plan_tools(const measure::UserTools& user_tools, std::span<const measu
 
 }  // namespace
 
+wire::Twin describe_twin(const binary::Cubin& cubin, const sass::Program& program,
+                         const rewrite::RewrittenKernel& kernel) {
+  rewrite::TwinModule module = rewrite::build_twin_module(cubin, program, kernel);
+  wire::Twin twin{wire::Twin::State::ready,
+                  std::move(module.image),
+                  {},
+                  std::move(module.constants),
+                  rewrite::counter_symbol(kernel.parts.front().function.name),
+                  static_cast<uint32_t>(kernel.results.counter_bytes())};
+  std::ranges::transform(module.bindings, std::back_inserter(twin.patches), to_patch);
+  return twin;
+}
+
 TwinMaker::TwinMaker(sass::Disassembler disassembler, TwinOptions options)
     : disassembler_(std::move(disassembler)),
       options_(std::move(options)),
@@ -283,16 +296,9 @@ MadeTwin TwinMaker::make_with(const binary::Cubin& cubin, const sass::Program& p
   const binary::Function& function = program.code.parts.front().function;
   const rewrite::RewrittenKernel kernel =
       rewrite::rewrite_kernel(program, cubin.resources(function).registers, probes, options_.means);
-  rewrite::TwinModule module = rewrite::build_twin_module(cubin, program, kernel);
   const rewrite::ResultLayout& layout = kernel.results;
-  MadeTwin made{{wire::Twin::State::ready,
-                 std::move(module.image),
-                 {},
-                 std::move(module.constants),
-                 rewrite::counter_symbol(function.name),
-                 static_cast<uint32_t>(layout.counter_bytes())},
+  MadeTwin made{describe_twin(cubin, program, kernel),
                 {0, {}, layout.columns, layout.tables, layout.samples_per_table}};
-  std::ranges::transform(module.bindings, std::back_inserter(made.twin.patches), to_patch);
   made.twin.communicates = is_of_a_communication_library(function.name) || may_communicate(program);
   if (layout.records_times) return made;
   const rewrite::EchoPlan echo = rewrite::plan_echo(cubin, program, probes);

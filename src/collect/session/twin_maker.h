@@ -31,6 +31,10 @@ struct MadeTwin {
   auto fields() { return std::tie(twin, probes); }
 };
 
+// Its module, and what the agent needs to load that.
+wire::Twin describe_twin(const binary::Cubin& cubin, const sass::Program& program,
+                         const rewrite::RewrittenKernel& kernel);
+
 class TwinMaker {
  public:
   TwinMaker(sass::Disassembler disassembler, TwinOptions options);

@@ -16,6 +16,7 @@
 #include "collect/wire/opencl.h"
 #include "profile/host.h"
 #include "profile/likeness.h"
+#include "profile/trial.h"
 
 namespace warpsight::wire {
 
@@ -80,10 +81,11 @@ struct Settings {
   uint32_t brief_stall_period_exponent = 0;  // in its place, for a program whose kernels are likely to be brief
   std::vector<std::string> usual_metrics;    // empty unless counters are to be read
   std::vector<std::string> named_metrics;
+  bool tries_fixes = false;
   auto fields() {
     return std::tie(probing, wait_budget_ms, launches_apart, window, cupti_libraries, cupti_is_chosen, counts,
                     timeline_bytes, spans, stall_period_exponent, brief_stall_period_exponent, usual_metrics,
-                    named_metrics);
+                    named_metrics, tries_fixes);
   }
 };
 
@@ -488,6 +490,39 @@ struct LaunchCounters {
   auto fields() { return std::tie(counters); }
 };
 
+// Before a launch on which fixes are to be tried. Answered by the Twin of its untouched code, whose `echo` says what it
+// writes and which loads steer it.
+struct TrialStart {
+  uint32_t function = 0;
+  profile::Shape shape;
+  auto fields() { return std::tie(function, shape); }
+};
+
+// What that launch takes and does. Answered by TrialTwins.
+struct TrialQuestion {
+  Launch launch;
+  Counters counters;
+  auto fields() { return std::tie(launch, counters); }
+};
+
+struct TrialTwins {
+  std::vector<Twin> patched;
+  auto fields() { return std::tie(patched); }
+};
+
+struct TrialTimes {
+  std::vector<uint64_t> ns;  // the untouched code's, and then each patched twin's; empty if it failed
+  std::string failure;
+  auto fields() { return std::tie(ns, failure); }
+};
+
+// From the recorder to itself.
+struct Tried {
+  uint32_t function = 0;
+  std::vector<profile::Trial> trials;
+  auto fields() { return std::tie(function, trials); }
+};
+
 // A texture or surface object that the program has made. Its sizes are 0 if they are not known.
 struct Image {
   uint32_t handle = 0;
@@ -513,6 +548,7 @@ using Message =
                  FunctionKnown, TwinRequest, Twin, Probes, NotProbed, UnannouncedFunction, Launches, Counters, Goodbye,
                  RangeNest, LaunchCounters, WindowClosed, Remark, Denied, Spans, WarpRecords, Stalls, ReplayQuestion,
                  ReplayAnswer, NotReplayed, Metrics, OpenClUnit, OpenClUnitRead, OpenClKernel, OpenClTwinRequest,
-                 OpenClTwin, Prepare, Reading, Echo, SeriesSeen, EchoRequest, Image, Stack, CallerSeen>;
+                 OpenClTwin, Prepare, Reading, Echo, SeriesSeen, EchoRequest, Image, Stack, CallerSeen, TrialStart,
+                 TrialQuestion, TrialTwins, TrialTimes, Tried>;
 
 }  // namespace warpsight::wire

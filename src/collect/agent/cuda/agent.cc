@@ -68,6 +68,14 @@ bool is_cooperative(const CUlaunchConfig& config) {
       });
 }
 
+std::array<uint32_t, 3> cluster_of(const CUlaunchConfig& config) {
+  for (const CUlaunchAttribute& attribute : std::span(config.attrs, config.attrs != nullptr ? config.numAttrs : 0)) {
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+      return {attribute.value.clusterDim.x, attribute.value.clusterDim.y, attribute.value.clusterDim.z};
+  }
+  return {};
+}
+
 CUmodule module_of(CUlibrary library) {
   CUmodule module = nullptr;
   Driver::get().library_module(&module, library);
@@ -100,8 +108,11 @@ Agent::Agent(Link& link, const wire::Settings& settings)
       prober_(cupti_, functions_, echoes_, settings.probing),
       graph_calls_(cupti_, functions_, launch_log_, window_, sampler_, gate_, contexts_, host_calls_),
       watched_calls_(cupti_),
+      room_(cupti_, functions_, sampler_, gate_, settings.tries_fixes),
       has_echoes_(settings.probing == wire::Probing::sparing),
-      with_spans_(settings.spans) {}
+      with_spans_(settings.spans) {
+  if (settings.tries_fixes) trials_.emplace(link, functions_, launch_log_, idle_, graph_calls_.captures());
+}
 
 void Agent::start(CUpti_SubscriberHandle subscriber) {
   const auto enable = [&](CUpti_CallbackDomain domain, const auto& ids) {
@@ -340,8 +351,8 @@ std::optional<LaunchCall> Agent::read_launch(CUpti_CallbackId id, const void* ar
     auto& call = arguments_as<cuLaunchKernelEx_params>(arguments);
     if (call.config != nullptr)
       launch = {
-          &call.f,   shape_of(*call.config), call.config->hStream, is_cooperative(*call.config), call.kernelParams,
-          call.extra};
+          &call.f,    shape_of(*call.config),  call.config->hStream, is_cooperative(*call.config), call.kernelParams,
+          call.extra, cluster_of(*call.config)};
   } else {
     auto& call = arguments_as<cuLaunchCooperativeKernel_params>(arguments);
     launch = {&call.f, shape_of(call), call.hStream,
@@ -382,6 +393,7 @@ void Agent::enter_launch(const LaunchCall& launch, const CUpti_CallbackData& cal
   const bool is_of_interest = handling.in_window && function->known.chosen && has_room;
   if (!is_of_interest && has_echoes_) echoes_.before_launch(nullptr, false);
   if (!function) return start_event_.forget();
+  if (trials_ && is_of_interest) trials_->before_launch(*function, launch);
   if (function->schedule->take_need_for_stalls()) function->sampled_launches = 0;
   handling.sampled = sampler_.before_launch(context, is_of_interest ? &function->sampled_launches : nullptr);
   Prober::Choice choice;

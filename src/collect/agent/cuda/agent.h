@@ -9,6 +9,7 @@
 #include "collect/agent/cuda/replayer.h"
 #include "collect/agent/cuda/room.h"
 #include "collect/agent/cuda/start_event.h"
+#include "collect/agent/cuda/trials.h"
 #include "collect/agent/cuda/watched_calls.h"
 
 namespace warpsight::agent {
@@ -81,7 +82,8 @@ class Agent {
   StartEvent start_event_;
   GraphCalls graph_calls_;
   WatchedCalls watched_calls_;
-  Room room_{cupti_, functions_, sampler_, gate_};
+  Room room_;
+  std::optional<Trials> trials_;
   PrimaryContexts primaries_;
   bool has_echoes_;
   std::atomic<bool> is_exiting_ = false;

@@ -1,6 +1,7 @@
 // A graph's kernels keep the callers that they had when their stream was captured.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -15,6 +16,9 @@ using CapturedCallers = std::map<std::pair<std::string, Shape>, std::vector<uint
 
 class Captures {
  public:
+  void begin() { ++under_way_; }
+  // A wait for the whole context would spoil one.
+  bool is_under_way() const { return under_way_ > 0; }
   void add_launch(const char* name, const Shape& shape, uint32_t caller) {
     const std::lock_guard hold(mutex_);
     if (name != nullptr && ++launches_ <= most_launches) open_[{name, shape}].push_back(caller);
@@ -22,6 +26,7 @@ class Captures {
   // Null for a capture that failed.
   void end(CUgraph graph) {
     const std::lock_guard hold(mutex_);
+    if (under_way_ > 0) --under_way_;
     if (ended_.size() == graphs_kept) ended_.erase(ended_.begin());
     ended_[graph] = std::make_shared<CapturedCallers>(std::exchange(open_, {}));
     launches_ = 0;
@@ -36,6 +41,7 @@ class Captures {
   static constexpr size_t most_launches = 1'000'000;
   static constexpr size_t graphs_kept = 1024;
 
+  std::atomic<int> under_way_ = 0;
   std::mutex mutex_;
   CapturedCallers open_;
   size_t launches_ = 0;

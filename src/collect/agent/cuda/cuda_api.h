@@ -47,6 +47,7 @@ struct Driver {
   WARPSIGHT_IMPORT(context_affinity, cuCtxGetExecAffinity);
   WARPSIGHT_IMPORT(current_context, cuCtxGetCurrent);
   WARPSIGHT_IMPORT(context_device, cuCtxGetDevice);
+  WARPSIGHT_IMPORT(wait_for_context, cuCtxSynchronize);
   WARPSIGHT_IMPORT(push_context, cuCtxPushCurrent);
   WARPSIGHT_IMPORT(pop_context, cuCtxPopCurrent);
   WARPSIGHT_IMPORT(library_module, cuLibraryGetModule);

@@ -72,7 +72,8 @@ void Echoes::run(Function& function, std::span<const std::shared_ptr<Series>> la
     const ContextScope scope(function.context);
     const ModuleWatch::OwnLoad ignored;
     CUstream stream = functions_.own_stream(function.context);
-    SilentTwin twin(function.description, function.is_gone ? nullptr : function.module, function.name);
+    PassingTwin twin(function.description, PassingTwin::Code::silenced, function.is_gone ? nullptr : function.module,
+                     function.name);
     for (const std::shared_ptr<Series>& series : launches) {
       const Schedule::Latest latest = function.schedule->latest_of(*series);
       if (!can_afford(latest.ns)) throw std::runtime_error("it runs too long to be run again; --rerun counts it");

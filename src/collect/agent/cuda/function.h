@@ -25,6 +25,7 @@ struct Function {
   std::atomic<uint32_t> sampled_launches = 0;
   std::atomic<uint64_t> seen_by_replayer = 0;
   std::atomic<bool> may_be_replayed = true;
+  std::atomic<uint64_t> threads_tried = 0;  // in the largest launch on which fixes were
   // Counting would distort a timeline, so that has a twin of its own, under a second Function.
   std::shared_ptr<Function> for_timelines;
   bool is_for_timelines = false;

@@ -21,7 +21,8 @@ struct NodeChange {
 bool concerns_executables(std::string_view name) {
   return (name.starts_with("cuGraphExec") && !name.starts_with("cuGraphExecGet")) ||
          name.starts_with("cuGraphInstantiate") || name.starts_with("cuGraphLaunch") ||
-         name.starts_with("cuGraphNodeSetEnabled") || name.starts_with("cuStreamEndCapture");
+         name.starts_with("cuGraphNodeSetEnabled") || name.starts_with("cuStreamEndCapture") ||
+         name.starts_with("cuStreamBeginCapture");
 }
 
 }  // namespace
@@ -47,7 +48,9 @@ std::shared_ptr<Graph> GraphCalls::graph_of(CUgraphExec executable) {
 void GraphCalls::on_call(const std::string& name, const CUpti_CallbackData& call, bool measuring) {
   if (name.starts_with("cuGraphLaunch")) return on_launch(call, name.ends_with("_ptsz"), measuring);
   if (!measuring) return;
-  if (name.starts_with("cuStreamEndCapture")) {
+  if (name.starts_with("cuStreamBeginCapture")) {
+    if (call.callbackSite == CUPTI_API_EXIT && succeeded(call)) captures_.begin();
+  } else if (name.starts_with("cuStreamEndCapture")) {
     const CUgraph* graph = arguments_as<cuStreamEndCapture_params>(call.functionParams).phGraph;
     if (call.callbackSite == CUPTI_API_EXIT) captures_.end(succeeded(call) && graph != nullptr ? *graph : nullptr);
   } else if (name == "cuGraphExecDestroy") {

@@ -175,11 +175,20 @@ void LaunchLog::take_launch(const CUpti_ActivityKernel9& record, wire::Launches&
   const Shape shape{sizes(record.gridX, record.gridY, record.gridZ), sizes(record.blockX, record.blockY, record.blockZ),
                     static_cast<uint32_t>(record.dynamicSharedMemory)};
   const auto [function, handling, nest, thread, called_ns] = announcement_for(record, shape);
+  const wire::Launch launch{function,
+                            record.deviceId,
+                            handling.probed,
+                            handling.replayed ? 0 : record.start,
+                            handling.replayed ? 0 : record.end,
+                            shape.grid,
+                            shape.block,
+                            static_cast<uint32_t>(record.staticSharedMemory),
+                            shape.dynamic_shared_bytes,
+                            record.registersPerThread,
+                            nest};
+  if (!handling.in_window && function == 0) last_own_launch_ = launch;
   if (!handling.in_window) return;
-  batch.launches.push_back({function, record.deviceId, handling.probed, handling.replayed ? 0 : record.start,
-                            handling.replayed ? 0 : record.end, shape.grid, shape.block,
-                            static_cast<uint32_t>(record.staticSharedMemory), shape.dynamic_shared_bytes,
-                            record.registersPerThread, nest});
+  batch.launches.push_back(launch);
   batch.details.push_back({record.streamId, handling.sampled && !handling.probed, thread, called_ns});
   batch.origins.emplace_back(handling.origin).call = record.correlationId;
   wire::LaunchKind& kind = batch.kinds.emplace_back(handling.kind);
@@ -223,6 +232,11 @@ void LaunchLog::take_copy(const CUpti_Activity& any, wire::Spans& batch) {
   ++copies_sent_;
   batch.copies.push_back(copy);
   batch.origins.push_back(origin);
+}
+
+wire::Launch LaunchLog::last_own_launch() {
+  const std::lock_guard hold(taking_);
+  return last_own_launch_;
 }
 
 void LaunchLog::ignore_copy(uint32_t correlation) {

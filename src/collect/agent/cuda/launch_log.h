@@ -61,6 +61,8 @@ class LaunchLog {
   // Whether a launch in the context that may be waiting for the host has yet to end.
   bool has_polling_launch(CUcontext context);
 
+  // Of the latest launch of the agent's own that has ended. Its function is 0.
+  wire::Launch last_own_launch();
   // A copy that the agent itself asked for.
   void ignore_copy(uint32_t correlation);
   // Sends the NVTX ranges that have ended.
@@ -107,6 +109,8 @@ class LaunchLog {
   std::map<uint32_t, Replay> replays_;
   std::map<std::pair<std::string, std::string>, uint32_t> unannounced_;
   std::map<std::vector<std::string>, uint32_t> nests_;
+
+  wire::Launch last_own_launch_;
 
   bool with_spans_;
   std::atomic<uint64_t> spans_from_ns_;  // the first launch in the window, if there is a window

@@ -13,6 +13,7 @@ struct LaunchCall {
   bool cooperative = false;
   void** parameters = nullptr;
   void** extra = nullptr;
+  std::array<uint32_t, 3> cluster{};
 };
 
 class Prober {

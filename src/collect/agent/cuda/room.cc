@@ -1,4 +1,5 @@
 #include "collect/agent/cuda/room.h"
+#include "collect/agent/cuda/watched_calls.h"
 
 namespace warpsight::agent {
 namespace {
@@ -55,6 +56,12 @@ Room::Need need_by_name(std::string_view name) {
   return nullptr;
 }
 
+bool touches_memory(std::string_view name) {
+  const CallKind kind = kind_of_call(name);
+  return name.starts_with("cuMemcpy") || name.starts_with("cuStreamBeginCapture") || kind == CallKind::change ||
+         kind == CallKind::release;
+}
+
 uint64_t with_margin(uint64_t bytes) {
   constexpr uint64_t bytes_for_each_of_its_tables = 256;
   return bytes + bytes / bytes_for_each_of_its_tables + margin_bytes;
@@ -62,10 +69,15 @@ uint64_t with_margin(uint64_t bytes) {
 
 }  // namespace
 
-Room::Room(const Cupti& cupti, Functions& functions, StallSampler& sampler, LaunchGate& gate)
+Room::Room(const Cupti& cupti, Functions& functions, StallSampler& sampler, LaunchGate& gate, bool holds_back_copies)
     : functions_(functions), sampler_(sampler), gate_(gate) {
-  for (const auto& [id, name] : cupti.calls_named([](std::string_view one) { return need_by_name(one) != nullptr; })) {
+  for (const auto& [id, name] : cupti.calls_named(touches_memory)) {
+    if (!holds_back_copies) break;
     needs_.resize(id + 1);
+    needs_[id] = [](const void*) { return uint64_t{0}; };
+  }
+  for (const auto& [id, name] : cupti.calls_named([](std::string_view one) { return need_by_name(one) != nullptr; })) {
+    needs_.resize(std::max<size_t>(needs_.size(), id + 1));
     needs_[id] = need_by_name(name);
   }
 }

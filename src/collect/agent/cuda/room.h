@@ -13,7 +13,8 @@ class Room {
  public:
   using Need = uint64_t (*)(const void* arguments);
 
-  Room(const Cupti& cupti, Functions& functions, StallSampler& sampler, LaunchGate& gate);
+  // With `holds_back_copies`, each call that reads or changes the GPU's memory goes through the gate too.
+  Room(const Cupti& cupti, Functions& functions, StallSampler& sampler, LaunchGate& gate, bool holds_back_copies);
 
   // The calls that may take memory, but for launches and those that make a primary context.
   std::vector<CUpti_CallbackId> ids() const;

@@ -74,8 +74,8 @@ void copy_constants(const std::vector<ConstantCopy>& constants, CUstream stream)
 
 }  // namespace
 
-SilentTwin::SilentTwin(const wire::Twin& description, CUmodule original_module, const std::string& name)
-    : image_(description.echo.image) {
+PassingTwin::PassingTwin(const wire::Twin& description, Code code, CUmodule original_module, const std::string& name)
+    : image_(code == Code::silenced ? description.echo.image : description.image) {
   const Driver& driver = Driver::get();
   for (const wire::Patch& patch : description.patches) {
     if (original_module != nullptr) apply(patch, original_module, image_);
@@ -87,13 +87,18 @@ SilentTwin::SilentTwin(const wire::Twin& description, CUmodule original_module, 
   check(driver.module_variable(&counters_, &counter_bytes_, module, description.counter_symbol.c_str()),
         "find its twin's counters");
   require_room_for_stack(function_);
-  if (description.echo.needs_memory) constants_ = find_constants(description.constants, original_module, module);
+  if (code == Code::whole || description.echo.needs_memory)
+    constants_ = find_constants(description.constants, original_module, module);
 }
 
-wire::Blob SilentTwin::count(CUstream own_stream, const std::function<void(CUfunction)>& launch) {
-  check(Driver::get().fill(counters_, 0, counter_bytes_ / sizeof(uint32_t), own_stream), "clear its counters");
+CUfunction PassingTwin::function(CUstream own_stream) const {
   copy_constants(constants_, own_stream);
-  launch(function_);
+  return function_;
+}
+
+wire::Blob PassingTwin::count(CUstream own_stream, const std::function<void(CUfunction)>& launch) {
+  check(Driver::get().fill(counters_, 0, counter_bytes_ / sizeof(uint32_t), own_stream), "clear its counters");
+  launch(function(own_stream));
   return read_memory(counters_, counter_bytes_, own_stream);
 }
 

@@ -18,12 +18,16 @@ struct ConstantCopy {
   size_t size;
 };
 
-// The twin of an echo, which is loaded only for as long as this lives. Its context must be current and idle.
-class SilentTwin {
+// The twin of an echo or a trial, which is loaded only for as long as this lives. Its context must be current and idle.
+class PassingTwin {
  public:
-  // `original_module` is null if that has been unloaded, which an echo that needs no memory can do without.
-  SilentTwin(const wire::Twin& description, CUmodule original_module, const std::string& name);
+  enum class Code : uint8_t { silenced, whole };
 
+  // `original_module` is null if that has been unloaded, which an echo that needs no memory can do without.
+  PassingTwin(const wire::Twin& description, Code code, CUmodule original_module, const std::string& name);
+
+  // With the original's constants, once that stream has come so far.
+  CUfunction function(CUstream own_stream) const;
   // The counters of the one launch that `launch` makes.
   wire::Blob count(CUstream own_stream, const std::function<void(CUfunction)>& launch);
 

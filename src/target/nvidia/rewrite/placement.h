@@ -1,6 +1,7 @@
 // Writes the code for every place that has probes.
 #pragma once
 
+#include <set>
 #include "target/nvidia/rewrite/sites.h"
 
 namespace warpsight::rewrite {
@@ -8,7 +9,8 @@ namespace warpsight::rewrite {
 struct Placement {
   std::map<uint32_t, Snippet> before;  // by instruction
   std::map<uint32_t, Snippet> after;   // for the lanes that come from the instruction, and no others
-  Snippet flush;                       // empty if no counter is in a register
+  std::set<uint32_t> removed;
+  Snippet flush;  // empty if no counter is in a register
   uint32_t registers = 0;
   bool uses_stack = false;
 
@@ -28,5 +30,8 @@ struct NoRegister : Error {
 };
 
 Placement place_probes(const Request& request);
+
+// The code with those snippets in it, unchecked.
+RewrittenKernel lay_out_kernel(const sass::Program& program, const Placement& placement);
 
 }  // namespace warpsight::rewrite

@@ -82,6 +82,7 @@ class PartBuilder {
     part_.entrance.push_back(part_.words.size());
     if (const auto snippet = placement_.before.find(index); snippet != placement_.before.end()) insert(snippet->second);
     part_.position.push_back(part_.words.size());
+    if (placement_.removed.contains(index)) return;
     sass::Word& word = part_.words.emplace_back(program_.details[index].word);
     // A kernel without a stack loads the stack pointer too, but never waits for it.
     if (index == 0 && placement_.uses_stack && !program_.details[0].fixed_latency &&
@@ -146,23 +147,21 @@ void pad_to_code_line(RewrittenPart& part, device::Arch arch) {
 RewrittenKernel rewrite_by(Means means, const sass::Program& program, const sass::RegisterAnalysis& analysis,
                            uint32_t registers, std::span<const Probe> probes) {
   const RegisterPool pool(program, registers, means == Means::stack);
-  RewrittenKernel kernel;
+  ResultLayout results;
+  uint32_t probes_in_registers = 0;
   Placement placement;
   if (std::ranges::any_of(probes, &Probe::records_times)) {
     if (!std::ranges::all_of(probes, &Probe::records_times)) throw Error("one twin cannot both count and record times");
-    kernel.results.records_times = true;
+    results.records_times = true;
     placement = place_time_probes(program, analysis, pool, probes, registers);
   } else {
     const CounterPlan plan = plan_counters(program, analysis, pool, probes, means == Means::uniform_registers);
-    kernel.results = plan.layout;
-    kernel.probes_in_registers = plan.count_in_registers();
+    results = plan.layout;
+    probes_in_registers = plan.count_in_registers();
     placement = place_probes({program, analysis, pool, probes, plan, registers, means});
   }
-  kernel.registers = placement.registers;
-  kernel.added_stack_bytes = placement.uses_stack ? stack_slot_bytes : 0;
-  for (const binary::CodePart& part : program.code.parts) {
-    pad_to_code_line(kernel.parts.emplace_back(PartBuilder(program, part, placement).build()), program.code.arch);
-  }
+  RewrittenKernel kernel = lay_out_kernel(program, placement);
+  std::tie(kernel.results, kernel.probes_in_registers) = std::tie(results, probes_in_registers);
   check_rewrite(program, analysis, registers, kernel);
   return kernel;
 }
@@ -178,6 +177,16 @@ RewrittenKernel rewrite_by_best_means(Means means, const sass::Program& program,
 }
 
 }  // namespace
+
+RewrittenKernel lay_out_kernel(const sass::Program& program, const Placement& placement) {
+  RewrittenKernel kernel;
+  kernel.registers = placement.registers;
+  kernel.added_stack_bytes = placement.uses_stack ? stack_slot_bytes : 0;
+  for (const binary::CodePart& part : program.code.parts) {
+    pad_to_code_line(kernel.parts.emplace_back(PartBuilder(program, part, placement).build()), program.code.arch);
+  }
+  return kernel;
+}
 
 RewrittenKernel rewrite_kernel(const sass::Program& program, uint32_t registers, std::span<const Probe> probes,
                                Means means) {

@@ -247,6 +247,16 @@ void Assembler::multiply_add(R to, R from, uint32_t factor, R addend) {
        {id(to)});
 }
 
+void Assembler::add(R to, R from, int32_t value) {
+  Word word = instruction(0x810, 0x07ffe0ff).set(field::destination, to.number).set(field::source_a, from.number);
+  emit(word.set(field::immediate, static_cast<uint32_t>(value)), Pipe::vector, {id(from)}, {id(to)});
+}
+
+void Assembler::keep_bits(R to, R from, uint32_t mask) {
+  Word word = instruction(0x812, 0x078e00ff).set(field::destination, to.number).set(field::source_a, from.number);
+  emit(word.set(field::immediate, mask).set(truth_table, input_a & input_b), Pipe::vector, {id(from)}, {id(to)});
+}
+
 void Assembler::read_pair(R pair, SpecialRegister special) {
   emit(instruction(0x805, 0x10000)
            .set(field::destination, pair.number)

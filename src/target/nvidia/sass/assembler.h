@@ -73,6 +73,8 @@ class Assembler {
   void read(R to, SpecialRegister special);                        // S2R
   void read_pair(R pair, SpecialRegister special);                 // CS2R
   void set(R to, uint32_t value);                                  // MOV
+  void add(R to, R from, int32_t value);                           // IADD3 R, from, value, RZ
+  void keep_bits(R to, R from, uint32_t mask);                     // LOP3.LUT R, from, mask, RZ, 0xc0
   void copy(R to, UR from);                                        // MOV
   void multiply_add(R to, R from, uint32_t factor, R addend = {});  // IMAD.U32
   void multiply_add(R to, R from, R factor, R addend);              // IMAD.U32
