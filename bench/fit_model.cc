@@ -1,8 +1,9 @@
 // fit_model PROFILE...: fits the figures of device/tuning.def to recorded runs, and prints those that should change.
 //
-// A kernel NAME_planted and its NAME_fixed are a pair, as in tests/pairs. The error of a pair is that of the first
-// finding's gain against the ratio of their times. Each figure is moved in turn, in ever smaller steps. Every third
-// pair is held out: a change that does not help those too has only learnt the others.
+// A kernel NAME_planted and its NAME_fixed are a pair, as in tests/pairs; so are those in the ranges "NAME RULE" and
+// "NAME fixed", as in bench/pairs. The error of a pair is that of the first finding's gain against the ratio of their
+// times. A kernel with no pair counts too, if `--try` has measured that gain. Each figure is moved in turn, in ever
+// smaller steps. Every third pair is held out: a change that does not help those too has only learnt the others.
 #include <cmath>
 
 #include "analysis/advise.h"
@@ -24,22 +25,31 @@ struct Pair {
   profile::Kernel planted;
   sass::Program program;
   profile::Device device;
+  uint32_t stall_period = 0;
   double gain = 0;
 };
 
-void add_pairs(const profile::Profile& profile, std::vector<Pair>& pairs) {
-  constexpr std::string_view suffix = "_planted";
+// Its case, and whether it is the fixed one.
+std::pair<std::string, bool> role_of(const profile::Kernel& kernel) {
+  const bool has_range = !kernel.measured.ranges.empty();
+  const std::string& label = has_range ? kernel.measured.ranges.front().names.back() : kernel.display_name;
+  return {label.substr(0, label.rfind(has_range ? ' ' : '_')), label.ends_with("fixed")};
+}
+
+void add_pairs(profile::Profile profile, std::vector<Pair>& pairs) {
   const auto time_of = [](const profile::Kernel& one) {
     return static_cast<double>(one.main_launches()->launches.best_timing().value().median_ns);
   };
+  analysis::advise(profile, {});
   for (const profile::Kernel& kernel : profile.kernels) {
-    std::string name = kernel.display_name;
-    if (!name.ends_with(suffix) || !kernel.listing.is_counted()) continue;
-    name.replace(name.size() - suffix.size(), suffix.size(), "_fixed");
-    if (const auto fixed = std::ranges::find(profile.kernels, name, &profile::Kernel::display_name);
-        fixed != profile.kernels.end())
-      pairs.push_back({kernel, analysis::decode_listing(kernel), profile.run.value().devices.at(0),
-                       time_of(kernel) / time_of(*fixed)});
+    if (!kernel.advice || kernel.advice->findings.empty() || !kernel.listing.is_counted()) continue;
+    const auto fixed = std::ranges::find(profile.kernels, std::pair(role_of(kernel).first, true), role_of);
+    const std::optional<double> gain = fixed != profile.kernels.end() && &*fixed != &kernel
+                                           ? time_of(kernel) / time_of(*fixed)
+                                           : kernel.advice->findings.front().measured_speedup;
+    if (gain)
+      pairs.push_back(
+          {kernel, analysis::decode_listing(kernel), profile.run->devices.at(0), profile.run->stall_period, *gain});
   }
 }
 
@@ -47,7 +57,8 @@ void add_pairs(const profile::Profile& profile, std::vector<Pair>& pairs) {
 double error_of(std::span<Pair> pairs, const device::Tuning& tuning) {
   const analysis::Request request{.tuning = tuning};
   parallel_for(pairs.size(), [&](size_t index) {
-    analysis::advise_kernel(pairs[index].planted, pairs[index].program, request, &pairs[index].device);
+    analysis::advise_kernel(pairs[index].planted, pairs[index].program, request, &pairs[index].device,
+                            pairs[index].stall_period);
   });
   double sum = 0;
   for (const Pair& pair : pairs) {

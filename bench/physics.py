@@ -7,7 +7,15 @@ Json = dict[str, Any]
 
 # Their fixes do less arithmetic, or move fewer bytes, so the rate need not grow with the gain.
 SAVE_ARITHMETIC = {"accidental-fp64", "wants-texture"}
-SAVE_TRAFFIC = {"uncoalesced-access", "wants-shared-memory", "wants-texture", "hot-atomic", "missing-restrict"}
+SAVE_TRAFFIC = {
+    "uncoalesced-access",
+    "block-order",
+    "misaligned-access",
+    "wants-shared-memory",
+    "wants-texture",
+    "hot-atomic",
+    "missing-restrict",
+}
 ROUNDING_OF_A_GAIN = 0.005
 ERROR_OF_THE_CLOCK = 0.01
 

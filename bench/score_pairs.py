@@ -43,12 +43,17 @@ def main() -> None:
     options = parser.parse_args()
     pairs = [pair for one in options.profiles for pair in pairs_in(options.build / "bin/warpsight", one)]
     errors = [abs(pair.first.get("estimated_speedup", 1) / pair.gain - 1) for pair in pairs]
+    tried = [abs(pair.first["measured_speedup"] / pair.gain - 1) for pair in pairs if "measured_speedup" in pair.first]
     for name, rule, first, gain, left in pairs:
-        said = f"{first.get('rule', ''):18}{first.get('estimated_speedup', 1):5.2f}x"
-        print(f"{name:12}{rule:18}first: {said} of {gain:5.2f}x  then {left}")
+        said = f"{first.get('rule', ''):20}{first.get('estimated_speedup', 1):7.2f}x of {gain:6.2f}x"
+        trial = f"{first['measured_speedup']:.2f}x" if "measured_speedup" in first else first.get("why_not_tried", "")
+        print(f"{name:18}{rule:20}first: {said}  {'tried: ' * bool(trial)}{trial}  {' '.join(left)}")
     right = [error for pair, error in zip(pairs, errors, strict=True) if pair.first.get("rule") == pair.rule]
     print(f"of {len(pairs)}: {len(right)} rank first, {sum(error <= 0.25 for error in right)} with a gain within 25%")
+    print(f"fixed kernels with a warning: {sum(bool(pair.warnings_when_fixed) for pair in pairs)}")
     print(f"median error of the gain: {statistics.median(errors):.1%}")
+    if tried:
+        print(f"of the {len(tried)} that were tried: {statistics.median(tried):.1%}")
 
 
 if __name__ == "__main__":

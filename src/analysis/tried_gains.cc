@@ -8,6 +8,8 @@ namespace warpsight::analysis {
 namespace {
 
 // A trial's launch has its caches to itself, and may be the first of several that differ.
+// A patch only stands in for the fix, and may leave some of the fault.
+constexpr double most_gain_refuted = 1.5;
 constexpr double most_spread_from_the_class = 1.6;
 
 bool is_about(const profile::Trial& trial, const profile::Finding& finding) {
@@ -43,14 +45,14 @@ void add_tried_gains(profile::Kernel& kernel) {
           !trial.refusal.empty() ? trial.refusal : "the launch that was tried is unlike those with most time";
     }
     if (finding.measured_speedup) finding.why_not_tried.clear();
-    if (finding.measured_speedup.value_or(INFINITY) < measured_warning_gain) finding.severity = "note";
+    if (finding.measured_speedup.value_or(INFINITY) < measured_warning_gain &&
+        finding.estimated_speedup < most_gain_refuted)
+      finding.severity = "note";
   }
   for (const profile::Trial& trial : kernel.measured.trials) {
     if (trial.rule == profile::Trial::of_all && stands_for_it(trial)) kernel.advice->measured_speedup = gain_in(trial);
   }
-  std::ranges::stable_sort(findings, std::greater(), [](const profile::Finding& one) {
-    return std::pair(one.severity == "warning", one.speedup().value_or(one.severity == "warning" ? INFINITY : 0));
-  });
+  std::ranges::stable_partition(findings, [](const profile::Finding& one) { return one.severity == "warning"; });
 }
 
 }  // namespace warpsight::analysis

@@ -5,7 +5,7 @@
 
 namespace warpsight::analysis {
 
-// A measured gain outranks an estimate, and one that is too small ends a warning.
+// A measured gain that is too small ends a warning.
 void add_tried_gains(profile::Kernel& kernel);
 
 }  // namespace warpsight::analysis

@@ -90,7 +90,6 @@ class Judge {
   // Silence would read as "all is well". Caches and issue slots are only means, so a kernel that fills those has room
   // too.
   void own_up(profile::Advice& advice) const {
-    constexpr double busiest_in_practice = 0.85;
     constexpr double least_room = 2;
     if (advice.bound.empty() || advice.bound == "launch" || share_waiting_for_others(analysis_) > most_of_the_time)
       return;

@@ -24,6 +24,10 @@ struct Launch {
 
   double warps_in_block() const { return std::ceil(block.threads / static_cast<double>(device::warp_size)); }
   double warps() const { return blocks * warps_in_block(); }
+  // On average, for so many blocks.
+  double multiprocessors_at_work(double grid_size) const {
+    return grid_size / std::ceil(grid_size / speeds.multiprocessors);
+  }
   double waves() const { return blocks / (occupancy.blocks_per_sm * speeds.multiprocessors); }
 };
 

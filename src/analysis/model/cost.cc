@@ -203,6 +203,9 @@ Cost Costs::of_excess(const Access& access) const {
   saved -= of_traffic(mended);
   saved.waiting = std::min<double>(tuning_.waits_saved_by_coalescing * waited_for_[access.at],
                                    tuning_.latency_of_a_trip * saved.busy[l1]);
+  if (access.space == sass::Space::shared)
+    saved.waiting =
+        waited_for_[access.at] * tuning_.latency_of_a_trip * (access.actual - access.ideal) / latency_of(access.at);
   saved.samples = samples_[access.at] * (1 - 1 / access.excess());
   return saved;
 }

@@ -8,13 +8,13 @@ namespace {
 constexpr double busiest_possible = 0.98;
 constexpr int fitting_steps = 24;
 
+}  // namespace
+
 double norm_of(std::initializer_list<double> terms, double norm) {
   double sum = 0;
   for (const double term : terms) sum += std::pow(term, norm);
   return std::pow(sum, 1 / norm);
 }
-
-}  // namespace
 
 TimeModel::TimeModel(const profile::Kernel& kernel, const Launch& launch, const Cost& total,
                      const LaunchTraffic& traffic)
@@ -24,7 +24,8 @@ TimeModel::TimeModel(const profile::Kernel& kernel, const Launch& launch, const 
       launch_cycles_(tuning_.launch_seconds * launch.speeds.cycles_per_second),
       starting_((tuning_.cycles_to_start_a_block + tuning_.cycles_for_each_warp * launch.warps_in_block()) *
                 launch.warps()),
-      busy_multiprocessors_(launch.blocks / std::ceil(launch.blocks / launch.speeds.multiprocessors)) {
+      starting_all_blocks_(tuning_.cycles_between_blocks * launch.blocks),
+      busy_multiprocessors_(launch.multiprocessors_at_work(launch.blocks)) {
   const device::Speeds& speeds = launch.speeds;
   scale_.fill(1);
   if (kernel.measured.spread)
@@ -53,6 +54,7 @@ void TimeModel::fit(double measured) {
   const double working = busiest_possible * (measured - launch_cycles_);
   for (size_t unit = 0; unit < unit_count; ++unit)
     scale_[unit] *= std::min(working / std::max(unit_cycles(static_cast<Unit>(unit), {}), 1.0), 1.0);
+  starting_all_blocks_ = std::min(starting_all_blocks_, working);
   waiting_scale_ = std::min(working * warps_side_by_side({}) / (starting_ + total_.waiting), 1.0);
   if (cycles({}) >= measured) return;
   double low = 1;
@@ -110,14 +112,15 @@ double TimeModel::warps_side_by_side(const Change& change) const {
 
 double TimeModel::cycles(const Change& change) const {
   const double before = starting_ + total_.waiting;
-  const double after = starting_ + std::max(total_.waiting - change.saved.waiting, 0.0);
+  const double after = change.share_of_warps * starting_ + std::max(total_.waiting - change.saved.waiting, 0.0);
   const double kept = total_.samples > 0 ? std::max(1 - change.saved.samples / total_.samples, 0.0) : after / before;
   const double waiting = waiting_scale_ * (after + (stretch_ - 1) * before * kept) / warps_side_by_side(change);
   const auto of = [&](Unit unit) { return unit_cycles(unit, change); };
   const double arithmetic = norm_of(
       {of(issue), of(fp32), of(integer), of(multiplier), of(fp64), of(special), of(tensor)}, tuning_.norm_within_path);
   const double memory = norm_of({of(l2), of(dram), of(atomics)}, tuning_.norm_within_path);
-  return launch_cycles_ + norm_of({arithmetic, of(l1), memory, waiting}, tuning_.norm_between_paths);
+  const double working = norm_of({arithmetic, of(l1), memory, waiting}, tuning_.norm_between_paths);
+  return launch_cycles_ + norm_of({working, change.share_of_blocks * starting_all_blocks_}, tuning_.norm_within_path);
 }
 
 }  // namespace warpsight::analysis

@@ -22,13 +22,20 @@ inline constexpr double busy_enough = 0.6;
 // Past this share of a kernel's time, little in its code matters.
 inline constexpr double mostly_launch = 0.35;
 
+// No unit is busier in the best of kernels.
+inline constexpr double busiest_in_practice = 0.85;
+
+double norm_of(std::initializer_list<double> terms, double norm);
+
 // What a fix would do.
 struct Change {
   Cost saved;
   std::optional<double> resident_warps;  // on a multiprocessor, if it changes that
   bool overlaps = false;                 // it hides waits that whole blocks sit out together
   bool fills_gpu = false;                // it spreads the same work evenly over all multiprocessors
-  std::optional<double> cycles;          // of the launch afterwards, where a rule has a model of its own
+  double share_of_blocks = 1;            // that are left, where each is given more
+  double share_of_warps = 1;
+  std::optional<double> cycles;  // of the launch afterwards, where a rule has a model of its own
 };
 
 class TimeModel {
@@ -57,7 +64,8 @@ class TimeModel {
   const device::Tuning& tuning_;
   Cost total_;
   double launch_cycles_;
-  double starting_;              // cycles that warps spend on being started, over all of them
+  double starting_;  // cycles that warps spend on being started, over all of them
+  double starting_all_blocks_;
   double busy_multiprocessors_;  // on average
   std::array<double, unit_count> scale_;
   double stretch_ = 1;

@@ -164,6 +164,36 @@ std::string_view fix_for_idle_lanes(const Analysis& analysis, uint32_t condition
              : "The thread's index decides this. Number the work so that the threads that go one way fill whole warps.";
 }
 
+// The one value that differs between lanes, of those that a condition compares.
+std::optional<ValueId> value_tested_by(const Analysis& analysis, uint32_t condition) {
+  const Code& code = analysis.code;
+  std::set<ValueId> tested;
+  for (const ir::Use& predicate : code.values.uses_of(condition)) {
+    for (const uint32_t test : code.producers(predicate.value)) {
+      for (const ir::Use& input : code.native(test).has(sass::Mod::EQ, sass::Mod::NE) ? code.values.uses_of(test)
+                                                                                      : std::span<const ir::Use>()) {
+        if (input.through < sass::uniform.first &&
+            (analysis.slice.origins[input.value] & (origin::thread | origin::own)) != 0)
+          tested.insert(input.value);
+      }
+    }
+  }
+  return tested.size() == 1 ? std::optional(*tested.begin()) : std::nullopt;
+}
+
+// Arms that are chosen by one value are mended together, whatever their lines.
+std::vector<Indices> by_what_they_test(const Analysis& analysis, const Indices& conditions) {
+  std::vector<Indices> groups;
+  std::map<ValueId, size_t> places;
+  for (const Indices& line : analysis.by_line(conditions)) {
+    const std::optional<ValueId> tested = value_tested_by(analysis, line.front());
+    const size_t place = tested ? places.try_emplace(*tested, groups.size()).first->second : groups.size();
+    groups.resize(std::max(groups.size(), place + 1));
+    std::ranges::copy(line, std::back_inserter(groups[place]));
+  }
+  return groups;
+}
+
 Claims find_divergent_branches(const Analysis& analysis) {
   const std::map<uint32_t, Idling> idlings = IdleLanes(analysis).by_condition;
   Indices conditions;
@@ -171,7 +201,7 @@ Claims find_divergent_branches(const Analysis& analysis) {
     if (can_be_mended(analysis, at, idling)) conditions.push_back(at);
   }
   Claims claims;
-  for (const Indices& group : analysis.by_line(conditions)) {
+  for (const Indices& group : by_what_they_test(analysis, conditions)) {
     Idling all = {.is_guess = true};
     for (const uint32_t at : group) {
       const Idling& one = idlings.at(at);

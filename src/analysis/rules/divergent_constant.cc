@@ -32,7 +32,9 @@ Claims find_divergent_constant(const Analysis& analysis) {
         claims.emplace_back(Claim{.instructions = group, .change = {analysis.costs.of(group)}, .from_samples = true});
     if (!analysis.blames.empty() && analysis.launch.cycles) {
       const double gather = requests * wavefronts_of_a_random_gather / analysis.launch.speeds.multiprocessors;
-      claim.change.cycles = std::max(cycles_without(analysis, share, claim.change.saved).value_or(0),
+      // The model knows nothing of those turns, so what it foresees is what would be left.
+      const double left = std::max(share, 1 - analysis.model.share_foreseen());
+      claim.change.cycles = std::max(cycles_without(analysis, left, claim.change.saved).value_or(0),
                                      analysis.model.utilization(l1) * *analysis.launch.cycles + gather);
       claim.metrics = {{"cycles_per_load", cycles_each}};
     }

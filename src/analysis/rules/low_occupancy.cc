@@ -157,7 +157,8 @@ Target larger_blocks(const Analysis& analysis) {
   device::BlockDemand larger = analysis.launch.block;
   larger.shared_bytes *= usual_block / larger.threads;
   larger.threads = usual_block;
-  return {{.resident_warps = warps_that_fit(analysis.launch, larger)},
+  return {{.resident_warps = warps_that_fit(analysis.launch, larger),
+           .share_of_blocks = static_cast<double>(analysis.launch.block.threads) / usual_block},
           {"Use blocks of 128 or 256 threads.", "Use num_warps=4, with a block size to match."}};
 }
 

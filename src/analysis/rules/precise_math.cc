@@ -23,8 +23,8 @@ std::optional<ExactFunction> function_marked_by(const sass::Instruction& native)
         native.operands, [&](auto& one) { return one.kind == sass::Operand::Kind::integer && one.integer == number; });
   };
   const sass::Operand* real = native.operand_of(sass::Operand::Kind::real);
-  if (native.is(sass::Op::FCHK)) return ExactFunction{"division", 8, "__fdividef"};
-  if (native.is(sass::Op::ISETP) && has_integer(0x727fffff)) return ExactFunction{"sqrtf", 9, "x * rsqrtf(x)"};
+  if (native.is(sass::Op::FCHK)) return ExactFunction{"division", 10, "__fdividef"};
+  if (native.is(sass::Op::ISETP) && has_integer(0x727fffff)) return ExactFunction{"sqrtf", 11, "x * rsqrtf(x)"};
   if (native.is(sass::Op::FSETP) && real != nullptr && real->real == 105615)
     return ExactFunction{"sinf or cosf", 24, "__sinf and __cosf"};
   if (has_integer(0x3f2aaaab) || has_integer(0xc0d55555)) return ExactFunction{"logf", 22, "__logf"};
@@ -81,6 +81,8 @@ Claims find_precise_math(const Analysis& analysis) {
   const double share =
       std::min(extra / (analysis.per_warp(running_instructions(analysis)) * analysis.launch.warps()), 0.9);
   if (!claim.anchor || share < least_share_of_issue) return {};
+  claim.change.saved.waiting = share * analysis.costs.total().waiting;
+  claim.change.saved.samples = share * analysis.costs.total().samples;
   claim.patch = with_fast_forms(analysis, claim.instructions);
   claim.metrics = {{"share_of_instructions", share}};
   claim.message = fmt::format("exact functions, such as this {}, are about {:.0f}% of the instructions",

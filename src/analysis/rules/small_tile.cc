@@ -1,5 +1,6 @@
 // A tile so small that its operands are fetched again by many blocks, and the tensor cores wait for L2 or shared
 // memory.
+#include "analysis/rules/shared/patterns.h"
 #include "analysis/rules/shared/pipelines.h"
 
 namespace warpsight::analysis {
@@ -31,7 +32,45 @@ Claims find_few_rows(const Analysis& analysis) {
   return {claim};
 }
 
+// Without tensor cores: both operands of each multiplication come from shared memory, which is then the limit.
+Claims find_one_result_for_each_thread(const Analysis& analysis) {
+  constexpr double least_wavefronts_of_a_product = 0.7;
+  constexpr double results_advised = 16;
+  const Code& code = analysis.code;
+  const Launch& launch = analysis.launch;
+  if (!launch.cycles || analysis.model.busiest_unit() != l1 || analysis.model.utilization(l1) < busy_enough ||
+      launch.warps() < results_advised * launch.speeds.multiprocessors * 8)
+    return {};
+  const auto is_from_shared = [&](const ir::Use& input) {
+    const Indices producers = code.producers(input.value);
+    return producers.size() == 1 && code.native(producers.front()).is(sass::Op::LDS);
+  };
+  Indices products = running_instructions(analysis);
+  std::erase_if(products, [&](uint32_t at) {
+    return !code.native(at).is(sass::Op::FFMA) || !code.loop_of(at) ||
+           std::ranges::count_if(code.values.uses_of(at), is_from_shared) != 2;
+  });
+  const Accesses loads = accesses_where(analysis, [](const Access& one) { return one.space == sass::Space::shared; });
+  const Cost work = analysis.costs.of(products);
+  const double wavefronts =
+      analysis.costs.of(instructions_of(loads)).busy[l1] / (analysis.per_warp(products) * launch.warps());
+  if (products.empty() || wavefronts < least_wavefronts_of_a_product ||
+      2 * work.busy[fp32] < analysis.costs.total().busy[fp32] || busiest_access(analysis, loads).excess() > 1.5 ||
+      analysis.traffic.l2.read < least_refetching * analysis.traffic.footprint)
+    return {};
+  Claim claim{.instructions = products, .least_gain = gain_worth_a_redesign};
+  claim.change.cycles = work.busy[fp32] / launch.speeds.multiprocessors / launch.tuning.pace_of_a_register_tile;
+  claim.metrics = {{"wavefronts_per_product", wavefronts}};
+  claim.message = fmt::format("each multiplication takes {} wavefronts from shared memory, which cannot keep up",
+                              figure(wavefronts));
+  claim.fix =
+      "Give each thread a tile of 4 x 4 or 8 x 8 results in registers, so that each value that it loads is used as "
+      "many times.";
+  return {claim};
+}
+
 Claims find_small_tile(const Analysis& analysis) {
+  if (!analysis.tiles) return find_one_result_for_each_thread(analysis);
   if (!cycles_when_fed(analysis) || analysis.traffic.l2.read < least_refetching * analysis.traffic.footprint) return {};
   const profile::Tiling& now = analysis.tiles->tiling;
   if (now.m == 0) return now.stage_bytes == 0 ? Claims() : find_few_rows(analysis);

@@ -58,6 +58,11 @@ void add_thin_streams(const Analysis& analysis, Claims& claims) {
   if (thin.empty()) return;
   Claim& claim = claims.emplace_back(Claim{instructions_of(thin)});
   claim.change.saved = analysis.costs.of(claim.instructions) * analysis.launch.tuning.saved_by_wide_streams;
+  // Without a loop, wider accesses mean fewer threads.
+  if (!any_in_loop(analysis, claim.instructions)) {
+    claim.change.share_of_blocks = claim.change.share_of_warps = 1 - analysis.launch.tuning.saved_by_wide_streams;
+    claim.change.saved.waiting = analysis.costs.total().waiting * analysis.launch.tuning.saved_by_wide_streams;
+  }
   claim.change.saved.busy[l2] = claim.change.saved.busy[dram] = 0;
   claim.identity = "thin";
   claim.metrics = {{"bytes_per_access", thin.front()->bytes}};

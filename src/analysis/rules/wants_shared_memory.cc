@@ -26,7 +26,7 @@ Claims find_wants_shared_memory(const Analysis& analysis) {
   for (const Indices& group : analysis.by_loop(instructions_of(accesses_where(analysis, is_repeated)))) {
     if (analysis.per_warp(group) < least_loads_per_warp) continue;
     Claim& claim = claims.emplace_back(Claim{group});
-    claim.patch = silencing(group);
+    claim.patch = dropping(analysis, group);
     double asked = 0;
     double fresh = 0;
     bool by_lanes = false;

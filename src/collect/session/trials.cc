@@ -23,7 +23,8 @@ double issues_of(const rewrite::Patch& patch, const profile::Kernel& kernel) {
 
 wire::Twin TrialPlanner::twin_with(const rewrite::Patch& patch) const {
   const binary::Resources resources = cubin_->resources(program_.code.parts.front().function);
-  return describe_twin(*cubin_, program_, rewrite::patch_kernel(program_, resources, patch));
+  return describe_twin(*cubin_, program_,
+                       rewrite::patch_kernel(program_, resources, shape_.dynamic_shared_bytes, patch));
 }
 
 wire::Twin TrialPlanner::start(const wire::TrialStart& request, const ProcessRecords& process) {

@@ -30,7 +30,7 @@ class Patched : public testing::TestWithParam<const char*> {
 
   // All of an exact division, with the branch past its slow path taken.
   Patch without_division() const {
-    Patch patch{.removed = all(Op::FFMA, Op::FCHK)};
+    Patch patch{.removed = all(Op::FFMA, Op::FCHK, Op::MUFU)};
     for (const uint32_t at : all(Op::BRA)) {
       if (program_.instructions[at].conditional && !program_.graph.blocks[program_.graph.block_of[at]].in_callee)
         patch.forced[at] = true;
@@ -42,7 +42,7 @@ class Patched : public testing::TestWithParam<const char*> {
 
   std::string text_with(const Patch& patch) const {
     const RewrittenKernel kernel =
-        patch_kernel(program_, cubin_.resources(program_.code.parts.front().function), safe(patch));
+        patch_kernel(program_, cubin_.resources(program_.code.parts.front().function), 0, safe(patch));
     std::string text;
     for (const std::string& line : test::disassemble(cubin_.arch(), kernel.parts.front().words)) text += line + "\n";
     return text;
@@ -55,17 +55,17 @@ class Patched : public testing::TestWithParam<const char*> {
 
 bool has(const std::string& text, const std::string& pattern) { return std::regex_search(text, std::regex(pattern)); }
 
-TEST_P(Patched, SharedAccessesHaveOneAddress) {
+TEST_P(Patched, SharedAccessesGoByTheLane) {
   choose("column");
   const std::string text = text_with({.broadcast = all(Op::LDS, Op::STS)});
-  const std::string nowhere = R"(\[(RZ(\.X4)?\+?)?(URZ\+?)?(0x400)?\])";
+  const std::string nowhere = R"(\[((R1|RZ(\.X4)?)\+?)?(URZ\+?)?(0x400)?\])";
   EXPECT_TRUE(has(text, "LDS(.U)? R\\d+, " + nowhere) && has(text, "STS " + nowhere)) << text;
 }
 
 TEST_P(Patched, GlobalAccessesAreMaskedIntoTheBuffer) {
   choose("column");
   const std::string text = text_with({.coalesced = {{*all(Op::LDG).begin(), {256}}, {*all(Op::STG).begin(), {128}}}});
-  EXPECT_TRUE(has(text, "^S2R R1, SR_LANEID")) << text;
+  EXPECT_TRUE(has(text, "S2R R1, SR_LANEID")) << text;
   for (const char* access : {"LDG\\S* R\\d+, ", "STG\\S* "})
     EXPECT_TRUE(
         has(text, fmt::format(R"(LOP3.LUT (R\d+), R\d+, 0xffffffc, RZ, 0xc0, !PT\n{}\[\1.U32\+UR\d+\])", access)))
@@ -87,7 +87,7 @@ TEST_P(Patched, WhatCouldReachABoundOrAnAddressIsLeftAlone) {
 TEST_P(Patched, ARoutineGoesWithItsBranch) {
   choose("quotient");
   const std::string text = text_with(without_division());
-  EXPECT_FALSE(has(text.substr(0, text.find("EXIT")), "FCHK|FFMA|@!?P\\d BRA")) << text;
+  EXPECT_FALSE(has(text.substr(0, text.find("EXIT")), "FFMA|@!?P\\d BRA")) << text;
   Patch with_its_branch = without_division();
   with_its_branch.forced.clear();
   EXPECT_EQ(safe(with_its_branch).removed.count(*all(Op::FCHK).begin()), 0U);
@@ -151,7 +151,7 @@ RC_GTEST_PROP(Patch, NeverSpoilsWhatSteers, ()) {
   const Patch patch = safe_part_of(wanted, cubin, program);
   RC_ASSERT(!steers(program, patch.removed));
   const RewrittenPart part =
-      patch_kernel(program, cubin.resources(program.code.parts.front().function), patch).parts.front();
+      patch_kernel(program, cubin.resources(program.code.parts.front().function), 0, patch).parts.front();
   for (uint32_t at = 0; at < program.instructions.size(); ++at) {
     if (patch.removed.contains(at)) continue;
     RC_ASSERT(part.words[part.position[at]].get(sass::field::opcode) ==

@@ -13,7 +13,7 @@ class Replays : public testing::Test {
   void add_kernel(uint32_t function, std::string name, uint64_t time_ns) {
     FunctionRecord& record = process_.functions[function] = {std::move(name)};
     record.is_chosen = true;
-    record.shapes[{}].untouched_ns = {time_ns};
+    record.shapes[{}].untouched.add(time_ns);
   }
   wire::ReplayAnswer ask(wire::ReplayQuestion question) { return chooser_.answer(question, process_, why_not_); }
   const std::string& why_not() const { return why_not_; }

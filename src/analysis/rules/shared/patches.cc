@@ -1,8 +1,17 @@
 #include "analysis/rules/shared/patches.h"
 
+#include "analysis/rules/shared/patterns.h"
 #include "profile/rollup.h"
 
 namespace warpsight::analysis {
+
+rewrite::Patch dropping(const Analysis& analysis, const Indices& accesses) {
+  rewrite::Patch patch = silencing(accesses);
+  for (const uint32_t at : with_their_feeders(analysis, accesses)) {
+    if (!patch.silenced.contains(at)) patch.removed.insert(at);
+  }
+  return patch;
+}
 
 rewrite::Patch coalescing(const Analysis& analysis, const Indices& accesses) {
   rewrite::Patch patch;

@@ -9,6 +9,8 @@ inline rewrite::Patch silencing(const Indices& accesses) { return {.silenced = {
 inline rewrite::Patch broadcasting(const Indices& accesses) {
   return {.broadcast = {accesses.begin(), accesses.end()}};
 }
+// With the arithmetic that serves only them.
+rewrite::Patch dropping(const Analysis& analysis, const Indices& accesses);
 // Empty unless each has a stride.
 rewrite::Patch coalescing(const Analysis& analysis, const Indices& accesses);
 // The branches on their lines, which pick a routine's slow paths, go the way that most lanes went.

@@ -172,7 +172,6 @@ double share_of_samples(const Analysis& analysis, const Indices& causes,
 }
 
 std::optional<double> cycles_without(const Analysis& analysis, double share, const Cost& saved) {
-  constexpr double busiest_in_practice = 0.85;
   if (!analysis.launch.cycles) return std::nullopt;
   double left = 1 - share;
   for (size_t unit = 0; unit < unit_count; ++unit) {

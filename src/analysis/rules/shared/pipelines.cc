@@ -12,14 +12,7 @@ constexpr double bytes_of_a_row = 128;  // of a stage: one line of the swizzle
 constexpr std::array<std::tuple<uint32_t, uint32_t, uint32_t, double>, 4> usual_tiles = {
     {{128, 256, 8, 1}, {128, 128, 8, 0.9}, {64, 128, 4, 0.72}, {64, 64, 4, 0.5}}};
 
-double joined(double arithmetic, double memory) {
-  return std::pow(std::pow(arithmetic, overlap_norm) + std::pow(memory, overlap_norm), 1 / overlap_norm);
-}
-
-// The multiprocessors that are at work, on average.
-double spread_of(const Launch& launch, double blocks) {
-  return blocks / std::ceil(blocks / launch.speeds.multiprocessors);
-}
+double joined(double arithmetic, double memory) { return norm_of({arithmetic, memory}, overlap_norm); }
 
 // An estimate past the time that the launch took is refuted by that.
 double memory_cycles(const Analysis& analysis, double share_of_l2) {
@@ -43,7 +36,7 @@ std::optional<double> cycles_when_fed(const Analysis& analysis) {
   // One warp's products are issued among its other instructions, and another block's run beside them.
   const bool overlaps = !analysis.tiles->is_by_warpgroups || analysis.roles.are_specialised();
   const double arithmetic = overlaps ? joined(products, total.busy[issue]) : products + total.busy[issue];
-  return joined(arithmetic / spread_of(launch, launch.blocks), memory_cycles(analysis, 1));
+  return joined(arithmetic / launch.multiprocessors_at_work(launch.blocks), memory_cycles(analysis, 1));
 }
 
 uint32_t stages_that_fit(const Analysis& analysis, double stage_bytes, uint32_t blocks) {
@@ -80,7 +73,7 @@ std::optional<Retiling> best_tiling(const Analysis& analysis) {
     if (stages < 3 || m > 1.1 * tiles.result[0] || n > 1.1 * tiles.result[1]) continue;
     const double blocks = std::max(std::round(launch.blocks * now.m * now.n / (m * n)), 1.0);
     const double cycles =
-        joined(product_cycles / (pace * launch.tuning.fed_tensor_share) / spread_of(launch, blocks),
+        joined(product_cycles / (pace * launch.tuning.fed_tensor_share) / launch.multiprocessors_at_work(blocks),
                memory_cycles(analysis, (1.0 / m + 1.0 / n) / (1.0 / now.m + 1.0 / now.n) *
                                            std::min(tiles.operand_bytes / analysis.traffic.l2.total(), 1.0)));
     if (!best || cycles < best->cycles) best = {{m, n, k, warps, stages, stage_bytes}, cycles};

@@ -13,6 +13,7 @@ using std::chrono::steady_clock;
 constexpr uint32_t most_offers_replaced = 1024;
 // Until then only a launch's own time, which takes a drain, can tell if it is like those before it.
 constexpr uint64_t launches_that_may_differ = 32;
+constexpr uint64_t longest_negligible_ns = 10'000;
 constexpr double least_share_for_an_offer = 0.002;
 // An echo takes about as long as its launch. All of them get this much, and a tenth of the program's time on the GPU.
 constexpr uint64_t allowance_ns = 10'000'000'000;
@@ -132,6 +133,16 @@ void Echoes::settle(TwinSupply::Wait wait, bool may_drain) {
   });
 }
 
+// Under the lock.
+void Echoes::settle_before_new_kernel() {
+  const std::shared_ptr<Function> function = offer_.function;
+  const uint64_t threads = offer_.series->shape.threads();
+  if (!function->is_described() && supply_.is_likely_negligible(threads)) return settle(TwinSupply::Wait::never, false);
+  settle(TwinSupply::Wait::if_it_holds_time, false);
+  const uint64_t total_ns = function->schedule->total_ns();
+  if (total_ns != 0) supply_.on_first_launch_judged(threads, total_ns > longest_negligible_ns);
+}
+
 void Echoes::before_launch(const Series* series, bool is_new) {
   if (has_offer_ || is_time_to_catch_up_) {
     const std::lock_guard hold(mutex_);
@@ -140,7 +151,7 @@ void Echoes::before_launch(const Series* series, bool is_new) {
       has_offer_ = false;
     }
     // In a loop, the kernel that is on offer will come again.
-    if (has_offer_) settle(is_new ? TwinSupply::Wait::if_it_holds_time : TwinSupply::Wait::never, false);
+    if (has_offer_) is_new ? settle_before_new_kernel() : settle(TwinSupply::Wait::never, false);
     if (!is_new && is_time_to_catch_up_) catch_up(Urgency::now);
   }
   if (has_waited_) has_waited_ = false;

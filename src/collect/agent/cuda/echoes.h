@@ -47,6 +47,7 @@ class Echoes {
   enum class Urgency : uint8_t { if_idle, now, last_chance };
 
   void settle(TwinSupply::Wait wait, bool may_drain);
+  void settle_before_new_kernel();
   void catch_up(Urgency urgency, CUcontext context = nullptr);
   void run(Function& function, std::span<const std::shared_ptr<Series>> launches, const wire::Blob* arguments);
   bool can_afford(uint64_t launch_ns) const;

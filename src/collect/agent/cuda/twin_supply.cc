@@ -30,6 +30,16 @@ double TwinSupply::share_of(uint64_t ns) const {
   return static_cast<double>(ns) / static_cast<double>(std::max<uint64_t>(gpu_ns_, 1));
 }
 
+bool TwinSupply::is_likely_negligible(uint64_t threads) const {
+  constexpr uint32_t many = 32;
+  return negligible_in_a_row_ >= many && threads <= negligible_threads_;
+}
+
+void TwinSupply::on_first_launch_judged(uint64_t threads, bool mattered) {
+  negligible_in_a_row_ = mattered ? 0 : negligible_in_a_row_ + 1;
+  negligible_threads_ = mattered ? 0 : std::max(negligible_threads_.load(), threads);
+}
+
 bool TwinSupply::describe_within(Function& function, milliseconds patience) {
   if (function.is_described() || !function.is_wanted) return function.is_described();
   const auto wait_ms = static_cast<uint32_t>(std::clamp<int64_t>(patience.count(), 0, longest_wait_for_one_twin_ms));

@@ -16,6 +16,10 @@ class TwinSupply {
   bool describe(Function& function, Wait wait);
   bool describe_within(Function& function, std::chrono::milliseconds patience);
 
+  // After many new kernels in a row that took next to no time, one that is no larger is taken to be another.
+  bool is_likely_negligible(uint64_t threads) const;
+  void on_first_launch_judged(uint64_t threads, bool mattered);
+
   void add_gpu_time(uint64_t ns) { gpu_ns_ += ns; }
   // Of the time of all launches so far.
   double share_of(uint64_t ns) const;
@@ -30,6 +34,8 @@ class TwinSupply {
   // The first kernels of a program each hold much of the time so far, and must not use up what a later one needs.
   std::atomic<int64_t> budget_for_minor_ones_ms_;
   std::atomic<uint64_t> gpu_ns_ = 0;
+  std::atomic<uint32_t> negligible_in_a_row_ = 0;
+  std::atomic<uint64_t> negligible_threads_ = 0;
 };
 
 }  // namespace warpsight::agent

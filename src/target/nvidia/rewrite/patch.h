@@ -21,7 +21,7 @@ struct Patch {
   std::set<uint32_t> cheapened;          // arithmetic that is left to take only its turn to issue
   std::map<uint32_t, bool> forced;       // branches inside such arithmetic, and whether they are then taken
   std::set<uint32_t> silenced;           // accesses that no lane makes
-  std::set<uint32_t> broadcast;          // accesses of shared or constant memory that all lanes make at one address
+  std::set<uint32_t> broadcast;          // accesses of shared or constant memory that take the fewest turns
   std::map<uint32_t, Stride> coalesced;  // accesses that move as many bytes, side by side, in memory of the twin's
 
   void add(Patch more) {

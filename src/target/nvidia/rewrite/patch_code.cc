@@ -38,8 +38,12 @@ void lengthen_stall(Word& word, int cycles) {
 
 class Patcher {
  public:
-  Patcher(sass::Program& program, const binary::Resources& resources, const Patch& patch)
-      : program_(program), resources_(resources), patch_(patch), analysis_(program) {
+  Patcher(sass::Program& program, const binary::Resources& resources, uint32_t dynamic_shared_bytes, const Patch& patch)
+      : program_(program),
+        resources_(resources),
+        shared_bytes_(resources.static_shared_bytes - resources.reserved_shared_bytes + dynamic_shared_bytes),
+        patch_(patch),
+        analysis_(program) {
     placement_.registers = resources.registers;
   }
 
@@ -48,6 +52,8 @@ class Patcher {
     if (!patch_.coalesced.empty()) {
       results = {.tables = 1, .samples_per_table = buffer_bytes / ResultLayout::sample_bytes};
       set_up_buffer();
+    } else if (!patch_.broadcast.empty()) {
+      set_up_banks();
     }
     for (const auto& [at, stride] : patch_.coalesced) coalesce(at, stride);
     for (const uint32_t at : patch_.silenced) word_at(at).set(field::guard, sass::always | sass::negated);
@@ -66,26 +72,54 @@ class Patcher {
     Word& word = word_at(at).set(field::source_a, sass::zero_register);
     if (native.is(sass::Op::LDC)) return void(word.set(sass::Field{40, 14}, 0).set(sass::Field{38, 2}, 0));
     word.set(field::address_offset, resources_.reserved_shared_bytes);
-    if (sass::memory_accesses(native).front().registers.uniform)
+    const sass::MemoryAccess access = sass::memory_accesses(native).front();
+    if (access.bytes == lane_bytes_ && access.registers.scale == 1) word.set(field::source_a, lane.number);
+    if (access.registers.uniform)
       word.set(native.is(sass::Op::LDS) ? field::source_b : field::source_c, program_.code.arch.sm >= 100 ? 255 : 63);
   }
 
-  void set_up_buffer() {
-    const auto names_it = [](const ir::Instruction& one) {
-      return (one.reads | one.writes)[sass::general[lane.number]];
+  bool has_no_stack() const {
+    const auto names_it = [](const sass::Instruction& one) {
+      return std::ranges::any_of(one.operands, [](const sass::Operand& operand) {
+        return std::ranges::any_of(operand.registers(), [](const sass::NamedRegister& named) {
+          return named.file == &sass::general && named.number == lane.number;
+        });
+      });
     };
+    return names_it(program_.native.front()) && std::ranges::count_if(program_.native, names_it) == 1 &&
+           resources_.stack_bytes == 0U && registers_keep_their_values(program_);
+  }
+
+  // In place of the instruction that loads the stack pointer.
+  void start_with_lane_times(uint32_t factor, sass::Assembler& code) {
+    code.raising(0).read(lane, sass::SpecialRegister::lane);
+    code.after_waiting(1).multiply_add(lane, lane, factor);
+    code.pause(longest_latency);
+    placement_.before[0].words = code.finish();
+    word_at(0) = idle_word(program_.code.arch, static_cast<int>(word_at(0).get(field::stall)), 0);
+  }
+
+  // A wide access at one address would take fewer turns than it can after a real fix.
+  void set_up_banks() {
+    uint32_t widest = 0;
+    for (const uint32_t at : patch_.broadcast) {
+      if (!program_.native[at].is(sass::Op::LDC))
+        widest = std::max(widest, sass::memory_accesses(program_.native[at]).front().bytes);
+    }
+    if (widest == 0 || device::warp_size * widest > shared_bytes_ || !has_no_stack()) return;
+    sass::Assembler code(program_.code.arch);
+    start_with_lane_times(lane_bytes_ = widest, code);
+  }
+
+  void set_up_buffer() {
     const std::optional<sass::UR> pair = SpareRegisters(analysis_.named()).take_pair();
-    if (!names_it(program_.instructions.front()) || std::ranges::count_if(program_.instructions, names_it) != 1 ||
-        !pair || !registers_keep_their_values(program_))
-      throw Error("it has a stack, or no register to spare");
+    if (!pair || !has_no_stack()) throw Error("it has a stack, or no register to spare");
     buffer_ = *pair;
     sass::Assembler code(program_.code.arch);
-    code.raising(0).read(lane, sass::SpecialRegister::lane);
     code.set(buffer_, 0);
     code.set(buffer_.next(), 0);
-    code.after_waiting(1).pause(longest_latency);
-    placement_.before[0] = {code.finish(), {1}};
-    word_at(0) = idle_word(program_.code.arch, static_cast<int>(word_at(0).get(field::stall)), 0);
+    start_with_lane_times(1, code);
+    placement_.before[0].address_words = {0};
   }
 
   R borrow_register(uint32_t at, const sass::Hazards& hazards, unsigned& wait_mask) {
@@ -222,16 +256,19 @@ class Patcher {
 
   sass::Program& program_;
   const binary::Resources& resources_;
+  const uint32_t shared_bytes_;
   const Patch& patch_;
   const sass::RegisterAnalysis analysis_;
   Placement placement_;
   sass::UR buffer_;
+  uint32_t lane_bytes_ = 0;  // the register has the lane's number times this
 };
 
 }  // namespace
 
-RewrittenKernel patch_kernel(sass::Program program, const binary::Resources& resources, const Patch& patch) {
-  return Patcher(program, resources, patch).apply();
+RewrittenKernel patch_kernel(sass::Program program, const binary::Resources& resources, uint32_t dynamic_shared_bytes,
+                             const Patch& patch) {
+  return Patcher(program, resources, dynamic_shared_bytes, patch).apply();
 }
 
 }  // namespace warpsight::rewrite

@@ -7,6 +7,7 @@
 namespace warpsight::rewrite {
 
 // `patch` is from safe_part_of(). One that cannot be applied is an Error that says why.
-RewrittenKernel patch_kernel(sass::Program program, const binary::Resources& resources, const Patch& patch);
+RewrittenKernel patch_kernel(sass::Program program, const binary::Resources& resources, uint32_t dynamic_shared_bytes,
+                             const Patch& patch);
 
 }  // namespace warpsight::rewrite

@@ -111,8 +111,9 @@ class PatchTrimmer {
     if ((raised & program_.counted_scoreboards) != 0) return true;
     for (uint32_t earlier = blocks_[program_.graph.block_of[at]].first; earlier < at; ++earlier) {
       const sass::Detail& detail = program_.details[earlier];
-      if (detail.fixed_latency || patch_.removed.contains(earlier) || patch_.cheapened.contains(earlier) ||
-          program_.native[earlier].facts().pipe != program_.native[at].facts().pipe)
+      const bool is_arithmetic = only_computes(earlier) && program_.native[earlier].facts().pipe != sass::Pipe::none;
+      if (detail.fixed_latency || !is_arithmetic || patch_.removed.contains(earlier) ||
+          patch_.cheapened.contains(earlier))
         continue;
       if (steering.is_needed[earlier] || detail.schedule.write_scoreboard == sass::no_scoreboard) return true;
     }
