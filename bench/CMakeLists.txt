@@ -2,6 +2,10 @@ add_cuda_program(suite
   SOURCES suite/main.cu suite/basics.cu suite/collective.cu suite/control_flow.cu suite/linear_algebra.cu
   HEADERS suite/suite.cuh
   FLAGS -lineinfo ${any_gpu})
+add_cuda_program(reported
+  SOURCES pairs/reported.cu pairs/reported_arithmetic.cu pairs/reported_memory.cu pairs/reported_sharing.cu
+  HEADERS pairs/pairs.cuh
+  FLAGS -lineinfo -arch=sm_90 -I${NVTX_INCLUDE_DIR})
 add_cuda_program(many_launches SOURCES many_launches.cu FLAGS ${any_gpu})
 add_cuda_program(many_kernels SOURCES many_kernels.cu FLAGS -lineinfo -arch=sm_90)
 

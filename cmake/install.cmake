@@ -7,6 +7,7 @@ install(FILES "${share}/warpsight.fish" DESTINATION share/fish/vendor_completion
 
 install(FILES LICENSE NOTICE README.md DESTINATION share/doc/warpsight)
 install(DIRECTORY docs DESTINATION share/doc/warpsight)
+install(DIRECTORY skills DESTINATION share/warpsight)
 install(FILES examples/neighbours.cu examples/neighbours.wsp DESTINATION share/doc/warpsight/examples)
 set(WARPSIGHT_LICENCES "" CACHE PATH "A folder with the licences of the third-party code, to be installed")
 if(WARPSIGHT_LICENCES)

@@ -3,6 +3,7 @@ add_cuda_program(ways_to_launch SOURCES gpu/programs/ways_to_launch.cu HEADERS g
   FLAGS ${any_gpu} -I${NVTX_INCLUDE_DIR})
 add_cuda_program(graphs SOURCES gpu/programs/graphs.cu HEADERS gpu/programs/numbers.cuh FLAGS ${any_gpu})
 add_cuda_program(spreads SOURCES gpu/programs/spreads.cu HEADERS gpu/programs/numbers.cuh FLAGS -lineinfo ${any_gpu})
+add_cuda_program(speedups SOURCES gpu/programs/speedups.cu FLAGS ${any_gpu})
 add_cuda_program(access_patterns SOURCES gpu/programs/access_patterns.cu FLAGS ${any_gpu})
 set(shapes SOURCES gpu/programs/shapes_of_code.cu FLAGS -Xptxas -suppress-stack-size-warning)
 add_cuda_program(shapes_of_code ${shapes} -lineinfo ${any_gpu})

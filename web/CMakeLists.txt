@@ -1,9 +1,23 @@
 # Bundles the page of the HTML reports. esbuild is a native program, so once the packages are there no Node is needed.
-find_path(WEB_PACKAGES uplot/package.json
-  PATHS "${CMAKE_CURRENT_SOURCE_DIR}/node_modules" "${PROJECT_SOURCE_DIR}/.deps/web/node_modules" NO_DEFAULT_PATH)
+set(own_packages "${CMAKE_CURRENT_BINARY_DIR}/node_modules")
+macro(find_web_packages)
+  find_path(WEB_PACKAGES uplot/package.json NO_DEFAULT_PATH
+    PATHS "${CMAKE_CURRENT_SOURCE_DIR}/node_modules" "${PROJECT_SOURCE_DIR}/.deps/web/node_modules" "${own_packages}")
+endmacro()
+find_web_packages()
+# pip builds in a fresh clone, and perhaps with no network.
+if(NOT WEB_PACKAGES)
+  file(COPY package.json package-lock.json .npmrc DESTINATION .)
+  execute_process(COMMAND npm ci --prefer-offline --omit=dev --fetch-retries=0 --no-audit --no-fund --loglevel=error
+    WORKING_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}" TIMEOUT 300)
+  find_web_packages()
+endif()
+add_library(warpsight_page STATIC embed.cc)
+set_target_properties(warpsight_page PROPERTIES UNITY_BUILD OFF)
 file(GLOB esbuild "${WEB_PACKAGES}/@esbuild/*/bin/esbuild")
 if(NOT esbuild)
-  message(FATAL_ERROR "The HTML report's packages are missing: run 'npm ci --prefix web', or scripts/run")
+  message(WARNING "npm could not fetch the packages of the HTML report, so this build has all but that format")
+  return()
 endif()
 list(GET esbuild 0 esbuild)
 
@@ -18,8 +32,7 @@ add_custom_command(OUTPUT ${bundle}
   COMMENT "Bundling the HTML report's page"
   VERBATIM)
 
-add_library(warpsight_page STATIC embed.cc ${bundle})
-set_target_properties(warpsight_page PROPERTIES UNITY_BUILD OFF)
+target_sources(warpsight_page PRIVATE ${bundle})
 set_source_files_properties(embed.cc PROPERTIES OBJECT_DEPENDS "${bundle}")
 target_compile_definitions(warpsight_page PRIVATE
   BUNDLE_FOLDER="${CMAKE_CURRENT_BINARY_DIR}" PACKAGES_FOLDER="${WEB_PACKAGES}")

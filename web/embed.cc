@@ -4,7 +4,11 @@
       ".global " name "\n" name ":\n" __VA_ARGS__ \
       ".byte 0\n"                                 \
       ".popsection")
+#ifdef BUNDLE_FOLDER
 #define FILE_AT(path) ".incbin \"" path "\"\n"
+#else
+#define FILE_AT(path) ""
+#endif
 #define NOTICE(package) ".ascii \"\\n" package "\\n\\n\"\n" FILE_AT(PACKAGES_FOLDER "/" package "/LICENSE")
 
 EMBED("warpsight_page_script", FILE_AT(BUNDLE_FOLDER "/main.js"));

@@ -34,15 +34,22 @@ std::vector<std::string>& command_to_run() {
 }
 
 // The folders of a Python that are laid out more or less as a toolkit is. NVIDIA's own packages come first.
-std::vector<Path> roots_in_python(const Path& python) {
-  const PythonFolders& folders = folders_of_python(python);
+std::vector<Path> roots_in(const PythonFolders& folders) {
   std::vector<Path> roots;
-  for (const char* package : {"nvidia/cu13", "nvidia/cuda_cupti", "nvidia/cuda_nvcc", "torch", "triton/backends/nvidia",
-                              "triton/third_party/cuda"}) {
+  for (const char* package : {"nvidia/cu13", "nvidia/cuda_cupti", "nvidia/cuda_nvdisasm", "nvidia/cuda_nvcc", "torch",
+                              "triton/backends/nvidia", "triton/third_party/cuda"}) {
     for (const Path& folder : folders.packages) roots.push_back(folder / package);
   }
   if (!folders.prefix.empty()) roots.push_back(folders.prefix);
   return roots;
+}
+
+// Where a wheel has put warpsight, its neighbours are what the program will load.
+std::vector<Path> roots_beside_wheel() {
+  const Path package = own_library("").parent_path().parent_path().parent_path();
+  PythonFolders folders;
+  if (std::filesystem::exists(package / "__init__.py")) folders.packages = {package.parent_path()};
+  return roots_in(folders);
 }
 
 std::optional<Path> program_under(const std::vector<Path>& roots, const std::string& name) {
@@ -81,8 +88,9 @@ std::optional<Path> find_cuda_program(const std::string& name, const char* overr
   }
   if (std::optional<Path> path = program_under(toolkit_roots(), name)) return path;
   if (std::optional<Path> path = find_on_path(name)) return path;
+  if (std::optional<Path> path = program_under(roots_beside_wheel(), name)) return path;
   for (const Path& python : find_pythons(command_to_run())) {
-    if (std::optional<Path> path = program_under(roots_in_python(python), name)) return path;
+    if (std::optional<Path> path = program_under(roots_in(folders_of_python(python)), name)) return path;
   }
   return std::nullopt;
 }
@@ -93,9 +101,12 @@ std::vector<Path> find_cupti_libraries() {
     std::error_code missing;
     return std::filesystem::is_regular_file(path, missing) ? std::vector{path} : cupti_under({path}, {""});
   }
-  if (std::vector<Path> libraries = cupti_under(toolkit_roots()); !libraries.empty()) return libraries;
+  std::vector<Path> roots = roots_beside_wheel();
+  std::ranges::move(toolkit_roots(), std::back_inserter(roots));
+  if (std::vector<Path> libraries = cupti_under(roots); !libraries.empty()) return libraries;
   for (const Path& python : find_pythons(command_to_run())) {
-    if (std::vector<Path> libraries = cupti_under(roots_in_python(python)); !libraries.empty()) return libraries;
+    if (std::vector<Path> libraries = cupti_under(roots_in(folders_of_python(python))); !libraries.empty())
+      return libraries;
   }
   return {};
 }

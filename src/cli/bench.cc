@@ -140,6 +140,8 @@ class Contest {
         Contender& contender = contenders_[round % 2 == 0 ? turn : contenders_.size() - 1 - turn];
         progress.show(fmt::format("round {}, {:.0f} s: {}", round + 1, elapsed(), contender.name()));
         contender.run(options_.run, filter_);
+        // At once, since the next variant may write the same files.
+        if (round == 0) contender.check(options_.run);
       }
       // The first round fills the driver's caches and wakes the GPU. It counts only where runs are too dear to waste.
       if (round == 0) {
@@ -186,6 +188,10 @@ Command add_bench(CLI::App& app) {
       ->allow_extra_args(false);
   add_repeatable(command, "-s,--setup", options->sweep.setups, "COMMAND",
                  "Runs once for each variant, before any timing; {dir} is the variant's own folder");
+  command
+      .add_option("--check", options->sweep.check,
+                  "Runs once for each variant, after its first run; a failure fails it")
+      ->type_name("COMMAND");
   add_repeatable(command, "-n,--name", options->sweep.names, "NAME", "What to call a command; once for each");
   in_seconds(command.add_option("--max-time", options->max_seconds, "Start no round after this long; default: 60s"));
   command.add_option("--runs", options->runs, "Exactly this many timed runs of each")

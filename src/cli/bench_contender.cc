@@ -17,6 +17,7 @@ constexpr size_t longest_log_line = 200;
 constexpr uintmax_t largest_digested_bytes = uintmax_t{1} << 30;
 constexpr const char* setup_log = "setup.log";
 constexpr const char* output_log = "output.log";
+constexpr const char* check_log = "check.log";
 
 bool needs_no_quoting(std::string_view path) {
   return std::ranges::all_of(
@@ -186,6 +187,23 @@ void Contender::run(const RunOptions& options, SharedFilter& filter) {
     run_ns_.back() += times.run_ns.back();
   }
   if (run_ns_.back() == 0) fail("none of its launches could be timed", output_log);
+}
+
+void Contender::check(const RunOptions& options) {
+  if (has_failed() || plan_.check.empty()) return;
+  const auto start = std::chrono::steady_clock::now();
+  bool timed_out = false;
+  const session::Ending ending{[&] {
+                                 return timed_out = std::chrono::steady_clock::now() - start >
+                                                    std::chrono::duration<double>(*options.timeout_seconds);
+                               },
+                               [](int) {}};
+  const int status =
+      session::run_program(in_shell(plan_.check, check_log), {}, options.timeout_seconds ? &ending : nullptr);
+  if (timed_out)
+    return fail(fmt::format("its check was still running after {} s", *options.timeout_seconds), check_log);
+  if (status == interrupted_status) throw Interrupted();
+  if (status != 0) fail(fmt::format("its check exited with status {}", status), check_log);
 }
 
 void Contender::forget_times() {

@@ -35,6 +35,7 @@ class Contender {
   // After the set-up of `other`.
   void check_not_overwritten_by(const Contender& other);
   void run(const RunOptions& options, SharedFilter& filter);
+  void check(const RunOptions& options);
   void forget_times();
   // `keeps` also writes the profile, report, SASS and PTX into its folder.
   void profile(const analysis::Request& request, bool keeps);

@@ -46,6 +46,7 @@ std::string formatted_comparison(const compare::Result& result, const ShowOption
   if (show.format == "html") return formats::html_comparison(formats::json_comparison(result));
   if (show.format == "sarif") return formats::sarif_comparison(result);
   if (show.format == "csv") return formats::csv_comparison(result);
+  if (show.format == "brief") return formats::brief_comparison(result, view);
   if (show.format == "markdown") return formats::markdown_comparison(result, view);
   return formats::text_comparison(result, view);
 }
@@ -77,7 +78,7 @@ std::optional<std::array<uint32_t, 3>> block_shape(std::vector<uint32_t> sizes) 
 }
 
 void add_comparison_options(CLI::App& command, ComparisonOptions& options) {
-  add_output_options(command, options.show, {"text", "markdown", "json", "csv", "sarif", "html"});
+  add_output_options(command, options.show, {"text", "brief", "markdown", "json", "csv", "sarif", "html"});
   add_fail_on_option(command, options.show.fail_on);
   command.add_option("--tolerance", options.tolerance, "Times within this are the same; default: 1%")
       ->type_name("SHARE");

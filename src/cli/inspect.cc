@@ -22,7 +22,8 @@ struct InspectOptions {
 int run_inspect(const InspectOptions& options) {
   const KernelOptions& kernels = options.kernels;
   const ShowOptions& show = options.show;
-  const formats::View view = make_view("inspect", kernels, show);
+  formats::View view = make_view("inspect", kernels, show);
+  view.inputs = options.files;
   refuse_to_overwrite(show.output, options.files);
   load::Inspection request{
       {options.files.begin(), options.files.end()}, {kernels.kernels, kernels.excluded_kernels}, view.user_code};
@@ -33,7 +34,8 @@ int run_inspect(const InspectOptions& options) {
     if (profile::is_profile(MappedFile(file).bytes()))
       throw Error("{} is a profile; 'warpsight report' shows it", file.string());
   }
-  request.newest_only = show.format == "text" || show.format == "gpuscout";
+  request.newest_only =
+      show.format == "text" || show.format == "brief" || show.format == "summary" || show.format == "gpuscout";
   const bool needs_listings = !options.resources && (show.format != "csv" || view.instructions || !show.by.empty());
   // Which kernels have the lines asked for is not known until they are listed.
   if (needs_listings) request.listings = view.top && !view.lines ? *view.top : ~size_t{0};

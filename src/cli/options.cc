@@ -41,8 +41,8 @@ void add_output_options(CLI::App& command, ShowOptions& options, const std::vect
 
 void add_show_options(CLI::App& command, ShowOptions& options) {
   add_output_options(command, options,
-                     {"text", "json", "csv", "markdown", "sarif", "html", "baseline", "perfetto", "chrome", "gpuscout",
-                      "instcount", "instcount-json"});
+                     {"text", "summary", "brief", "json", "csv", "markdown", "sarif", "html", "baseline", "perfetto",
+                      "chrome", "gpuscout", "instcount", "instcount-json"});
   add_fail_on_option(command, options.fail_on);
   command
       .add_option_function<int>(

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/compression.h"
+#include "cli/profile_block.h"
 #include "cli/profile_file.h"
 #include "cli/shared.h"
 #include "collect/session/ranks.h"
@@ -42,6 +43,8 @@ struct ProfileOptions {
   bool per_sm = false;
   WindowOptions window;
   std::string save_records;
+  std::string format = "text";
+  std::string block_of;  // the Python that attaches
   KernelOptions kernels;
   ProbeOptions probes;
 };
@@ -187,10 +190,13 @@ void remove_source(profile::Profile& profile) {
 
 void say(std::string_view text) { std::fputs(formats::printable(text).append("\n").c_str(), stderr); }
 
-void print_summary(profile::Profile& profile, const KernelOptions& kernels) {
-  const formats::View view = make_view("report", kernels, {});
+void print_summary(profile::Profile& profile, const ProfileOptions& options, const Path& file) {
+  formats::View view = make_view("report", options.kernels, {});
+  view.inputs = {file};
   analysis::advise(profile, advice_request({}, view, {}));
-  std::fputs(("\n" + formats::text_summary(profile, view) + "\n").c_str(), stderr);
+  const std::string text =
+      options.format == "brief" ? formats::brief_report(profile, view) : formats::text_summary(profile, view);
+  std::fputs(("\n" + text + "\n").c_str(), stderr);
 }
 
 // Hundreds of ranks share one terminal, so one summary is enough. Each still says what its own profile lacks.
@@ -199,17 +205,17 @@ void save_and_show(profile::Profile& profile, const ProfileOptions& options, Pro
   try {
     name = file.save(profile);
   } catch (const Error&) {
-    print_summary(profile, options.kernels);
+    print_summary(profile, options, options.output);
     throw;
   }
   const uint32_t rank = session::is_one_of_several_ranks() ? wire::place_in()->rank : 0;
-  if (rank == 0) print_summary(profile, options.kernels);
+  if (rank == 0) print_summary(profile, options, name);
   for (const profile::Diagnostic& diagnostic : profile.diagnostics) {
     if (rank != 0 && !profile.complete) say(fmt::format("rank {}: {}", rank, diagnostic.message));
   }
   say(fmt::format("wrote {}{}{}; 'warpsight report' shows more", name.string(),
                   profile.complete ? "" : ", which is partial", file.why_renamed()));
-  if (rank != 0 || options.rerun || options.every_launch || options.per_launch) return;
+  if (rank != 0 || options.format == "brief" || options.rerun || options.every_launch || options.per_launch) return;
   if (const std::string advice = formats::rerun_advice(profile, options.command_line); !advice.empty()) say(advice);
 }
 
@@ -236,7 +242,15 @@ int record_and_save(const ProfileOptions& options, pid_t process, std::optional<
   return status;
 }
 
+int profile_block(const ProfileOptions& options) {
+  profile::Profile profile = record_block(make_recording(options, options.kernels, options.probes));
+  if (options.no_source) remove_source(profile);
+  ProfileFile(options.output).save(profile);
+  return 0;
+}
+
 int run_profile(const ProfileOptions& options) {
+  if (!options.block_of.empty()) return profile_block(options);
   const pid_t process = getpid();
   if (session::is_one_of_several_ranks()) session::leave_process_group();
   const session::SignalShield shield;
@@ -265,6 +279,10 @@ Command add_profile(CLI::App& app, const std::vector<std::string>& program,
   command.positionals_at_end();
   command.add_option("-o,--output", options->output, "Default: warpsight.N.wsp. Expands %r rank, %h host, %p process")
       ->type_name("FILE");
+  command.add_option("--format", options->format, "Of the summary; default: text")
+      ->type_name("FORMAT")
+      ->check(CLI::IsMember({"text", "brief"}));
+  command.add_option("--block-of", options->block_of)->group("");
   add_repeatable(command, "--collect", options->collect, "LIST",
                  "Of time, stalls, counts, memory, warps and counters; default: the first four")
       ->check(suggesting({"time", "stalls", "counts", "memory", "warps", "counters"}))

@@ -47,9 +47,10 @@ profile::Profile read_one(const Path& path) {
 
 int run_report(const ReportOptions& options) {
   const auto& [profiles, kernels, show, rules] = options;
-  const formats::View view = make_view("report", kernels, show);
+  formats::View view = make_view("report", kernels, show);
   const profile::KernelFilter filter(kernels.kernels, kernels.excluded_kernels);
   const std::vector<std::string> paths = profiles.empty() ? newest_job_here() : profiles;
+  view.inputs = paths;
   refuse_to_overwrite(show.output, paths);
   std::ranges::for_each(paths, keep_if_piped);
   profile::Profile profile = paths.size() == 1 ? read_one(paths.front()) : read_ranks(paths);

@@ -15,7 +15,8 @@ namespace warpsight::cli {
 formats::View make_view(std::string kind, const KernelOptions& kernels, const ShowOptions& show) {
   formats::View view{std::move(kind), show.top, show.instructions || !show.lines.empty()};
   view.user_code = profile::UserCode(kernels.library_paths);
-  if (show.format == "text" && !view.top) view.top = kernels_in_text;
+  if ((show.format == "text" || show.format == "summary" || show.format == "brief") && !view.top)
+    view.top = kernels_in_text;
   if (!show.lines.empty()) view.lines = formats::LineRange::parse(show.lines);
   if (show.by == "block") view.by = formats::Grouping::block;
   if (show.by == "loop") view.by = formats::Grouping::loop;
@@ -96,6 +97,8 @@ void show_profile(profile::Profile profile, const formats::View& view, const Sho
   }
   if (show.format == "perfetto" || show.format == "chrome") return show_trace(profile, view.user_code, show);
   if (show.format == "text") return write_output(show.output, formats::text_report(profile, view));
+  if (show.format == "summary") return write_output(show.output, formats::text_summary(profile, view));
+  if (show.format == "brief") return write_output(show.output, formats::brief_report(profile, view));
   if (show.format == "baseline")
     return write_output(show.output, compare::baseline_of(compare::variant_of(std::move(profile), view.user_code)));
   if (show.format == "instcount") return write_output(show.output, formats::instcount_text(profile, view));

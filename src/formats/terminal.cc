@@ -31,6 +31,16 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string quoted_for_shell(const std::string& word) {
+  const auto is_plain = [](unsigned char one) {
+    return one >= 0x80 || std::isalnum(one) != 0 || contains("%+,-./:=@_", std::string(1, one));
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
+  std::string quoted = "'";
+  for (const char character : word) quoted += character == '\'' ? R"('\'')" : std::string(1, character);
+  return quoted + "'";
+}
+
 std::string grouped(uint64_t number) {
   return number < 1000 ? std::to_string(number) : fmt::format("{},{:03}", grouped(number / 1000), number % 1000);
 }

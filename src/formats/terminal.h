@@ -14,6 +14,7 @@ namespace warpsight::formats {
 std::string valid_utf8(std::string_view text);
 // With control characters replaced, so that a name or a source line cannot drive the terminal.
 std::string printable(std::string_view text);
+std::string quoted_for_shell(const std::string& word);
 
 std::string grouped(uint64_t number);  // 1,234,567
 std::string duration(uint64_t nanoseconds);

@@ -51,6 +51,7 @@ class TraceExport {
     for (const profile::Call& call : profile_.timeline.calls) {
       const char* row = call.kind == profile::CallKind::pause    ? "warpsight"
                         : call.kind == profile::CallKind::sample ? "Python"
+                        : call.kind == profile::CallKind::timed  ? "timers"
                                                                  : "calls";
       trace_.slice(child(process(call.process), fmt::format("{}, thread {}", row, call.thread)),
                    profile::call_names.at(static_cast<size_t>(call.kind)) + origins[call.caller], call.start_ns,

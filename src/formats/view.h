@@ -26,7 +26,8 @@ struct View {
   std::optional<LineRange> lines;
   Grouping by = Grouping::none;
   profile::UserCode user_code;
-  bool every_sm = false;  // of a timeline
+  bool every_sm = false;            // of a timeline
+  std::vector<std::string> inputs;  // the files, for a command that shows more
 
   bool groups_kernels() const { return by >= Grouping::op; }
   std::span<const profile::Kernel> kernels_of(const profile::Profile& profile) const;
@@ -35,6 +36,7 @@ struct View {
 
 std::string text_summary(const profile::Profile& profile, const View& view);
 std::string text_report(const profile::Profile& profile, const View& view);
+std::string brief_report(const profile::Profile& profile, const View& view);
 std::string json_report(const profile::Profile& profile, const View& view);
 std::string csv_report(const profile::Profile& profile, const View& view);
 

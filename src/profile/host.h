@@ -24,9 +24,11 @@ enum class CallKind : uint8_t {
   timer,   // it reads the time between two events
   sample,  // no call: where Python was found, in a long stretch without one
   pause,   // no call: warpsight's own work
+  timed,   // no call: from one event's record to another's. Its number is the nanoseconds that the program read
 };
-inline constexpr std::array call_names = {"launch", "graph launch", "copy",  "blocking copy", "memset",   "allocation",
-                                          "free",   "wait",         "timer", "host code",     "warpsight"};
+inline constexpr std::array call_names = {"launch", "graph launch", "copy",      "blocking copy",
+                                          "memset", "allocation",   "free",      "wait",
+                                          "timer",  "host code",    "warpsight", "timed by events"};
 
 // Callers and calls are numbered from 1, and 0 is one that is not known.
 struct Call {

@@ -7,6 +7,7 @@
 
 #include "analysis/compare/differences.h"
 #include "analysis/compare/explanation.h"
+#include "analysis/compare/suspicions.h"
 #include "base/parallel.h"
 #include "base/text.h"
 
@@ -126,6 +127,7 @@ void compare_with(const Variant& baseline, const Variant& other, const Pairing& 
   std::vector<Comparison> comparisons;
   for (std::vector<Comparison>& some : of_pair) std::ranges::move(some, std::back_inserter(comparisons));
   warn_of_conditions(baseline, other, result);
+  for (const auto& [code, message] : suspicions_of(baseline, other)) result.note(code, message);
   for (const Comparison& comparison : comparisons) warn_of_pair(comparison, result);
   if (baseline.run_ns.empty() &&
       std::ranges::none_of(pairing.pairs, [](auto& pair) { return pair.old_kernel && pair.new_kernel; }) &&

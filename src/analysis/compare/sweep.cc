@@ -70,8 +70,8 @@ std::vector<Plan> plan_variants(const Sweep& sweep) {
       }
     }
     for (const std::map<std::string, std::string>& values : combinations)
-      plans.push_back(
-          {unique_name(fill_in(name, values), names), fill_in(command, values), fill_in(setup, values), values});
+      plans.push_back({unique_name(fill_in(name, values), names), fill_in(command, values), fill_in(setup, values),
+                       values, fill_in(sweep.check, values)});
   }
   return plans;
 }

@@ -9,7 +9,8 @@ namespace warpsight::compare {
 
 struct Sweep {
   std::vector<std::string> commands;
-  std::vector<std::string> setups;                              // none, one for all commands, or one for each
+  std::vector<std::string> setups;  // none, one for all commands, or one for each
+  std::string check;
   std::vector<std::string> names;                               // none, or one for each
   std::vector<std::pair<std::string, std::string>> parameters;  // a name, and its values between commas
 };
@@ -20,6 +21,7 @@ struct Plan {
   std::string command;
   std::string setup;
   std::map<std::string, std::string> parameters;
+  std::string check;
 };
 
 // A command gets a variant for each combination of the parameters that it, or its set-up, mentions.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/compare/unawaited.h"
 #include "base/text.h"
 #include "profile/rollup.h"
 
@@ -65,6 +66,39 @@ SourcePlace busiest_spill(const profile::Kernel& kernel, const profile::Rollup& 
   return {std::string(place.file), place.line};
 }
 
+Effort effort_of(const profile::Kernel& kernel, const Metrics& metrics) {
+  Effort effort{static_cast<double>(kernel.measured.launches.value_or(profile::Launches()).count),
+                static_cast<double>(kernel.estimated_total_ns())};
+  const profile::Config* main = kernel.main_launches();
+  if (main == nullptr || main->estimated_total_ns() == 0 || !metrics.contains("warps")) return effort;
+  const double launches = main->launches.count * effort.ns / main->estimated_total_ns();
+  effort.instructions = launches * metrics.at("warps");
+  effort.flops = launches * value_of(metrics, "flops").value_or(0);
+  if (!kernel.advice || !kernel.advice->traffic || !kernel.advice->traffic->dram) return effort;
+  // DRAM's reads include what is read again.
+  const auto [read, written] = *kernel.advice->traffic->dram;
+  std::map<uint32_t, uint64_t> arrays;
+  for (const auto& [offset, access] : kernel.measured.accesses) {
+    if (access.array) arrays[access.array->number] = access.array->bytes;
+  }
+  uint64_t touched = 0;
+  for (const auto& [number, bytes] : arrays) touched += bytes;
+  effort.bytes_read = launches * (touched > written ? std::min(read, touched - written) : read);
+  effort.bytes_written = launches * written;
+  return effort;
+}
+
+void add_order(const profile::Timeline& timeline, std::vector<KernelFacts>& kernels) {
+  std::map<std::string_view, Effort*> efforts;
+  for (KernelFacts& kernel : kernels) efforts[kernel.id] = &kernel.effort;
+  for (const profile::Span& span : timeline.spans) {
+    const auto found = span.is_kernel() ? efforts.find(timeline.names[span.name]) : efforts.end();
+    if (found == efforts.end()) continue;
+    if (found->second->first_start_ns == 0) found->second->first_start_ns = span.start_ns;
+    found->second->last_start_ns = span.start_ns;
+  }
+}
+
 KernelFacts facts_of(profile::Kernel kernel, const profile::UserCode& user_code) {
   KernelFacts facts{kernel.name, kernel.display_name, kernel.arch, kernel.id, kernel.measured.ranges};
   add_resources(kernel, facts);
@@ -90,10 +124,11 @@ KernelFacts facts_of(profile::Kernel kernel, const profile::UserCode& user_code)
     facts.findings = std::move(kernel.advice->findings);
     facts.utilization.insert(kernel.advice->utilization.begin(), kernel.advice->utilization.end());
   }
-  if (kernel.listing.instructions.empty()) return facts;
-
   const profile::Rollup rollup = profile::roll_up(kernel, user_code);
   add_rollup(rollup, facts);
+  facts.effort = effort_of(kernel, facts.metrics);
+  if (kernel.listing.instructions.empty()) return facts;
+
   facts.spill_place = busiest_spill(kernel, rollup);
   const auto code = std::make_shared<profile::Kernel>();
   for (const binary::InlineChain& chain : kernel.listing.locations)
@@ -175,6 +210,8 @@ Variant variant_of(profile::Profile profile, const profile::UserCode& user_code)
   variant.rules = std::move(profile.rules);
   variant.sources = std::move(profile.sources);
   for (profile::Kernel& kernel : profile.kernels) variant.kernels.push_back(facts_of(std::move(kernel), user_code));
+  add_order(profile.timeline, variant.kernels);
+  variant.unawaited_share = unawaited_share(profile.timeline);
   return variant;
 }
 

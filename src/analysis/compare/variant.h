@@ -20,6 +20,18 @@ struct Launched {
   std::optional<double> occupancy;
 };
 
+// What a kernel does in all its launches, taking each to do as much for its time as those that were counted.
+struct Effort {
+  double launches = 0;
+  double ns = 0;
+  std::optional<double> instructions;
+  double flops = 0;
+  std::optional<double> bytes_read;  // each byte once a launch
+  std::optional<double> bytes_written;
+  uint64_t first_start_ns = 0;
+  uint64_t last_start_ns = 0;
+};
+
 struct KernelFacts {
   std::string name;
   std::string display_name;
@@ -38,6 +50,7 @@ struct KernelFacts {
   Metrics utilization;                                    // by unit
   std::vector<double> run_ns;                             // its time in each round of `bench`
   SourcePlace spill_place;
+  Effort effort;
 
   // Null without a listing. Its locations are one frame each, in the user's code.
   std::shared_ptr<const profile::Kernel> code;
@@ -64,6 +77,7 @@ struct Variant {
   std::vector<std::string> rules;
   std::vector<KernelFacts> kernels;
   std::optional<Step> step;
+  double unawaited_share = 0;  // of its kernels' time: what the program's own timers and waits leave out
   std::vector<double> run_ns;  // all its kernels' time in each round of `bench`
   std::map<std::string, std::string> sources;
   bool sources_are_its_own = false;  // kept with the code, where the files on disk may have changed since

@@ -74,7 +74,7 @@ void Events::take_calls(uint32_t process) {
   }
   std::vector<std::pair<uint64_t, uint64_t>> own;
   for (const profile::Call& call : profile.timeline.calls) {
-    if (call.process != process || !threads.contains(call.thread)) continue;
+    if (call.process != process || !threads.contains(call.thread) || call.kind == CallKind::timed) continue;
     if (call.kind == CallKind::pause) {
       own.emplace_back(call.start_ns, call.end_ns);
     } else if (call.kind == CallKind::sample) {

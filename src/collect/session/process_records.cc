@@ -106,7 +106,7 @@ void ProcessRecords::on(wire::FunctionSeen& message) {
   const std::vector<uint32_t> candidates = candidates_for(message);
   const auto image_of = [&](uint32_t id) { return modules_.at(id).cubin->elf().image(); };
   if (candidates.empty()) {
-    record.why_not_probed = "the driver did not show its code";
+    record.why_not_probed = code_not_shown;
   } else if (!std::ranges::all_of(
                  candidates, [&](uint32_t id) { return std::ranges::equal(image_of(id), image_of(candidates[0])); })) {
     record.why_not_probed = "several modules have a kernel of this name, and it is not known which this is";
@@ -204,7 +204,7 @@ void ProcessRecords::on(wire::Spans& message) {
   for (size_t index = 0; index < message.copies.size(); ++index)
     copies.emplace_back(message.copies[index], message.origins[index]);
   for (const profile::Call& call : message.calls) {
-    if (call.kind <= profile::CallKind::pause && call.start_ns <= call.end_ns) calls.push_back(call);
+    if (call.kind <= profile::CallKind::timed && call.start_ns <= call.end_ns) calls.push_back(call);
   }
   std::ranges::move(message.ranges, std::back_inserter(ranges));
   dropped_spans += message.dropped;

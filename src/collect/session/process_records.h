@@ -13,6 +13,8 @@
 
 namespace warpsight::session {
 
+inline constexpr const char* code_not_shown = "the driver did not show its code";
+
 // The launches of one function with one shape, inside one nest of NVTX ranges or from one caller.
 struct RangeTally {
   uint64_t launches = 0;

@@ -47,6 +47,10 @@ struct Stage {
 };
 
 RunResult run_to_its_end(const Recording& recording, Server& server, Stage& stage) {
+  if (recording.host) {
+    recording.host(server.socket_path());
+    return {server.finish()};
+  }
   std::optional<RunningProgram> own;
   std::optional<RunningProgram>& running = stage.still_running != nullptr ? *stage.still_running : own;
   RunningProgram& program =
@@ -150,7 +154,7 @@ void require_launches(const Recording& recording, const RunResult& run) {
   }
   if (went_on_while_stopped(run)) throw NothingMeasured(stopped_message, run.status);
   // Without a GPU, that is the cause, whatever else was seen.
-  if (run.interruption == 0 &&
+  if (run.interruption == 0 && !recording.host &&
       std::ranges::all_of(run.processes, [](const ProcessRecords& process) { return process.devices.empty(); })) {
     const CheckResult devices = check_gpu({"devices"});
     if (!devices.passed)

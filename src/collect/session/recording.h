@@ -31,6 +31,8 @@ struct Recording {
   bool counters = false;  // with no other measurement but time
   std::vector<std::string> metrics;
   std::optional<Adviser> adviser;  // if fixes are to be tried
+  // In place of running the command: lets a running process attach to this socket, and returns when that has left.
+  std::function<void(const Path&)> host;
 };
 
 // A run that gave no profile. It says why.

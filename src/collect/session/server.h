@@ -32,6 +32,7 @@ class Server {
 
   // What a program needs in its environment to be profiled.
   std::vector<std::string> environment() const;
+  const Path& socket_path() const { return socket_path_; }
   // Where programs leave what they collect through <warpsight/marks.cuh>.
   const Path& folder() const { return folder_.path(); }
   // Whether every process that has launched a kernel has sent all that was in the window.

@@ -65,7 +65,8 @@ void TimelineBuilder::add(const ProcessRecords& process, const std::map<uint32_t
   const size_t first_call = profile_.timeline.calls.size();
   for (profile::Call call : process.calls) {
     call.process = process.id();
-    callers_of_calls[call.number] = call.caller = callers_.number_of(process, call.caller);
+    call.caller = callers_.number_of(process, call.caller);
+    if (call.kind != profile::CallKind::timed) callers_of_calls[call.number] = call.caller;
     profile_.timeline.calls.push_back(call);
   }
   std::ranges::stable_sort(std::span(profile_.timeline.calls).subspan(first_call), {}, &profile::Call::start_ns);

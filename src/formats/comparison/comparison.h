@@ -12,6 +12,7 @@ struct ComparisonView {
 };
 
 std::string text_comparison(const compare::Result& result, const ComparisonView& view);
+std::string brief_comparison(const compare::Result& result, const ComparisonView& view);
 std::string markdown_comparison(const compare::Result& result, const ComparisonView& view);
 std::string json_comparison(const compare::Result& result);
 std::string csv_comparison(const compare::Result& result);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/compare/suspicions.h"
 #include "base/text.h"
 #include "formats/comparison/steps.h"
 #include "formats/stall_words.h"
@@ -26,6 +27,7 @@ class ComparisonLayout {
 
   std::vector<Passage> passages() {
     result_.kind == "bench" ? add_timed_variants() : add_named_variants();
+    add_suspicions();
     add_failed_variants();
     std::ranges::move(step_passages(result_, [&](auto& one) { return short_name(&one); }),
                       std::back_inserter(passages_));
@@ -117,6 +119,14 @@ class ComparisonLayout {
       for (const auto& [verdict, count] : verdicts) parts.push_back(fmt::format("{} {}", count, verdict));
       lines.push_back(
           fmt::format("{}{}: {}", numbered_ ? short_name(&variant) + " " : "", variant.name, fmt::join(parts, ", ")));
+    }
+    add(Passage::Kind::list, std::move(lines));
+  }
+
+  void add_suspicions() {
+    std::vector<std::string> lines;
+    for (const profile::Diagnostic& diagnostic : result_.diagnostics) {
+      if (compare::is_suspicion(diagnostic)) lines.push_back("suspect: " + diagnostic.message);
     }
     add(Passage::Kind::list, std::move(lines));
   }
@@ -302,6 +312,7 @@ class ComparisonLayout {
       lines.emplace_back(
           "note: with one run a side, a difference under 3% is undecided; 'warpsight bench' can settle it");
     for (const auto& [code, message] : result_.diagnostics) {
+      if (compare::is_suspicion({code})) continue;
       const bool is_warning = code.starts_with("different-") || code == "ambiguous-pairing" || code == "identical-code";
       lines.push_back((is_warning ? "warning: " : "note: ") + message);
     }

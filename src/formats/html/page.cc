@@ -41,6 +41,8 @@ std::string html_chunk(std::string_view id, Json content) {
 }
 
 std::string html_page(std::span<const std::string> chunks) {
+  if (warpsight_page_script[0] == '\0')
+    throw Error("this warpsight has no HTML report, since npm could not fetch its packages when it was built");
   std::string page = fmt::format(R"(<!doctype html>
 <html lang="en">
 <head>

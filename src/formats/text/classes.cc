@@ -8,16 +8,6 @@ namespace {
 
 constexpr uint64_t percent_worth_a_second_run = 5;
 
-std::string quoted_for_shell(const std::string& word) {
-  const auto is_plain = [](unsigned char one) {
-    return one >= 0x80 || std::isalnum(one) != 0 || contains("%+,-./:=@_", std::string(1, one));
-  };
-  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
-  std::string quoted = "'";
-  for (const char character : word) quoted += character == '\'' ? R"('\'')" : std::string(1, character);
-  return quoted + "'";
-}
-
 }  // namespace
 
 std::string rerun_advice(const profile::Profile& profile, std::span<const std::string> command_line) {

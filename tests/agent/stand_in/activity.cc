@@ -1,6 +1,7 @@
 // CUPTI's callbacks, and its records of launches and copies.
 #include "activity.h"
 
+#include <algorithm>
 #include <cstring>
 #include <set>
 
@@ -123,6 +124,23 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc ca
     if (subscriber().callback != nullptr) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     subscriber() = {callback, user};
     *handle = reinterpret_cast<CUpti_SubscriberHandle>(&subscriber());
+    return CUPTI_SUCCESS;
+  };
+}
+
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle /*handle*/) {
+  STAND_IN_CUPTI_CALL {
+    subscriber() = {};
+    return CUPTI_SUCCESS;
+  };
+}
+
+CUptiResult cuptiFinalize() {
+  STAND_IN_CUPTI_CALL {
+    if (std::ranges::any_of(activity().records, [](const Record& record) { return !record.work->is_done; }))
+      report_misuse("CUPTI was taken down while it timed some work");
+    subscriber() = {};
+    activity() = {};
     return CUPTI_SUCCESS;
   };
 }

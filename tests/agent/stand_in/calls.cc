@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cstring>
 #include <utility>
 
 #include "kernels.h"
@@ -17,18 +18,20 @@ namespace {
 std::atomic<bool> has_started = false;
 std::atomic<bool> is_forked_child = false;
 
-const void* file_of(const void* address) {
-  Dl_info found{};
+Dl_info file_of(const void* address) {
+  Dl_info found{.dli_fname = ""};
   dladdr(address, &found);
-  return found.dli_fbase;
+  return found;
 }
 
 bool is_in_program(const void* address) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives it as a number.
-  static const void* program = file_of(reinterpret_cast<const void*>(getauxval(AT_ENTRY)));
+  static const void* program = file_of(reinterpret_cast<const void*>(getauxval(AT_ENTRY))).dli_fbase;
   static auto* known = new std::map<const void*, bool>;
   const auto [entry, is_new] = known->try_emplace(address);
-  if (is_new) entry->second = file_of(address) == program;
+  // Python calls through libffi.
+  if (is_new)
+    entry->second = file_of(address).dli_fbase == program || std::strstr(file_of(address).dli_fname, "ffi") != nullptr;
   return entry->second;
 }
 

@@ -87,6 +87,7 @@ void launch(CUfunction function, const auto& shape, void** pointers, void** extr
   const unsigned allowed = launch.function->attributes[CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES];
   if (launch.grid[0] == 0 || launch.shared_bytes > std::max(allowed, usual_shared_bytes))
     throw Failure{CUDA_ERROR_INVALID_VALUE};
+  if (!stream->capture) tell_of_module(CUPTI_CBID_RESOURCE_MODULE_PROFILED, *launch.function->module);
   if (!stream->capture || this_thread().is_agent_calling) return run(launch, *stream);
   if (launch.function->is_agents) report_misuse("a twin was captured");
   add_node(*stream->capture, launch);

@@ -62,6 +62,7 @@ struct Graph : Object {
 
 // Loads a library's module if need be.
 std::shared_ptr<Function> function_in(Context& context, CUfunction function_or_kernel);
+void tell_of_module(CUpti_CallbackId id, const Module& module);
 void unload(const std::shared_ptr<Module>& module);
 uint64_t checksum_of(std::span<const uint8_t> image);
 

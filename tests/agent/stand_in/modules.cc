@@ -61,11 +61,6 @@ std::map<std::string, std::shared_ptr<Function>> make_functions(const std::vecto
   return functions;
 }
 
-void tell_of_module(CUpti_CallbackId id, const Module& module) {
-  CUpti_ModuleResourceData data{module.id, module.image.size(), reinterpret_cast<const char*>(module.image.data())};
-  tell_of_resource(id, *module.context, &data);
-}
-
 // A library's module is the program's, whoever has caused its load.
 std::shared_ptr<Module> load(Context& context, std::vector<uint8_t> image, CUlibrary library = nullptr) {
   static uint32_t last_id = 0;
@@ -132,6 +127,11 @@ CUresult count_functions(unsigned* count, CUmodule module) {
 #endif
 
 }  // namespace
+
+void tell_of_module(CUpti_CallbackId id, const Module& module) {
+  CUpti_ModuleResourceData data{module.id, module.image.size(), reinterpret_cast<const char*>(module.image.data())};
+  tell_of_resource(id, *module.context, &data);
+}
 
 std::shared_ptr<Function> function_in(Context& context, CUfunction function_or_kernel) {
   const std::shared_ptr<Function> found = machine().use<Function>(function_or_kernel);

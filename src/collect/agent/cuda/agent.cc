@@ -20,6 +20,8 @@ constexpr uint64_t time_for_last_launches_ns = 900'000'000;
 // What a launch's entry leaves for its exit, if not an OpenLaunch. Most are untouched, and allocate nothing.
 constexpr uint64_t ignored_launch = 0;
 constexpr uint64_t untouched_launch = 1;
+constexpr uint64_t blind_launch = 2;
+thread_local Handling handling_of_blind_launch;
 thread_local std::optional<Echoes::Offer> offer_of_launch;
 
 constexpr std::array launching_calls = {CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,
@@ -92,7 +94,7 @@ CUmodule module_of(CUkernel kernel) {
 
 }  // namespace
 
-Agent::Agent(Link& link, const wire::Settings& settings)
+Agent::Agent(Link& link, const wire::Settings& settings, bool is_late)
     : link_(link),
       cupti_(Cupti::load(settings.cupti_libraries, !settings.cupti_is_chosen)),
       host_calls_(link, cupti_, settings),
@@ -109,6 +111,7 @@ Agent::Agent(Link& link, const wire::Settings& settings)
       graph_calls_(cupti_, functions_, launch_log_, window_, sampler_, gate_, contexts_, host_calls_),
       watched_calls_(cupti_),
       room_(cupti_, functions_, sampler_, gate_, settings.tries_fixes),
+      is_late_(is_late),
       has_echoes_(settings.probing == wire::Probing::sparing),
       with_spans_(settings.spans) {
   if (settings.tries_fixes) trials_.emplace(link, functions_, launch_log_, idle_, graph_calls_.captures());
@@ -120,6 +123,7 @@ void Agent::start(CUpti_SubscriberHandle subscriber) {
       cupti_.check(cupti_.enable_callback(1, subscriber, domain, id), "follow the driver's calls");
   };
   enable(CUPTI_CB_DOMAIN_RESOURCE, resource_events);
+  if (is_late_) enable(CUPTI_CB_DOMAIN_RESOURCE, std::array{CUPTI_CBID_RESOURCE_MODULE_PROFILED});
   // An older CUPTI refuses this, and then fails in silence.
   cupti_.enable_callback(1, subscriber, state_domain, fatal_error_id);
   enable(CUPTI_CB_DOMAIN_DRIVER_API, launching_calls);
@@ -197,6 +201,34 @@ void Agent::finish() {
   if (!finished_.exchange(true)) ship_the_rest();
 }
 
+void Agent::wait_for_current_context() {
+  CUcontext context = nullptr;
+  if (Driver::get().current_context(&context) != CUDA_SUCCESS || context == nullptr) return;
+  const ContextScope scope(context);
+  note_gpu_error(Driver::get().wait_for_context());
+}
+
+void Agent::catch_up() {
+  CUcontext context = nullptr;
+  if (Driver::get().current_context(&context) != CUDA_SUCCESS || context == nullptr) return;
+  wait_for_current_context();
+  preparation_.after_allocation(context, Preparation::unknown_size);
+}
+
+void Agent::leave() {
+  // CUPTI can be taken down only when no work of its records is under way.
+  wait_for_current_context();
+  launch_log_.wait_until_idle(patience_at_the_end);
+  sampler_.stop(patience_for_samples);
+  before_exit();
+  finish();
+  if (has_gpu_error_) return;
+  functions_.give_back(boundless_bytes);
+  graph_calls_.release();
+  functions_.destroy_own_streams();
+  replayer_.release();
+}
+
 void Agent::ship_the_rest() {
   functions_.ship_counters(patience_at_the_end);
   cupti_.flush_activity(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
@@ -228,6 +260,7 @@ void Agent::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   const auto* module = static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
   if (finished_) return;
   if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) modules_.loaded(data.context, *module);
+  if (id == CUPTI_CBID_RESOURCE_MODULE_PROFILED) modules_.shown(data.context, *module);
   if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
     // Another module may get its addresses.
     sampler_.ship();
@@ -310,12 +343,17 @@ void Agent::enter_watched_call(const WatchedCalls::Call& watched, const CUpti_Ca
   if (kind != CallKind::record) return start_event_.forget();
   // Every form starts with these two.
   const auto& [event, stream] = arguments_as<cuEventRecord_params>(call.functionParams);
+  host_calls_.on_event_recorded(event);
   start_event_.on_record(event, stream == nullptr && watched.name.ends_with("_ptsz") ? CU_STREAM_PER_THREAD : stream);
 }
 
 void Agent::exit_watched_call(const WatchedCalls::Call& watched, const CUpti_CallbackData& call) {
   if (watched.kind == CallKind::wait) after_wait(call.context);
   if (watched.kind == CallKind::unload) echoes_.resume();
+  if (watched.kind == CallKind::harmless && watched.name.starts_with("cuEventElapsedTime") && succeeded(call)) {
+    const auto& [milliseconds, start, end] = arguments_as<cuEventElapsedTime_params>(call.functionParams);
+    host_calls_.on_time_read(start, end, *milliseconds);
+  }
   if (watched.kind == CallKind::green_ending) {
     contexts_.forget();
     primaries_.forget_unseen_holders();
@@ -385,6 +423,11 @@ void Agent::enter_launch(const LaunchCall& launch, const CUpti_CallbackData& cal
     room_.make(bytes_for_code);
     function = functions_.find(context, *launch.function, call.symbolName);
   }
+  if (is_late_ && function && !function->known.module_found && functions_.forget_for_now(context, *launch.function)) {
+    enter_blind_launch(context, call);
+    handling_of_blind_launch.kind.multiprocessors = multiprocessors;
+    return start_event_.end_pause(paused_ns, launch.stream);
+  }
   const bool has_room = !function || function->was_launched || room_.make_for_first_launch(*function);
   if (function && !function->was_launched) function->was_launched = true;
   Handling handling{.context = context, .kind = {.multiprocessors = multiprocessors}};
@@ -418,8 +461,38 @@ void Agent::enter_launch(const LaunchCall& launch, const CUpti_CallbackData& cal
   start_event_.end_pause(paused_ns, launch.stream);
 }
 
+// Its module is older than the agent, and CUPTI shows that only inside the launch. So the kernel is looked up
+// afterwards.
+void Agent::enter_blind_launch(CUcontext context, const CUpti_CallbackData& call) {
+  if (has_echoes_) echoes_.before_launch(nullptr, true);
+  std::atomic<uint32_t> earlier_launches = 0;
+  handling_of_blind_launch = {.sampled = sampler_.before_launch(context, &earlier_launches),
+                              .context = context,
+                              .origin = {.caller = host_calls_.caller()}};
+  launch_log_.hold_back(call.correlationId);
+  gate_.enter();
+  *call.correlationData = blind_launch;
+}
+
+void Agent::exit_blind_launch(LaunchCall launch, const CUpti_CallbackData& call) {
+  gate_.leave();
+  const std::shared_ptr<void> afterwards(nullptr, [&](void*) { launch_log_.let_go(call.correlationId); });
+  Handling handling = std::move(handling_of_blind_launch);
+  const std::shared_ptr<Function> function =
+      succeeded(call) ? functions_.find(handling.context, *launch.function, call.symbolName) : nullptr;
+  if (!function) return;
+  function->was_launched = launch.is_made = true;
+  handling.in_window = window_.admits_now(function->seen_by_window, function->known.chosen);
+  if (handling.in_window) host_calls_.caller_in_window();
+  Prober::Choice choice;
+  if (handling.in_window && function->known.chosen) choice = prober_.choose(function, launch, handling);
+  launch_log_.announce(call.correlationId, function->id, std::move(handling));
+  if (choice.offer) echoes_.offer(std::move(*choice.offer));
+}
+
 void Agent::exit_launch(const LaunchCall& launch, const CUpti_CallbackData& call) {
   if (*call.correlationData == ignored_launch) return;
+  if (*call.correlationData == blind_launch) return exit_blind_launch(launch, call);
   if (!succeeded(call)) launch_log_.withdraw(call.correlationId);
   if (*call.correlationData == untouched_launch) {
     gate_.leave();

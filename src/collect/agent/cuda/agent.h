@@ -20,7 +20,8 @@ inline constexpr CUpti_CallbackId fatal_error_id = 1;
 
 class Agent {
  public:
-  Agent(Link& link, const wire::Settings& settings);
+  // `is_late` if the program may have used the GPU already.
+  Agent(Link& link, const wire::Settings& settings, bool is_late);
 
   const Cupti& cupti() const { return cupti_; }
   LaunchLog& launch_log() { return launch_log_; }
@@ -37,6 +38,9 @@ class Agent {
   // While the driver and CUPTI are still whole. No echo runs after it.
   void before_exit();
   void finish();
+  // From a thread of the program's, outside the driver: after a late start, and in place of the two above.
+  void catch_up();
+  void leave();
 
  private:
   // From the entry to the exit of a launch that is probed or replayed.
@@ -48,6 +52,8 @@ class Agent {
   void follow_call(CUpti_CallbackId id, const CUpti_CallbackData& call);
   static std::optional<LaunchCall> read_launch(CUpti_CallbackId id, const void* arguments);
   void enter_launch(const LaunchCall& launch, const CUpti_CallbackData& call);
+  void enter_blind_launch(CUcontext context, const CUpti_CallbackData& call);
+  void exit_blind_launch(LaunchCall launch, const CUpti_CallbackData& call);
   void exit_launch(const LaunchCall& launch, const CUpti_CallbackData& call);
   void exit_loading_call(CUpti_CallbackId id, const void* arguments);
   void on_graph_call(const std::string& name, const CUpti_CallbackData& call);
@@ -59,6 +65,7 @@ class Agent {
   void on_context_ending_call(CUpti_CallbackId id, const CUpti_CallbackData& call);
   void before_context_ends(CUcontext context);
   void describe_devices();
+  void wait_for_current_context();
   bool ship();
   void ship_the_rest();
   bool is_measuring() const { return !finished_ && link_.is_open(); }
@@ -85,6 +92,7 @@ class Agent {
   Room room_;
   std::optional<Trials> trials_;
   PrimaryContexts primaries_;
+  bool is_late_;
   bool has_echoes_;
   std::atomic<bool> is_exiting_ = false;
   std::atomic<uint64_t> waits_ = 0;

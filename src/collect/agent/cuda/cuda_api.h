@@ -118,6 +118,8 @@ struct Cupti {
   WARPSIGHT_IMPORT(get_version, cuptiGetVersion);
   WARPSIGHT_IMPORT(result_string, cuptiGetResultString);
   WARPSIGHT_IMPORT(subscribe, cuptiSubscribe);
+  WARPSIGHT_IMPORT(unsubscribe, cuptiUnsubscribe);
+  WARPSIGHT_IMPORT(finalize, cuptiFinalize);
   WARPSIGHT_IMPORT(enable_callback, cuptiEnableCallback);
   WARPSIGHT_IMPORT(callback_name, cuptiGetCallbackName);
   WARPSIGHT_IMPORT(register_buffers, cuptiActivityRegisterCallbacks);

@@ -47,6 +47,13 @@ std::shared_ptr<Function> Functions::find(CUcontext context, CUfunction handle, 
   return entry->second;
 }
 
+bool Functions::forget_for_now(CUcontext context, CUfunction handle) {
+  const std::lock_guard hold(tables_);
+  if (!forgotten_.emplace(context, handle).second) return false;
+  by_handle_.erase({context, handle});
+  return true;
+}
+
 void Functions::announce(Function& function) {
   const Driver& driver = Driver::get();
   function.id = new_id();
@@ -275,6 +282,17 @@ CUstream Functions::own_stream(CUcontext context) {
   check(Driver::get().create_stream(&stream, CU_STREAM_NON_BLOCKING), "create a stream");
   const std::lock_guard hold(tables_);
   return own_streams_.try_emplace(context, stream).first->second;
+}
+
+void Functions::destroy_own_streams() {
+  forget_unloaded();
+  std::unique_lock hold(tables_);
+  const std::map<CUcontext, CUstream> streams = std::exchange(own_streams_, {});
+  hold.unlock();
+  for (const auto& [context, stream] : streams) {
+    const ContextScope scope(context);
+    Driver::get().destroy_stream(stream);
+  }
 }
 
 void Functions::ship_warps(Function& function, std::vector<WarpLog::Filled> launches) {

@@ -29,6 +29,8 @@ class Functions {
 
   // `handle` is what the program passed to its launch: a CUfunction or a CUkernel.
   std::shared_ptr<Function> find(CUcontext context, CUfunction handle, const char* symbol_name);
+  // So that it is looked up afresh. Only once for a handle, and then false.
+  bool forget_for_now(CUcontext context, CUfunction handle);
   bool has_both_twins() const { return counts_ && timelines_; }
   uint32_t new_id() { return ++last_id_; }
 
@@ -40,6 +42,7 @@ class Functions {
   }
   void forget_unloaded();
   CUstream own_stream(CUcontext context);
+  void destroy_own_streams();
 
   // Reads a launch's arguments into `arguments`.
   static std::shared_ptr<Series> series_of(Function& function, const Shape& shape, void** parameters, void** extra,
@@ -109,6 +112,7 @@ class Functions {
 
   BriefLock tables_;  // never held across a driver call
   std::unordered_map<Handle, std::shared_ptr<Function>, HashOfHandle> by_handle_;
+  std::set<Handle> forgotten_;
   std::vector<std::shared_ptr<Function>> wanted_;
   std::set<std::shared_ptr<Function>> with_twins_;
   std::vector<std::shared_ptr<Function>> retired_;  // their modules are unloaded, their twins not yet

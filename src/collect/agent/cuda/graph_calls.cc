@@ -41,8 +41,19 @@ GraphCalls::GraphCalls(const Cupti& cupti, Functions& functions, LaunchLog& laun
 std::shared_ptr<Graph> GraphCalls::graph_of(CUgraphExec executable) {
   const std::lock_guard hold(mutex_);
   std::shared_ptr<Graph>& graph = graphs_[executable];
-  if (!graph) graph = std::make_shared<Graph>(functions_);
+  if (graph) return graph;
+  graph = std::make_shared<Graph>(functions_);
+  graph->follow([](auto&) {
+    throw std::runtime_error("it was made before the block began; make it inside, or use 'warpsight profile'");
+  });
   return graph;
+}
+
+void GraphCalls::release() {
+  std::unique_lock hold(mutex_);
+  const auto graphs = std::exchange(graphs_, {});
+  hold.unlock();
+  for (const auto& [executable, graph] : graphs) graph->release();
 }
 
 void GraphCalls::on_call(const std::string& name, const CUpti_CallbackData& call, bool measuring) {
@@ -67,12 +78,12 @@ void GraphCalls::on_call(const std::string& name, const CUpti_CallbackData& call
 void GraphCalls::on_change(const std::string& name, const void* arguments, CUcontext context) {
   if (name.starts_with("cuGraphInstantiate")) {
     const Instantiation call = arguments_as<Instantiation>(arguments);
+    const auto graph = std::make_shared<Graph>(functions_);
     {
       // One that had this handle went with its context, and so did all that was held for it.
       const std::lock_guard hold(mutex_);
-      graphs_.erase(*call.executable);
+      graphs_[*call.executable] = graph;
     }
-    const std::shared_ptr<Graph> graph = graph_of(*call.executable);
     graph->callers = captures_.of(call.graph);
     graph->follow([&](auto& shadow) { shadow.emplace(call.graph, *call.executable); });
     return graph->read_for_echoes(call.graph, context);

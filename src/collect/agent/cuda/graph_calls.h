@@ -21,6 +21,8 @@ class GraphCalls {
   bool next_replay_may_take_memory(CUgraphExec executable) {
     return graph_of(executable)->next_replay_may_take_memory();
   }
+  // Frees what is held for all graphs.
+  void release();
 
  private:
   std::shared_ptr<Graph> graph_of(CUgraphExec executable);

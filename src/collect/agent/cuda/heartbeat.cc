@@ -57,7 +57,7 @@ void Heartbeat::stop() {
   is_over_ = true;
   hold.unlock();
   changed_.notify_all();
-  thread_.join();
+  if (thread_.joinable()) thread_.join();
 }
 
 bool Heartbeat::may_hold_up_program() {

@@ -110,6 +110,28 @@ void HostCalls::add(const profile::Call& call) {
   if (!is_over_) watcher_ = start_own_thread([this] { watch_gaps(); });
 }
 
+void HostCalls::on_event_recorded(CUevent event) {
+  constexpr size_t most_events = 1 << 16;
+  if (!is_open_ || is_full_) return;
+  const std::lock_guard hold(adding_);
+  if (events_ns_.size() == most_events) events_ns_.clear();
+  events_ns_[event] = wire::time_of_day_ns();
+}
+
+void HostCalls::on_time_read(CUevent start, CUevent end, float milliseconds) {
+  std::unique_lock hold(adding_);
+  if (!events_ns_.contains(start) || !events_ns_.contains(end)) return;
+  const auto [start_ns, end_ns] = std::pair(events_ns_.at(start), events_ns_.at(end));
+  hold.unlock();
+  const double ns = 1e6 * milliseconds;
+  if (start_ns < end_ns && ns >= 0 && ns < UINT32_MAX)
+    add({.kind = profile::CallKind::timed,
+         .thread = thread_id(),
+         .number = static_cast<uint32_t>(ns),
+         .start_ns = start_ns,
+         .end_ns = end_ns});
+}
+
 void HostCalls::ship() {
   std::unique_lock hold(adding_);
   wire::Spans batch{.calls = unsent_};

@@ -3,6 +3,7 @@
 
 #include <condition_variable>
 #include <thread>
+#include <unordered_map>
 
 #include "collect/agent/common/callers.h"
 #include "collect/agent/cuda/cuda_api.h"
@@ -31,6 +32,11 @@ class HostCalls {
   // Of the call that this thread is in. A launch in a window opens the record.
   uint32_t caller_in_window();
   uint32_t caller();
+  // The program's own timers: when it records an event, and what it reads between two.
+  void on_event_recorded(CUevent event);
+  void on_time_read(CUevent start, CUevent end, float milliseconds);
+  // Whether Python has yet to run a request that names this object.
+  bool is_awaited() const { return is_sample_due_; }
   void ship();
   // It also stops the thread that looks for Python in long stretches without a call.
   void stop();
@@ -53,6 +59,7 @@ class HostCalls {
   BriefLock adding_;
   std::vector<profile::Call> unsent_;
   size_t recorded_ = 0;
+  std::unordered_map<CUevent, uint64_t> events_ns_;
 
   std::mutex mutex_;
   bool is_over_ = false;

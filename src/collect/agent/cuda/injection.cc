@@ -1,5 +1,6 @@
-// The driver loads this library because CUDA_INJECTION64_PATH names it, and calls InitializeInjection.
-// Every way into the agent passes through `guarded`, so no exception reaches the program.
+// The ways into the agent. The driver loads this library because CUDA_INJECTION64_PATH names it, and calls
+// InitializeInjection; or else Python's package does, and attaches it for one block after another.
+// Every callback passes through `guarded`, so no exception reaches the program.
 #include <cstdlib>
 
 #include "collect/agent/cuda/agent.h"
@@ -10,17 +11,25 @@ namespace {
 
 constexpr size_t record_buffer_bytes = size_t{256} << 10;
 
-// Never destroyed: the driver goes on calling back while the process's destructors run.
-Link* link = nullptr;
-std::atomic<Agent*> agent = nullptr;
+struct Attachment {
+  explicit Attachment(const char* socket_path) : link(socket_path) {}
+
+  Link link;
+  std::optional<Agent> agent;
+  CUpti_SubscriberHandle subscriber = nullptr;
+};
+
+// Not destroyed at the exit: the driver goes on calling back while the process's destructors run.
+std::atomic<Attachment*> current = nullptr;
 
 template <class Action>
 void guarded(const Action& action) noexcept {
+  Attachment* attachment = current;
   try {
     try {
-      if (Agent* running = agent) action(*running);
+      if (attachment != nullptr) action(*attachment->agent);
     } catch (const std::exception& error) {
-      link->send(wire::Trouble{"agent-error", error.what()});
+      attachment->link.send(wire::Trouble{"agent-error", error.what()});
     }
   } catch (...) {
     // Not even the report could be sent.
@@ -68,34 +77,66 @@ void CUPTIAPI on_buffer_filled(CUcontext context, uint32_t stream, uint8_t* buff
   std::free(buffer);
 }
 
-void start(const wire::Settings& settings) {
-  auto* started = new Agent(*link, settings);
-  agent = started;
-  const Cupti& cupti = started->cupti();
-  CUpti_SubscriberHandle subscriber = nullptr;
-  cupti.check(cupti.subscribe(&subscriber, on_callback, nullptr), "start CUPTI");
+void subscribe(Attachment& attachment, bool may_take_over) {
+  const Cupti& cupti = attachment.agent->cupti();
+  CUptiResult result = cupti.subscribe(&attachment.subscriber, on_callback, nullptr);
+  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED && may_take_over) {
+    cupti.finalize();
+    result = cupti.subscribe(&attachment.subscriber, on_callback, nullptr);
+  }
+  cupti.check(result, "start CUPTI");
   cupti.check(cupti.register_buffers(on_buffer_wanted, on_buffer_filled), "time kernels");
-  started->start(subscriber);
+}
+
+void follow_process() {
+  pthread_atfork(nullptr, nullptr, [] {
+    if (Attachment* parents = current.exchange(nullptr)) parents->link.abandon();
+  });
   std::atexit([] { guarded([](Agent& running) { running.finish(); }); });
 }
 
-void initialize() {
-  const char* socket_path = std::getenv(wire::socket_variable);
-  if (socket_path == nullptr || link != nullptr) return;
-  link = new Link(socket_path);
-  const std::optional<wire::Settings> settings = link->ask<wire::Settings>(wire::Hello());
-  if (!settings) return;
-  pthread_atfork(nullptr, nullptr, [] {
-    agent = nullptr;
-    link->abandon();
-  });
+void unsubscribe(Attachment& attachment) {
+  if (attachment.subscriber == nullptr) return;
+  attachment.agent->cupti().unsubscribe(attachment.subscriber);
+  // Only this gives the program its speed back.
+  attachment.agent->cupti().finalize();
+}
+
+// Throws why it could not, which the recorder is told too.
+void start(const char* socket_path, bool is_late, bool may_take_over) {
+  auto* attachment = new Attachment(socket_path);
+  const std::optional<wire::Settings> settings = attachment->link.ask<wire::Settings>(wire::Hello());
+  if (!settings) throw std::runtime_error("warpsight's recorder does not answer");
   try {
-    start(*settings);
+    attachment->agent.emplace(attachment->link, *settings, is_late);
+    current = attachment;
+    subscribe(*attachment, may_take_over);
+    attachment->agent->start(attachment->subscriber);
   } catch (const std::exception& error) {
-    agent = nullptr;
-    link->send(wire::Trouble{"agent-not-started", error.what()});
-    link->send(wire::Goodbye());
+    current = nullptr;
+    if (is_late) unsubscribe(*attachment);
+    attachment->link.send(wire::Trouble{"agent-not-started", error.what()});
+    attachment->link.send(wire::Goodbye());
+    attachment->link.abandon();
+    throw;
   }
+  static std::once_flag once;
+  std::call_once(once, follow_process);
+}
+
+void detach() {
+  // Another thread may be in a callback just now, so each is destroyed only when the next has ended.
+  static Attachment* previous = nullptr;
+  guarded([](Agent& running) { running.leave(); });
+  // In case that has failed.
+  guarded([](Agent& running) { running.finish(); });
+  Attachment* attachment = current;
+  if (attachment == nullptr) return;
+  unsubscribe(*attachment);
+  current = nullptr;
+  attachment->link.abandon();
+  if (previous != nullptr && !previous->agent->host_calls().is_awaited()) delete previous;
+  previous = attachment;
 }
 
 }  // namespace
@@ -103,10 +144,27 @@ void initialize() {
 
 // NOLINTNEXTLINE(readability-identifier-naming): the driver looks for this name.
 extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
+  static bool was_called = false;
   try {
-    warpsight::agent::initialize();
+    const char* socket_path = std::getenv(warpsight::wire::socket_variable);
+    if (socket_path != nullptr && !std::exchange(was_called, true)) warpsight::agent::start(socket_path, false, false);
   } catch (...) {
-    // The program runs on unprofiled, and the recorder reports that it heard nothing.
+    // The program runs on unprofiled, and the recorder reports what it heard.
   }
   return 1;
 }
+
+// Returns null, or why it failed. With `may_take_over`, whoever has left CUPTI subscribed to is put out.
+extern "C" __attribute__((visibility("default"))) const char* warpsight_attach(const char* socket_path,
+                                                                               int may_take_over) {
+  static std::string failure;
+  try {
+    warpsight::agent::start(socket_path, true, may_take_over != 0);
+  } catch (const std::exception& error) {
+    return (failure = error.what()).c_str();
+  }
+  warpsight::agent::guarded([](warpsight::agent::Agent& running) { running.catch_up(); });
+  return nullptr;
+}
+
+extern "C" __attribute__((visibility("default"))) void warpsight_detach() { warpsight::agent::detach(); }

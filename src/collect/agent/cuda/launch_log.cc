@@ -86,6 +86,33 @@ void LaunchLog::withdraw(uint32_t correlation) {
   replays_.erase(correlation);
 }
 
+void LaunchLog::hold_back(uint32_t correlation) {
+  const std::lock_guard hold(mutex_);
+  held_back_[correlation];
+}
+
+bool LaunchLog::keep_if_held_back(const CUpti_ActivityKernel9& record) {
+  const std::lock_guard hold(mutex_);
+  const auto held = held_back_.find(record.correlationId);
+  // One call of the runtime can make several launches, and those before this one have been announced.
+  if (held == held_back_.end() || announced_.contains(record.correlationId)) return false;
+  held->second = record;
+  return true;
+}
+
+void LaunchLog::let_go(uint32_t correlation) {
+  const std::lock_guard until_sent(taking_);
+  std::unique_lock hold(mutex_);
+  file_announcements();
+  const std::optional<CUpti_ActivityKernel9> record = held_back_[correlation];
+  held_back_.erase(correlation);
+  hold.unlock();
+  if (!record) return;
+  wire::Launches launches;
+  take_launch(*record, launches);
+  if (!launches.launches.empty()) link_.send(std::move(launches));
+}
+
 size_t LaunchLog::outstanding() {
   const std::lock_guard hold(mutex_);
   file_announcements();
@@ -269,8 +296,8 @@ void LaunchLog::take_records(CUcontext context, uint32_t stream, uint8_t* buffer
   wire::Spans copies;
   // Later versions of the records only add fields at their ends.
   for (CUpti_Activity* any = nullptr; cupti_.next_record(buffer, size, &any) == CUPTI_SUCCESS;) {
-    if (any->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
-      take_launch(*reinterpret_cast<const CUpti_ActivityKernel9*>(any), launches);
+    const auto& launch = *reinterpret_cast<const CUpti_ActivityKernel9*>(any);
+    if (any->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && !keep_if_held_back(launch)) take_launch(launch, launches);
     if (any->kind == CUPTI_ACTIVITY_KIND_MEMCPY || any->kind == CUPTI_ACTIVITY_KIND_MEMCPY2 ||
         any->kind == CUPTI_ACTIVITY_KIND_MEMSET)
       take_copy(*any, copies);

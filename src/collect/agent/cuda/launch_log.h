@@ -52,6 +52,9 @@ class LaunchLog {
   void announce_replay(uint32_t correlation, std::shared_ptr<const GraphKernels> kernels,
                        std::shared_ptr<const CapturedCallers> callers, Handling handling);
   void withdraw(uint32_t correlation);
+  // For a launch that can be announced only after it is made. Its record waits from the one call to the other.
+  void hold_back(uint32_t correlation);
+  void let_go(uint32_t correlation);
   void take_records(CUcontext context, uint32_t stream, uint8_t* buffer, size_t size);
   // Launches in the window whose records have not come.
   size_t outstanding();
@@ -89,6 +92,7 @@ class LaunchLog {
   void file_announcements();
   Announcement describe_call(uint32_t function, Handling handling);
   void take_launch(const CUpti_ActivityKernel9& record, wire::Launches& batch);
+  bool keep_if_held_back(const CUpti_ActivityKernel9& record);
   void take_copy(const CUpti_Activity& any, wire::Spans& batch);
   Announcement announcement_for(const CUpti_ActivityKernel9& record, const Shape& shape);
   uint32_t unannounced(const std::string& name, const std::string& why_not_probed);
@@ -109,6 +113,8 @@ class LaunchLog {
   std::map<uint32_t, Replay> replays_;
   std::map<std::pair<std::string, std::string>, uint32_t> unannounced_;
   std::map<std::vector<std::string>, uint32_t> nests_;
+
+  std::map<uint32_t, std::optional<CUpti_ActivityKernel9>> held_back_;
 
   wire::Launch last_own_launch_;
 

@@ -17,8 +17,19 @@ thread_local CallState call;
 ModuleWatch::OwnLoad::OwnLoad() { call.own = true; }
 ModuleWatch::OwnLoad::~OwnLoad() { call.own = false; }
 
+void ModuleWatch::shown(CUcontext context, const CUpti_ModuleResourceData& module) {
+  // Until it is sent, no other thread may take it for known.
+  const std::lock_guard one_at_a_time(showing_);
+  if (const std::lock_guard hold(mutex_); known_.contains(module.moduleId)) return;
+  loaded(context, module);
+}
+
 void ModuleWatch::loaded(CUcontext context, const CUpti_ModuleResourceData& module) {
-  if (call.own || module.pCubin == nullptr) return;
+  if (module.pCubin == nullptr) return;
+  std::unique_lock hold(mutex_);
+  known_.insert(module.moduleId);
+  hold.unlock();
+  if (call.own) return;
   ++call.loads;
   call.last_loaded = module.moduleId;
   const auto* cubin = reinterpret_cast<const uint8_t*>(module.pCubin);
@@ -29,9 +40,10 @@ void ModuleWatch::loaded(CUcontext context, const CUpti_ModuleResourceData& modu
 }
 
 void ModuleWatch::unloading(const CUpti_ModuleResourceData& module) {
-  if (call.own) return;
-  link_.send(wire::ModuleUnloaded{module.moduleId});
+  if (!call.own) link_.send(wire::ModuleUnloaded{module.moduleId});
   const std::lock_guard hold(mutex_);
+  known_.erase(module.moduleId);
+  if (call.own) return;
   gone_.modules.insert(module.moduleId);
   has_news_ = true;
 }

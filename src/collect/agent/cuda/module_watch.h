@@ -1,7 +1,8 @@
 // Follows modules as the driver loads and unloads them.
 //
 // CUPTI hands over each cubin, but not the program's handle for it. The two are matched where a load happens
-// inside a call that yields the handle; the recorder matches the rest by what is in them.
+// inside a call that yields the handle; the recorder matches the rest by what is in them. One that was loaded before
+// the agent came is shown only in the course of a launch.
 #pragma once
 
 #include <set>
@@ -16,8 +17,9 @@ class ModuleWatch {
   ModuleWatch(Link& link, const Cupti& cupti, bool with_checksums)
       : link_(link), cupti_(cupti), with_checksums_(with_checksums) {}
 
-  // These three can be called under the driver's own locks.
+  // These four can be called under the driver's own locks. A module is shown at each launch.
   void loaded(CUcontext context, const CUpti_ModuleResourceData& module);
+  void shown(CUcontext context, const CUpti_ModuleResourceData& module);
   void unloading(const CUpti_ModuleResourceData& module);
   void destroying(CUcontext context);
 
@@ -44,7 +46,9 @@ class ModuleWatch {
   Link& link_;
   const Cupti& cupti_;
   bool with_checksums_;
+  std::mutex showing_;
   std::mutex mutex_;
+  std::set<uint32_t> known_;
   Gone gone_;
   std::atomic<bool> has_news_ = false;
 };

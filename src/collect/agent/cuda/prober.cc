@@ -43,12 +43,14 @@ Prober::Choice Prober::choose(const std::shared_ptr<Function>& function, const L
   if (has_new_times_ && function->is_described() && function->echoing != Echoing::at_any_time &&
       schedule.launches() < launches_followed_closely && has_new_times_.exchange(false))
     cupti_.flush_activity(0);
-  const Schedule::Need need = schedule.on_launch(*handling.series);
+  Schedule::Need need = schedule.on_launch(*handling.series);
+  need.may_be_probed &= !launch.is_made;
   Functions::Probed probed{handling.series, arguments, launch.stream};
   if (probing_ == wire::Probing::sparing) {
     echoes_.before_launch(handling.series.get(), need.is_new);
     return need.wants_counts && function->is_wanted ? spare(function, probed, need, handling) : Choice();
   }
+  if (launch.is_made) return {};
   const bool always = probing_ == wire::Probing::always;
   // If both are due, the counts have the next launch.
   if (const std::shared_ptr<Function>& timed = function->for_timelines; timed && timed->is_wanted) {

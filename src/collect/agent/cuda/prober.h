@@ -14,6 +14,7 @@ struct LaunchCall {
   void** parameters = nullptr;
   void** extra = nullptr;
   std::array<uint32_t, 3> cluster{};
+  bool is_made = false;  // so no twin can take its place
 };
 
 class Prober {

@@ -1,0 +1,11 @@
+# Lays the package out in the build folder as a wheel has it: the program and its libraries inside.
+set(package "${CMAKE_CURRENT_BINARY_DIR}/warpsight")
+file(MAKE_DIRECTORY "${package}")
+file(GLOB modules CONFIGURE_DEPENDS warpsight/*.py warpsight/py.typed)
+foreach(module IN LISTS modules)
+  cmake_path(GET module FILENAME name)
+  file(CREATE_LINK "${module}" "${package}/${name}" SYMBOLIC)
+endforeach()
+foreach(folder bin lib)
+  file(CREATE_LINK "../../${folder}" "${package}/${folder}" SYMBOLIC)
+endforeach()

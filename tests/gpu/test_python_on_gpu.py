@@ -1,0 +1,44 @@
+"""`with warpsight.profile()` in a process that has long been using the GPU, and ranks under torchrun."""
+
+import json
+import sys
+
+import pytest
+
+from support import BUILD, ROOT, document, run
+
+WORKLOADS = ROOT / "tests/gpu/workloads"
+
+
+def test_blocks_agree_with_a_window(profile):
+    pytest.importorskip("triton"), pytest.importorskip("cupy")
+    program = [sys.executable, WORKLOADS / "in_a_block.py"]
+    whole = {kernel["id"]: kernel for kernel in profile([*program, "window"], "--profiler-api")[1]["kernels"]}
+    facts = json.loads(run("timeout", 200, *program, "blocks", env={"PYTHONPATH": BUILD / "python"}).stdout)
+    print(facts)
+    blocks = [document("report", f"{name}.wsp")["kernels"] for name in ["eager", "compiled", "triton", "cupy"]]
+    assert sorted(kernel["id"] for block in blocks for kernel in block) == sorted(whole)
+    for kernel in (kernel for block in blocks for kernel in block):
+        other = whole[kernel["id"]]
+        assert kernel["launches"] == other["launches"]
+        assert kernel["time"]["median_ns"] == pytest.approx(other["time"]["median_ns"], rel=0.05)
+        # cuBLAS's kernels poll, so theirs differ from launch to launch.
+        assert kernel["totals"]["warps"] == other["totals"]["warps"] or "nvjet" in kernel["name"]
+    assert facts["torch_profiler_first"] == facts["torch_profiler_again"] == 20
+    assert facts["launch_ns_after"] < 1.2 * facts["launch_ns_before"]
+    for name in ["exception", "interrupt"]:
+        assert [(one["name"], one["launches"]) for one in document("report", f"{name}.wsp")["kernels"]] == [
+            ("square", 1)
+        ]
+    for kernel in document("report", "graph.wsp")["kernels"]:
+        assert kernel["launches"] == 20 and "before the block" in kernel["collected"]["counts"]["reason"]
+
+
+def test_the_rank_that_others_wait_for_is_named(profile):
+    pytest.importorskip("torch")
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", 2, "--master-addr", "127.0.0.1"]
+    local = {"NCCL_SOCKET_IFNAME": "lo", "GLOO_SOCKET_IFNAME": "lo", "NCCL_IB_DISABLE": 1}
+    report = profile([*launcher, WORKLOADS / "uneven_ranks.py"], env=local)[1]
+    assert report["program"]["awaited_rank"] == 1
+    [summing] = (kernel for kernel in report["kernels"] if "nccl" in kernel["name"])
+    assert summing["callers"][0]["op"].startswith("c10d::")
