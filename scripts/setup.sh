@@ -129,10 +129,18 @@ install_node() {
   PATH=$root/.deps/node/bin:$PATH
 }
 
-# Sets CHROMIUM, unless that is set already. Ubuntu's Chromium is a snap, which cannot read /tmp, so Playwright's own
-# build is fetched there.
+# Sets FIREFOX and CHROMIUM, unless they are set already. Ubuntu's are snaps, which cannot read /tmp, so there the one
+# comes from conda-forge and the other from Playwright.
 install_browser() {
   local playwright=$root/web/node_modules/.bin/playwright-core browsers=$root/.deps/browsers
+  if [[ -z ${FIREFOX:-} ]] && grep -qx ID=debian /etc/os-release; then
+    install_packages firefox-esr
+    FIREFOX=/usr/bin/firefox-esr
+  elif [[ -z ${FIREFOX:-} ]]; then
+    [[ -d $root/.deps/firefox ]] || install_from_conda_forge "$root/.deps/firefox" firefox
+    FIREFOX=$root/.deps/firefox/bin/firefox
+  fi
+  export FIREFOX
   [[ -z ${CHROMIUM:-} ]] || return 0
   if grep -qx ID=debian /etc/os-release; then
     install_packages chromium
@@ -143,6 +151,12 @@ install_browser() {
     CHROMIUM=$(find "$browsers" -type f -name '*headless?shell' -print -quit)
   fi
   export CHROMIUM
+}
+
+# With the oldest Python that the package supports.
+wheel_builder=$root/.deps/wheel/bin/python
+install_wheel_builder() {
+  [[ -x $wheel_builder ]] || install_from_conda_forge "$root/.deps/wheel" python=3.9 pip scikit-build-core python-build wheel
 }
 
 # The tests check SARIF against the standard's schema, which Microsoft's SARIF tools carry.

@@ -179,6 +179,8 @@ class Judge {
     if (measured_ || (is_whole && has_figure(dram))) {
       const Flow flow = measured_.value_or(traffic_.dram);
       result.dram = rounded(flow);
+      if (is_whole)
+        result.distinct = rounded({traffic_.footprint - traffic_.written_footprint, traffic_.written_footprint});
       result.fits_in_l2 = !measured_ && fits_in_l2();
       if (measured_ || !model_.data_was_in_l2()) result.dram_bytes_per_second = flow.total() / rates_.seconds;
     }

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <string>
+#include <vector>
 
 namespace warpsight {
 
@@ -18,6 +19,13 @@ inline std::string significant(double value, int digits) {
   text.erase(text.find_last_not_of('0') + 1);
   if (text.ends_with('.')) text.pop_back();
   return text;
+}
+
+// The upper of the two, for an even count. There must be some.
+template <class T>
+T middle_of(std::vector<T> values) {
+  std::ranges::nth_element(values, values.begin() + std::ssize(values) / 2);
+  return values[values.size() / 2];
 }
 
 }  // namespace warpsight

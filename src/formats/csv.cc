@@ -201,7 +201,8 @@ std::string csv_report(const profile::Profile& profile, const View& view) {
     CsvWriter csv{
         fmt::format("{},file,line,function,launches,total_ns,kernel\n", view.by == Grouping::range ? "range" : "op"),
         ToolCells({}, false)};
-    for (const auto& [name, frame, launches, total_ns, kernel] : time_groups(profile, view.by, view.user_code))
+    for (const auto& [name, frame, launches, total_ns, kernel, kernels_ns] :
+         time_groups(profile, view.by, view.user_code))
       csv.row(name, frame.file, frame.line != 0 ? std::optional(frame.line) : std::nullopt, frame.function, launches,
               total_ns, kernel == nullptr ? "" : kernel->display_name);
     return std::move(csv.text);

@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include <cmath>
+
 #include "base/text.h"
 #include "formats/program.h"
 
@@ -45,6 +47,19 @@ std::string gain_together(const profile::Profile& profile, std::string_view name
 
 }  // namespace
 
+std::optional<uint64_t> saved_ns(const profile::Kernel& kernel, const profile::Finding& finding) {
+  if (!finding.speedup() || kernel.main_launches() == nullptr) return std::nullopt;
+  const auto ns = static_cast<double>(kernel.main_launches()->estimated_total_ns());
+  return std::llround(ns * (1 - 1 / std::max(*finding.speedup(), 1.0)));
+}
+
+// Instances of one template have one fingerprint, which stands in for a missing line. A launch is a kernel's own.
+Cause cause_of(const profile::Finding& finding) {
+  const bool is_of_launch = finding.rule == "partial-wave" || finding.rule == "low-occupancy";
+  return {finding.rule, finding.file.empty() || is_of_launch ? finding.fingerprint : finding.file, finding.line,
+          finding.severity};
+}
+
 std::vector<FindingGroup> group_findings(std::span<const profile::Kernel> kernels) {
   std::vector<const profile::Kernel*> advised;
   for (const profile::Kernel& kernel : kernels) {
@@ -52,14 +67,10 @@ std::vector<FindingGroup> group_findings(std::span<const profile::Kernel> kernel
   }
   if (!advised.empty() && !advised.front()->measured.launches) std::ranges::stable_partition(advised, has_warning);
   std::vector<FindingGroup> groups;
-  std::map<std::tuple<std::string_view, std::string_view, uint32_t, std::string_view>, size_t> places;
+  std::map<Cause, size_t> places;
   for (const profile::Kernel* kernel : advised) {
     for (const profile::Finding& finding : kernel->advice->findings) {
-      // Instances of one template have one fingerprint, which stands in for a missing line. A launch is a kernel's own.
-      const bool is_of_launch = finding.rule == "partial-wave" || finding.rule == "low-occupancy";
-      const std::string_view where = finding.file.empty() || is_of_launch ? finding.fingerprint : finding.file;
-      const auto [place, is_new] =
-          places.try_emplace({finding.rule, where, finding.line, finding.severity}, groups.size());
+      const auto [place, is_new] = places.try_emplace(cause_of(finding), groups.size());
       if (is_new) groups.push_back({finding, {}, kernel->origin});
       std::vector<std::string>& names = groups[place->second].kernels;
       if (names.empty() || names.back() != kernel->display_name) names.push_back(kernel->display_name);

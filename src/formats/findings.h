@@ -19,6 +19,12 @@ std::vector<FindingGroup> group_findings(std::span<const profile::Kernel> kernel
 std::vector<FindingGroup> all_findings(const profile::Profile& profile, const View& view);
 std::string text_program_findings(const profile::Program& program, const SourceLines& sources, bool brief);
 
+// Over the run, in the launches that the finding is about. Nothing without a gain.
+std::optional<uint64_t> saved_ns(const profile::Kernel& kernel, const profile::Finding& finding);
+// What findings of one cause have in common, across kernels.
+using Cause = std::tuple<std::string_view, std::string_view, uint32_t, std::string_view>;
+Cause cause_of(const profile::Finding& finding);
+
 // "kernel.cu:57" or, without line information, "0x0120".
 std::string place_of(const profile::Finding& finding);
 // "about 2.3x faster if fixed", or nothing.

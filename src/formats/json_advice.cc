@@ -2,13 +2,12 @@
 
 #include <cmath>
 
+#include "formats/findings.h"
 #include "formats/pipeline.h"
 #include "profile/rollup.h"
 
 namespace warpsight::formats {
 namespace {
-
-double rounded(double number) { return std::round(1000 * number) / 1000; }
 
 Json describe_roofline(const profile::Roofline& place) {
   Json object = {{"precision", place.precision},
@@ -17,7 +16,8 @@ Json describe_roofline(const profile::Roofline& place) {
                  {"bytes_per_second", std::round(place.bytes_per_second)},
                  {"peak_bytes_per_second", std::round(place.peak_bytes_per_second)},
                  {"bytes_measured", place.bytes_measured}};
-  if (place.bytes_per_second > 0) object["flops_per_byte"] = rounded(place.flops_per_second / place.bytes_per_second);
+  if (place.bytes_per_second > 0)
+    object["flops_per_byte"] = to_a_thousandth(place.flops_per_second / place.bytes_per_second);
   return object;
 }
 
@@ -76,14 +76,15 @@ void add_advice(Json& object, const profile::Kernel& kernel) {
     object["bound"] = advice.bound;
     object["verdict"] = advice.verdict;
   }
-  for (const auto& [unit, share] : advice.utilization) object["utilization"][unit] = rounded(share);
+  for (const auto& [unit, share] : advice.utilization) object["utilization"][unit] = to_a_thousandth(share);
   if (advice.traffic) object["traffic"] = describe_traffic(*advice.traffic);
   if (advice.roofline) object["roofline"] = describe_roofline(*advice.roofline);
   set_if_known(object, "unexplained_speedup", advice.unexplained_speedup);
   set_if_known(object, "measured_speedup", advice.measured_speedup);
   add_pipeline_json(object, advice);
   Json& findings = object["findings"] = Json::array();
-  for (const profile::Finding& finding : advice.findings) findings.push_back(describe_finding(finding));
+  for (const profile::Finding& finding : advice.findings)
+    set_if_known(findings.emplace_back(describe_finding(finding)), "saved_ns", saved_ns(kernel, finding));
 }
 
 void add_advice_on_instruction(Json& object, const profile::Kernel& kernel, size_t index) {
@@ -96,7 +97,7 @@ void add_advice_on_instruction(Json& object, const profile::Kernel& kernel, size
   for (const profile::Blame& blame : std::ranges::equal_range(advice.blames, offset, {}, &profile::Blame::stalled)) {
     if (blame.cause != offset)
       object["waits_for"].push_back(
-          {{"offset", blame.cause}, {"reason", blame.reason}, {"samples", rounded(blame.samples)}});
+          {{"offset", blame.cause}, {"reason", blame.reason}, {"samples", to_a_thousandth(blame.samples)}});
   }
   if (index < advice.live_registers.size()) object["live_registers"] = advice.live_registers[index];
   if (index < advice.uniform.size() && advice.uniform[index]) object["uniform"] = true;

@@ -2,8 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include <cmath>
-
 #include "base/text.h"
 #include "formats/terminal.h"
 
@@ -109,7 +107,6 @@ std::vector<Passage> variant_passages(std::span<const profile::Kernel> kernels) 
 }
 
 void add_pipeline_json(Json& object, const profile::Advice& advice) {
-  const auto to_a_thousandth = [](double share) { return std::round(1000 * share) / 1000; };
   if (advice.tiling) {
     const auto [m, n, k, warps, stages, stage_bytes] = *advice.tiling;
     for (const auto& [name, value] : {std::pair<const char*, uint64_t>("m", m),

@@ -9,6 +9,7 @@ namespace {
 
 using profile::IdleCause;
 
+constexpr double least_part_of_a_step = 0.005;
 constexpr std::array idle_words = {"launches",    "host code",           "a wait on the host to end",
                                    "allocations", "copies to be staged", "its next kernel to start",
                                    "the host"};
@@ -96,22 +97,31 @@ bool program_comes_first(const profile::Profile& profile) {
          saved_ns / total_ns * share_of(account.kernels_ns, account);
 }
 
+std::vector<PartOfStep> parts_of_a_step(const profile::Phase& steady) {
+  const profile::Account& account = steady.account;
+  std::vector<PartOfStep> parts;
+  const auto add = [&](std::string name, uint64_t ns, bool is_idle) {
+    if (share_of(ns, account) >= least_part_of_a_step)
+      parts.push_back({std::move(name), ns / steady.step_starts_ns.size(), share_of(ns, account), is_idle});
+  };
+  add("kernels", account.kernels_ns, false);
+  add("communication alone", account.communication_ns, false);
+  add("copies alone", account.copies_ns, false);
+  for (size_t cause = 0; cause < idle_words.size(); ++cause)
+    add(fmt::format("idle, waiting for {}", idle_words.at(cause)), account.gaps_ns.at(cause), true);
+  return parts;
+}
+
 std::vector<Passage> program_tables(const profile::Program& program) {
   std::vector<Passage> tables;
   if (const profile::Phase* steady = program.steady()) {
     const profile::Account& account = steady->account;
     Passage& table = tables.emplace_back(Passage{Passage::Kind::table, {"in a step, on average", ">time", ">share"}});
-    const auto add = [&](std::string what, uint64_t ns, bool is_share = true) {
-      if (share_of(ns, account) >= 0.005)
-        table.rows.push_back({std::move(what), duration(ns / steady->step_starts_ns.size()),
-                              is_share ? percent(share_of(ns, account), 1) : ""});
-    };
-    add("kernels", account.kernels_ns);
-    add("communication alone", account.communication_ns);
-    add("copies alone", account.copies_ns);
-    for (size_t cause = 0; cause < idle_words.size(); ++cause)
-      add(fmt::format("idle, waiting for {}", idle_words.at(cause)), account.gaps_ns.at(cause));
-    add("warpsight's own pauses, left out", account.own_ns(), false);
+    for (const PartOfStep& part : parts_of_a_step(*steady))
+      table.rows.push_back({part.name, duration(part.ns), percent(part.share, 1)});
+    if (share_of(account.own_ns(), account) >= least_part_of_a_step)
+      table.rows.push_back(
+          {"warpsight's own pauses, left out", duration(account.own_ns() / steady->step_starts_ns.size()), ""});
   }
   if (program.ranks.empty()) return tables;
   Passage& table = tables.emplace_back(

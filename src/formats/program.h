@@ -12,6 +12,14 @@ namespace warpsight::formats {
 std::string program_headline(const profile::Profile& profile);
 // Whether there is more to gain there than in the kernels.
 bool program_comes_first(const profile::Profile& profile);
+struct PartOfStep {
+  std::string name;
+  uint64_t ns = 0;
+  double share = 0;
+  bool is_idle = false;
+};
+// On average, without those that are next to nothing, and without warpsight's own.
+std::vector<PartOfStep> parts_of_a_step(const profile::Phase& steady);
 // What a step's time goes to, and the ranks' communication.
 std::vector<Passage> program_tables(const profile::Program& program);
 Json program_json(const profile::Program& program);
@@ -23,9 +31,12 @@ struct TimeGroup {
   uint64_t launches = 0;      // copies too
   uint64_t total_ns = 0;
   const profile::Kernel* kernel = nullptr;  // that has most of it; null if copies have
+  std::map<const profile::Kernel*, uint64_t> kernels_ns;
 };
 // The longest first. `by` is op, caller or range.
 std::vector<TimeGroup> time_groups(const profile::Profile& profile, Grouping by, const profile::UserCode& user_code);
+std::vector<TimeGroup> callers_of(const profile::Kernel& kernel, const profile::Profile& profile,
+                                  const profile::UserCode& user_code);
 Passage time_groups_table(const profile::Profile& profile, Grouping by, const View& view, size_t most_rows);
 Json time_groups_json(const profile::Profile& profile, Grouping by, const View& view);
 void add_callers_json(Json& object, const profile::Kernel& kernel, const profile::Profile& profile, const View& view);

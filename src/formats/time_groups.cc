@@ -98,9 +98,15 @@ std::vector<TimeGroup> time_groups(const profile::Profile& profile, Grouping by,
     TimeGroup& group = is_new ? groups.emplace_back(piece) : groups[place->second];
     group.launches += is_new ? 0 : piece.launches;
     group.total_ns += is_new ? 0 : piece.total_ns;
+    if (piece.kernel != nullptr) group.kernels_ns[piece.kernel] += piece.total_ns;
   }
   std::ranges::stable_sort(groups, std::greater(), &TimeGroup::total_ns);
   return groups;
+}
+
+std::vector<TimeGroup> callers_of(const profile::Kernel& kernel, const profile::Profile& profile,
+                                  const profile::UserCode& user_code) {
+  return pieces_of(kernel.measured.callers, &kernel, profile.timeline, user_code);
 }
 
 Passage time_groups_table(const profile::Profile& profile, Grouping by, const View& view, size_t most_rows) {
@@ -136,7 +142,7 @@ Json time_groups_json(const profile::Profile& profile, Grouping by, const View& 
 }
 
 void add_callers_json(Json& object, const profile::Kernel& kernel, const profile::Profile& profile, const View& view) {
-  for (const TimeGroup& piece : pieces_of(kernel.measured.callers, &kernel, profile.timeline, view.user_code))
+  for (const TimeGroup& piece : callers_of(kernel, profile, view.user_code))
     set_origin(object["callers"].emplace_back(Json::object()), "op", piece);
 }
 

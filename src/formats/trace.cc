@@ -69,7 +69,7 @@ class TraceExport {
                      {{"number", step + 1}});
       }
     }
-    for (const auto& [start_ns, end_ns, cause] : program.gaps) {
+    for (const auto& [start_ns, end_ns, cause, own_ns] : program.gaps) {
       if (cause != profile::IdleCause::queue && cause != profile::IdleCause::unknown)
         trace_.slice(child(gpu(program.process, program.device), "idle"),
                      profile::idle_cause_names.at(static_cast<size_t>(cause)), start_ns, end_ns);

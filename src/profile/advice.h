@@ -81,6 +81,7 @@ struct MemoryTraffic {
 
   std::optional<Bytes> l2;                      // to and from the multiprocessors
   std::optional<Bytes> dram;                    // unless it is measured: if the launch finds L2 empty
+  std::optional<Bytes> distinct;                // each byte once
   std::optional<double> dram_bytes_per_second;  // absent too where the time shows that the data was in L2
   double peak_dram_bytes_per_second = 0;
   bool dram_is_measured = false;

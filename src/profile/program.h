@@ -17,6 +17,7 @@ struct Gap {
   uint64_t start_ns = 0;
   uint64_t end_ns = 0;
   IdleCause cause = IdleCause::unknown;  // of most of it
+  uint64_t own_ns = 0;
 };
 
 // Where a stretch of time went. Each moment is counted once, for the first of these that it can be.

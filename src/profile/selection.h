@@ -12,6 +12,7 @@ class KernelFilter {
   KernelFilter() = default;
   KernelFilter(const std::vector<std::string>& included, const std::vector<std::string>& excluded);
 
+  bool names_kernels() const { return !included_.empty(); }
   // Before it is known in which NVTX ranges the kernel is launched.
   bool may_accept(std::string_view name, std::string_view id) const;
   // Removes the kernels that are not accepted. A --kernel pattern that matches none, or nothing being left, is an

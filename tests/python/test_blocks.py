@@ -21,8 +21,7 @@ def test_each_block_has_its_own_launches_with_counts(python, stand_in, kind):
                     launch(blocks=times)
             launch("add_again")
             [kernel] = run.kernels
-            first = run.report("json", instructions=True)
-            print(kernel["launches"], kernel["time"]["median_ns"], __import__("json").loads(first)["kernels"][0]["instructions"][0]["lanes"])
+            print(kernel["launches"], kernel["time"]["median_ns"], kernel["blocks"][0]["entries"]["lanes"])
         print(microseconds_so_far())
         """,
         CUBIN=stand_in["CUBIN"].replace("dense", kind),

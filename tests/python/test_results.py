@@ -2,6 +2,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import pandas
 import pytest
 import warpsight
 
@@ -22,7 +23,6 @@ def test_a_profile_is_what_the_command_shows():
 
 
 def test_pandas_takes_kernels_and_findings():
-    pandas = pytest.importorskip("pandas")
     run = warpsight.open(EXAMPLE)
     assert list(pandas.DataFrame(run.kernels).launches) == [20, 20]
     assert pandas.DataFrame(run.findings).rule[0] == "divergent-branch"

@@ -10,6 +10,8 @@ from known_values import OPCODES, ZERO_LOADS
 
 from support import FIXTURES, PROGRAMS, ROOT, cuda_program, run, warpsight
 
+STORED = sorted(path.name.removesuffix(".wsp.zst") for path in FIXTURES.glob("*.wsp.zst"))
+RECORDED = sorted(path.stem for path in FIXTURES.glob("*.records") if path.stem != "example_tools")
 MARKUP = '</script><img src="x" onerror="alert(1)"><b>é'
 BANKS = """\
 extern __device__ float far_away(float);
@@ -33,8 +35,8 @@ def record(name, folder, *options):
     warpsight("profile", "-o", path, "--exclude-kernel", "hold_stream", *options, "--", *replay(name))
     with sqlite3.connect(path) as database:
         for (file,) in database.execute("SELECT DISTINCT file FROM locations WHERE file LIKE '/tmp/warpsight/%'"):
-            text = (ROOT / file.removeprefix("/tmp/warpsight/")).read_text()
-            database.execute("INSERT OR REPLACE INTO sources VALUES (?, ?)", (file, text))
+            if (source := ROOT / file.removeprefix("/tmp/warpsight/")).exists():
+                database.execute("INSERT OR REPLACE INTO sources VALUES (?, ?)", (file, source.read_text()))
     return path
 
 
@@ -76,11 +78,13 @@ def pages(tmp_path_factory):
         warpsight(*arguments, "--format", "html", "-o", folder / f"{name}.html", cwd=folder)
         warpsight(*arguments, *for_json, "--format", "json", "-o", folder / f"{name}.json", cwd=folder)
 
-    for name in ("memory", "stalls", "warps", "ranges"):
+    for name in RECORDED:
         write(name, "report", record(name, folder))
     write("example_tools", "report", record("example_tools", folder, "--tool", OPCODES, "--tool", ZERO_LOADS))
-    for name in ("program_training", "program_training_fixed"):
+    for name in STORED:
         run("zstd", "-dq", FIXTURES / f"{name}.wsp.zst", "-o", folder / f"{name}.wsp")
+        write(name, "report", f"{name}.wsp")
+    write("unrelated", "compare", ROOT / "examples/neighbours.wsp", "stalls.wsp", for_json=())
     write("training", "report", "program_training.wsp", for_json=("--by=op",))
     write("steps", "compare", "program_training.wsp", "program_training_fixed.wsp", for_json=())
     write("old", "report", FIXTURES / "version3.wsp")
@@ -103,10 +107,11 @@ def pages(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("tests", ["data", "browser"])
+@pytest.mark.parametrize("tests", ["data", "browser", "figures", "layout"])
 def test_page(pages, tests):
     file = ROOT / f"web/tests/{tests}.test.mjs"
-    done = run("node", "--test-reporter=spec", file, env={"PAGES": pages, "MARKUP": MARKUP}, status=None)
+    variables = {"PAGES": pages, "MARKUP": MARKUP, "FIXTURES": " ".join([*STORED, *RECORDED, "old"])}
+    done = run("node", "--test-reporter=spec", file, env=variables, status=None, timeout=900)
     assert done.returncode == 0, done.stdout + done.stderr
 
 

@@ -6,11 +6,13 @@ import { unpack } from "./data/chunks";
 import type { Report } from "./data/model";
 import { followSystemTheme } from "./ui/hooks";
 import { Blank } from "./ui/parts";
+import { followLinks } from "./ui/route";
 import { ReportPage } from "./views/report";
 import "./style/base.css";
 import "./style/parts.css";
 import "./style/views.css";
 import "./style/code.css";
+import "./style/narrow.css";
 
 async function page() {
   try {
@@ -23,6 +25,7 @@ async function page() {
 }
 
 followSystemTheme();
+followLinks();
 void page().then((content) => {
   const root = document.getElementById("page") ?? document.body;
   root.replaceChildren();

@@ -3,14 +3,11 @@
 import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { after, test } from "node:test";
-import { setTimeout as pause } from "node:timers/promises";
-import { launch, openTab } from "./browser.mjs";
+import { launch, openTab, soon } from "./browser.mjs";
 
 const { PAGES, MARKUP } = process.env;
 const browser = await launch();
 const { page, problems, open } = await openTab(browser);
-const patienceMs = 20_000;
-page.setDefaultTimeout(patienceMs);
 after(() => browser.close());
 
 /** `body` gets the JSON that goes with the page. */
@@ -21,18 +18,6 @@ function reading(name, title, body) {
     await body(JSON.parse(readFileSync(`${PAGES}/${name}.json`, "utf8")));
     assert.deepEqual(problems.splice(0), []);
   });
-}
-
-/** The page draws some time after an event, so an assertion about it is tried until it holds. */
-async function soon(check) {
-  for (const deadline = Date.now() + patienceMs; Date.now() < deadline; await pause(50)) {
-    try {
-      return await check();
-    } catch (error) {
-      if (!(error instanceof assert.AssertionError)) throw error;
-    }
-  }
-  return check();
 }
 
 /** Two frames: one in which the page takes its sizes, and one in which it has drawn with them. */
@@ -268,12 +253,16 @@ reading("example_tools", "a tool's totals and columns are shown, and its share i
 
 reading("training", "a reader goes from the step to an op, to its kernel, and to the host's timeline", async (json) => {
   const { findings, phases, main_phase: main } = json.program;
-  await see(".lead", `${phases[main].steps} steps of`);
+  await see("h1", `${phases[main].steps} steps of`);
   for (const { fix } of findings) await see(".finding", fix);
   const group = json.groups.find(({ kernel }) => kernel);
-  await page.getByRole("row").filter({ hasText: group.op }).first().getByRole("link").click();
-  await see("h1", json.kernels.find(({ id }) => id === group.kernel).display_name);
-  await page.goBack();
+  const kernel = json.kernels.find(({ id }) => id === group.kernel);
+  await follow(group.op);
+  await see("h1", group.op);
+  await follow(kernel.display_name);
+  await see("[aria-label='Who launches it']", `${baseName(group.file)}:${group.line}`);
+  await follow(group.op);
+  await follow("All by op");
   await page.getByRole("button", { name: "Line", exact: true }).first().click();
   await see("td", `${baseName(group.file)}:${group.line}`);
   await visit("#/timeline");
@@ -288,4 +277,58 @@ reading("steps", "a comparison of whole programs gives their steps", async () =>
     .first()
     .click();
   await see("td", "aten::copy_");
+});
+
+reading("pairs", "Back, a reload and a copied link restore the rows and the place", async () => {
+  await follow("Findings");
+  await page.getByRole("button", { name: /^Show \d+ more/ }).click();
+  const last = page.locator("tbody tr").last().getByRole("link").first();
+  await last.scrollIntoViewIfNeeded();
+  const place = async () => [
+    await page.locator("tbody tr").count(),
+    await page.locator("main").evaluate((main) => main.scrollTop),
+  ];
+  const before = await place();
+  assert.ok(before[0] > 40 && before[1] > 1000);
+  await last.click();
+  await see(".inspector");
+  await page.goBack();
+  await soon(async () => assert.deepEqual(await place(), before));
+  await page.reload();
+  await soon(async () => assert.deepEqual(await place(), before));
+  const copied = page.url();
+  await page.goto("about:blank");
+  await page.goto(copied);
+  await soon(async () => assert.deepEqual(await place(), before));
+});
+
+reading(
+  "warps",
+  "the multiprocessor that finishes last is named, and opens with a click",
+  async ({ kernels: [kernel] }) => {
+    await visit(`#/kernel/${kernel.id}/warps`);
+    const { sm } = most(kernel.timelines[0].sms, ({ end_ns: end }) => end);
+    await page.getByRole("button", { name: `SM ${sm}`, exact: true }).click();
+    await page.waitForURL(new RegExp(`sm=${sm}\\b`));
+  },
+);
+
+reading("unrelated", "profiles that share no kernel still show their times", async ({ comparisons }) => {
+  assert.ok(comparisons.every(({ verdict }) => verdict === "added" || verdict === "removed"));
+  await see("tbody tr", /gather.*µs/);
+  await seeSoMany(".missing", 0);
+});
+
+reading("reported", "a measured gain is shown as measured, beside the estimate", async ({ kernels }) => {
+  const kernel = kernels.find(({ findings }) => findings[0]?.measured_speedup < 9);
+  const { measured_speedup: measured, estimated_speedup: estimated } = kernel.findings[0];
+  await visit(`#/kernel/${kernel.id}`);
+  await see(".gain", `${measured.toFixed(1)}× faster when tried`);
+  await see(".finding", `The estimate was ${estimated.toFixed(1)}×`);
+});
+
+reading("roles", "a kernel's warp roles are shown", async ({ kernels }) => {
+  const kernel = kernels.find(({ roles }) => roles?.length > 1);
+  await visit(`#/kernel/${kernel.id}`);
+  for (const { name, warps } of kernel.roles) await see("tr", `${name}${warps}`);
 });

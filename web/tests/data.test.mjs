@@ -6,7 +6,7 @@ import { fileURLToPath } from "node:url";
 import { inflateSync } from "node:zlib";
 import { buildSync } from "esbuild";
 
-const modules = ["data/unpacking", "data/listing", "data/format", "data/numbers", "code/touches"];
+const modules = ["data/unpacking", "data/listing", "data/format", "data/numbers"];
 const [bundle] = buildSync({
   stdin: {
     contents: modules.map((name) => `export * from "./${name}";`).join(""),
@@ -68,25 +68,25 @@ test("each instruction has the line of PTX that nvdisasm gives it", () => {
   }
 });
 
-test("a picture has as many sectors or wavefronts as the analysis counts", () => {
-  const predictions = ["memory", "banks"]
-    .flatMap(kernelsOf)
-    .flatMap(({ listing }) => [...listing.predictions.values()]);
-  assert.ok(predictions.filter(({ shared }) => shared).length > 10 && predictions.some(({ actual }) => actual === 32));
-  for (const { lane_steps: steps, bytes, shared, actual, address } of predictions.filter(
-    (one) => one.lane_steps.length,
-  )) {
-    const request = { addresses: page.runningSum(steps), bytes };
-    const drawn = shared ? page.wavefrontsOf(page.wordsOf(request, actual)) : page.sectorsOf(request).length;
-    assert.equal(drawn, actual, address);
+test("a picture has as many sectors or passes as the figure beside it, and each lane is where its address is", () => {
+  let drawn = 0;
+  for (const { kernel, listing } of ["memory", "banks", "pairs"].flatMap(kernelsOf)) {
+    for (const [index, { actual, measured, picture: number }] of listing.requests) {
+      const one = kernel.instructions[index];
+      const expected = measured
+        ? (one.sectors || one.wavefronts || one.local_sectors) / one.warps
+        : (one.predicted.sectors ?? one.predicted.wavefronts);
+      assert.ok(Math.abs(actual - expected) < 0.0501, one.text);
+      const { sectors, words, addresses } = listing.detail.pictures[number] ?? {};
+      if (words) assert.equal(new Set(words.map(([, pass]) => pass)).size, actual, one.text);
+      if (sectors) assert.equal(sectors.length, actual, one.text);
+      addresses?.forEach((address, lane) => {
+        if (address >= 0) assert.ok((sectors.find(([sector]) => sector === address >>> 5)[1] >>> lane) & 1);
+      });
+      drawn += Number(number !== undefined);
+    }
   }
-});
-
-test("lanes that are a stride apart conflict as often as the stride's common factor with 32", () => {
-  for (let stride = 1; stride <= 66; ++stride) {
-    const addresses = Array.from({ length: 32 }, (_, lane) => 4 * stride * lane);
-    assert.equal(page.wavefrontsOf(page.wordsOf({ addresses, bytes: 4 }, 0)), Math.min(32, stride & -stride));
-  }
+  assert.ok(drawn > 1000);
 });
 
 test("the load on each multiprocessor adds up to the time of its warps", () => {

@@ -38,7 +38,9 @@ struct Comparison {
   const KernelFacts* kernel() const { return kernels.old_kernel != nullptr ? kernels.old_kernel : kernels.new_kernel; }
   std::string display_name() const { return kernel() != nullptr ? kernel()->display_name : "all kernels"; }
   // The metric that the verdict is on.
-  const char* time_metric() const { return time && time->from_runs ? "run_time_ns" : "time_ns"; }
+  const char* time_metric() const {
+    return (time ? time->from_runs : !old_variant->run_ns.empty()) ? "run_time_ns" : "time_ns";
+  }
   bool differs() const;
 };
 

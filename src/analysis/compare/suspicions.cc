@@ -34,6 +34,12 @@ std::optional<double> sum_of(const Variant& variant, const auto& figure_of) {
   return ns >= least_share_counted * total_ns(variant) ? std::optional(sum) : std::nullopt;
 }
 
+double most_of(const Variant& variant, std::optional<double> Effort::* figure) {
+  double most = 0;
+  for (const KernelFacts& kernel : variant.kernels) most = std::max(most, (kernel.effort.*figure).value_or(0));
+  return most;
+}
+
 std::optional<double> flops_of(const Effort& effort) {
   return effort.instructions ? std::optional(effort.flops) : std::nullopt;
 }
@@ -102,7 +108,10 @@ std::string missing_work(const Variant& baseline, const Variant& other) {
                             sum_of(other, &Effort::launches) < about_half * *sum_of(baseline, &Effort::launches);
   for (const auto& [verb, kernel, bytes] :
        {std::tuple("writes", last, &Effort::bytes_written), {"reads", first, &Effort::bytes_read}}) {
-    const std::optional<double> share = ratio_of(sum_of(other, bytes), kernel->effort.*bytes);
+    // Arrays between its kernels add to the sum. Where FLOPs have fallen too, one kernel is taken to have all the data.
+    std::optional<double> moved = sum_of(other, bytes);
+    if (moved && flops.value_or(1) < about_half) moved = most_of(other, bytes);
+    const std::optional<double> share = ratio_of(moved, kernel->effort.*bytes);
     if (share && *share < least_bytes && !may_be_fused)
       return fmt::format("{0} {1} of the bytes that {2} {0} in {3}", verb, share_text(*share), kernel->display_name,
                          baseline.name);

@@ -74,17 +74,9 @@ Effort effort_of(const profile::Kernel& kernel, const Metrics& metrics) {
   const double launches = main->launches.count * effort.ns / main->estimated_total_ns();
   effort.instructions = launches * metrics.at("warps");
   effort.flops = launches * value_of(metrics, "flops").value_or(0);
-  if (!kernel.advice || !kernel.advice->traffic || !kernel.advice->traffic->dram) return effort;
-  // DRAM's reads include what is read again.
-  const auto [read, written] = *kernel.advice->traffic->dram;
-  std::map<uint32_t, uint64_t> arrays;
-  for (const auto& [offset, access] : kernel.measured.accesses) {
-    if (access.array) arrays[access.array->number] = access.array->bytes;
-  }
-  uint64_t touched = 0;
-  for (const auto& [number, bytes] : arrays) touched += bytes;
-  effort.bytes_read = launches * (touched > written ? std::min(read, touched - written) : read);
-  effort.bytes_written = launches * written;
+  if (!kernel.advice || !kernel.advice->traffic || !kernel.advice->traffic->distinct) return effort;
+  effort.bytes_read = launches * kernel.advice->traffic->distinct->read;
+  effort.bytes_written = launches * kernel.advice->traffic->distinct->written;
   return effort;
 }
 

@@ -66,8 +66,12 @@ class Settler {
   }
 
   void settle(LaunchTraffic& traffic) {
-    for (const auto& [number, array] : arrays_) footprint_ += array.bytes;
-    for (const Use* use : loose_) footprint_ += use->dram;
+    const auto touch = [&](double bytes, bool writes) {
+      footprint_ += bytes;
+      traffic.written_footprint += writes ? bytes : 0;
+    };
+    for (const auto& [number, array] : arrays_) touch(array.bytes, array.is_written());
+    for (const Use* use : loose_) touch(use->dram, use->writes);
     std::vector<ArrayUse*> shared;
     for (auto& [number, array] : arrays_) {
       if (!array.is_written()) settle_l1(array);

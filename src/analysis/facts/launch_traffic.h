@@ -17,7 +17,8 @@ struct LaunchTraffic {
   Flow l2;    // to and from the multiprocessors, with each receiver's copy of a multicast
   Flow dram;  // without what L2 still holds unwritten at the end
   // The rest are bytes too.
-  double footprint = 0;      // all that is touched, each counted once
+  double footprint = 0;  // all that is touched, each counted once
+  double written_footprint = 0;
   double needed_dram = 0;    // what no change to the order of its accesses could save
   double least_dram = 0;     // what must reach DRAM even if L2 was full of the launch's data
   double guessed_dram = 0;   // by how much more it may be, where neither samples nor the code say who shares the data

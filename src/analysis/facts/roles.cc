@@ -10,10 +10,7 @@ using Blocks = std::deque<bool>;
 
 constexpr double least_share_of_a_wait = 0.02;
 
-bool fills_stage(const sass::Instruction& native) {
-  return native.is(Op::UTMALDG, Op::LDGSTS) ||
-         (native.is(Op::UBLKCP) && native.starts_with(sass::Mod::S, sass::Mod::G));
-}
+bool fills_stage(const sass::Instruction& native) { return native.is(Op::LDGSTS) || is_bulk_load(native); }
 
 class RoleFinder {
  public:

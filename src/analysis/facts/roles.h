@@ -7,6 +7,12 @@
 
 namespace warpsight::analysis {
 
+// From global into shared memory.
+inline bool is_bulk_load(const sass::Instruction& native) {
+  return native.is(sass::Op::UTMALDG) ||
+         (native.is(sass::Op::UBLKCP) && native.starts_with(sass::Mod::S, sass::Mod::G));
+}
+
 struct Roles {
   std::vector<profile::Role> roles;  // empty for a kernel with neither roles nor tiles
   // Shares of the samples of the warps that multiply. All are 0 without samples.

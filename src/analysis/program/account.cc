@@ -75,7 +75,8 @@ std::vector<profile::Gap> Accountant::gaps() const {
   std::vector<profile::Gap> all;
   all.reserve(gaps_.size());
   for (const auto& [start_ns, end_ns, causes_ns] : gaps_)
-    all.push_back({start_ns, end_ns, static_cast<IdleCause>(std::ranges::max_element(causes_ns) - causes_ns.begin())});
+    all.push_back({start_ns, end_ns, static_cast<IdleCause>(std::ranges::max_element(causes_ns) - causes_ns.begin()),
+                   causes_ns.at(static_cast<size_t>(IdleCause::own))});
   return all;
 }
 

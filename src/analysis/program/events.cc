@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "base/figures.h"
 #include "base/text.h"
 
 namespace warpsight::analysis {
@@ -192,11 +193,10 @@ void Events::find_host_code() {
     const uint64_t from_ns = calls[index - 1].end_ns;
     gaps.push_back(calls[index].gap_ns = calls[index].start_ns - from_ns - own_between(from_ns, calls[index].start_ns));
   }
-  std::ranges::nth_element(gaps, gaps.begin() + std::ssize(gaps) / 2);
   const bool has_framework =
       std::ranges::any_of(profile.timeline.callers, [](auto& one) { return !one.framework.empty(); });
   const uint64_t dispatch_ns =
-      std::clamp(has_framework ? 8 * gaps[gaps.size() / 2] : 0, longest_dispatch_ns, longest_slow_dispatch_ns);
+      std::clamp(has_framework ? 8 * middle_of(gaps) : 0, longest_dispatch_ns, longest_slow_dispatch_ns);
   for (size_t index = 1; index < calls.size(); ++index) {
     HostCall& call = calls[index];
     call.follows_host_code = call.gap_ns > dispatch_ns && !goes_on_in_library(calls[index - 1].caller, call.caller);

@@ -78,8 +78,11 @@ std::vector<profile::Finding> find_program_faults(const Replay& replay, const st
     for (const WeighedClaim& other : claims) {
       if (&other != &claim && !other.edit.as_graph) others.add(other.edit);
     }
-    const double uncovered =
-        has_warning && claim.may_be_hidden && !warns_alone(claim) ? replay.speedup(claim.edit, others) : 1;
+    const bool may_be_uncovered = has_warning && claim.may_be_hidden && !warns_alone(claim);
+    double uncovered = may_be_uncovered ? replay.speedup(claim.edit, others) : 1;
+    // With all the others fixed, a slow host may hide it again.
+    if (may_be_uncovered && &claim != claims.data() && !claims.front().edit.as_graph)
+      uncovered = std::max(uncovered, replay.speedup(claim.edit, claims.front().edit));
     const bool warns_later = uncovered >= least_gain_when_uncovered && is_worth(uncovered);
     const bool is_hidden = warns_later || (claim.gain < least_gain_of_a_note && uncovered > claim.gain);
     const double gain = is_hidden ? uncovered : claim.gain;

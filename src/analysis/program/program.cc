@@ -2,6 +2,7 @@
 
 #include "analysis/program/account.h"
 #include "analysis/program/findings.h"
+#include "base/figures.h"
 
 namespace warpsight::analysis {
 namespace {
@@ -95,8 +96,7 @@ class PhaseFinder {
   void add_loop(Steps steps) {
     std::vector<uint64_t> times;
     for (size_t step = 0; step + 2 < steps.size(); ++step) times.push_back(time_of(steps[step], steps[step + 1]));
-    std::ranges::nth_element(times, times.begin() + std::ssize(times) / 2);
-    const uint64_t step_ns = times[times.size() / 2];
+    const uint64_t step_ns = middle_of(times);
     add_until(steps.front(), program_.main_phase ? "other" : "start-up");
     while (steps.size() > 4 && time_of(steps[0], steps[1]) > slowness_of_warm_up * step_ns) steps.erase(steps.begin());
     add_phase("warm-up", steps.front(), starts_ns_[steps.front()]);

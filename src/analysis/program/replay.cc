@@ -1,4 +1,5 @@
 #include "analysis/program/replay.h"
+#include "base/figures.h"
 
 namespace warpsight::analysis {
 namespace {
@@ -20,9 +21,7 @@ constexpr double longest_host_code_in_a_graph_ns = 1'000'000;
 constexpr double works_of_a_large_step = 50;
 
 double median_of(std::vector<double> all, double otherwise) {
-  if (all.empty()) return otherwise;
-  std::ranges::nth_element(all, all.begin() + std::ssize(all) / 2);
-  return all[all.size() / 2];
+  return all.empty() ? otherwise : middle_of(std::move(all));
 }
 
 double ns_from(uint64_t start_ns, uint64_t end_ns) {

@@ -2,6 +2,7 @@
 // even distances marks steps. A model's layers do so too, but only for the length of one step, so the mark whose even
 // stretch lasts longest is the step's. Steps need not be equal: a library may choose other kernels as sizes grow.
 #include "analysis/program/steps.h"
+#include "base/figures.h"
 
 namespace warpsight::analysis {
 namespace {
@@ -67,8 +68,7 @@ class StepFinder {
       if (times.size() < fewest_steps || std::ranges::none_of(step, &Work::is_kernel) ||
           std::ranges::any_of(step, &Work::checks_a_trial))
         continue;
-      std::ranges::nth_element(times, times.begin() + std::ssize(times) / 2);
-      stretches.push_back({{&places[from], &places[to] + 1}, times[times.size() / 2] * times.size()});
+      stretches.push_back({{&places[from], &places[to] + 1}, middle_of(times) * times.size()});
     }
     return stretches;
   }

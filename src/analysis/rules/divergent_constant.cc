@@ -34,8 +34,8 @@ Claims find_divergent_constant(const Analysis& analysis) {
       const double gather = requests * wavefronts_of_a_random_gather / analysis.launch.speeds.multiprocessors;
       // The model knows nothing of those turns, so what it foresees is what would be left.
       const double left = std::max(share, 1 - analysis.model.share_foreseen());
-      claim.change.cycles = std::max(cycles_without(analysis, left, claim.change.saved).value_or(0),
-                                     analysis.model.utilization(l1) * *analysis.launch.cycles + gather);
+      claim.change.cycles = gather + std::max(cycles_without(analysis, left, claim.change.saved).value_or(0),
+                                              analysis.model.utilization(l1) * *analysis.launch.cycles);
       claim.metrics = {{"cycles_per_load", cycles_each}};
     }
     claim.patch = broadcasting(group);

@@ -12,11 +12,6 @@ constexpr double least_overlap = 0.25;
 constexpr double longest_wait_for_each_barrier = 750;
 constexpr double least_share_of_waits = 0.1;
 
-bool is_bulk_load(const Code& code, uint32_t at) {
-  return code.native(at).opcode == sass::Op::UTMALDG ||
-         (code.native(at).is(sass::Op::UBLKCP) && code.native(at).starts_with(sass::Mod::S, sass::Mod::G));
-}
-
 class TileLoop {
  public:
   TileLoop(const Analysis& analysis, uint32_t loop)
@@ -36,7 +31,7 @@ class TileLoop {
     Indices exposed;
     for (const uint32_t at : body_) {
       const Access* access = analysis_.access_at(at);
-      const bool is_bulk = is_bulk_load(code_, at);
+      const bool is_bulk = is_bulk_load(code_.native(at));
       if (!reads_tile_ || !analysis_.runs(at) || (!is_bulk && (access == nullptr || !access->reads()))) continue;
       const std::optional<size_t> wait = is_bulk                              ? wait_for_bulk_copy(at)
                                          : access->kind == Access::Kind::copy ? wait_for_copy(at)
@@ -113,7 +108,7 @@ std::string fix_for_exposed_load(const Code& code, uint32_t at) {
       "Load the next tile into registers before computing on this one, and store it to shared memory afterwards.";
   Fixes fixes = {through_registers, "Raise num_stages to 3 or 4, so that later tiles load while this one is used.",
                  through_registers};
-  if (is_bulk_load(code, at)) {
+  if (is_bulk_load(code.native(at))) {
     fixes.cuda =
         "Keep a ring of three or four buffers, each with its own barrier, and start each copy that many tiles ahead.";
   } else if (code.native(at).opcode == sass::Op::LDGSTS) {
@@ -187,7 +182,7 @@ Claims find_unpipelined_loads(const Analysis& analysis) {
       for (const auto& [loop, its_barriers] : barriers) {
         if (!code.is_in(loop, at) || !loops.insert(loop).second) continue;
         // No scoreboard shows the wait for a bulk copy, which is spread over the loop's barriers and polls.
-        claim.change.saved += analysis.costs.of(is_bulk_load(code, at) ? code.body_of(loop) : its_barriers) *
+        claim.change.saved += analysis.costs.of(is_bulk_load(code.native(at)) ? code.body_of(loop) : its_barriers) *
                               analysis.launch.tuning.barrier_waits_for_tile;
       }
     }

@@ -85,6 +85,7 @@ RunResult run_once(const Recording& recording, Measurements measurements, const 
   std::optional<TwinMaker> twins;
   Service service{{}, recording.filter, nullptr, recording.journal, disassembler, hottest};
   if (recording.rerun) service.launches_kept_in_order = launches_matched_between_runs;
+  service.is_focused = recording.host || recording.window != wire::Window() || recording.filter.names_kernels();
   wire::Settings& settings = service.settings;
   for (const Path& library : find_cupti_libraries()) settings.cupti_libraries.push_back(library);
   settings.cupti_is_chosen = !environment_variable("WARPSIGHT_CUPTI").empty();

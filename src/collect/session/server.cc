@@ -196,7 +196,7 @@ class Server::Connection {
     wire::FunctionKnown known{true, record.module, record.is_chosen, record.is_chosen && has_twin};
     const binary::Parameters parameters = binary::read_parameters(*record.cubin, record.function());
     const std::string_view library = profile::library_by_name(record.name);
-    known.is_of_a_library = !library.empty() && !profile::is_header_library(library);
+    known.is_of_a_library = !service_.is_focused && !library.empty() && !profile::is_header_library(library);
     known.has_parameters = parameters.are_known();
     for (const auto& [offset, bytes] : parameters.places) known.parameters.push_back({offset, bytes});
     if (known.wanted && service_.settings.window.is_open_from_the_start()) start_twin(function);

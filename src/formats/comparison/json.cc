@@ -101,10 +101,13 @@ Json comparison_json(const compare::Comparison& comparison) {
   object["old"] = comparison.old_variant->name;
   object["new"] = comparison.new_variant->name;
   object["verdict"] = compare::name_of(comparison.verdict);
+  for (const auto& [key, metrics] :
+       {std::pair("old_ns", &comparison.old_metrics), {"new_ns", &comparison.new_metrics}}) {
+    if (const std::optional<double> ns = compare::value_of(*metrics, comparison.time_metric()))
+      object[key] = figure_json(*ns);
+  }
   if (const std::optional<compare::Estimate>& time = comparison.time) {
     object["basis"] = time->from_runs ? "runs" : "launches";
-    object["old_ns"] = figure_json(comparison.old_metrics.at(comparison.time_metric()));
-    object["new_ns"] = figure_json(comparison.new_metrics.at(comparison.time_metric()));
     object["time_ratio"] = time->ratio;
     if (time->interval) object.update({{"ci_low", time->interval->low}, {"ci_high", time->interval->high}});
   }

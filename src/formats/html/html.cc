@@ -1,13 +1,17 @@
 // Cuts a Profile into the page's chunks: an index, and one for each kernel, source file and timeline.
 #include "formats/html/html.h"
-#include "profile/libraries.h"
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "formats/html/fixes.h"
 #include "formats/html/kernel.h"
+#include "formats/html/missing.h"
 #include "formats/html/page.h"
 #include "formats/html/program.h"
 #include "formats/html/timeline.h"
+#include "formats/pipeline.h"
+#include "formats/text/classes.h"
+#include "profile/libraries.h"
 
 namespace warpsight::formats {
 namespace {
@@ -103,15 +107,25 @@ std::string html_report(const profile::Profile& profile, const View& view) {
   uint64_t total_ns = 0;
   for (const profile::Kernel& kernel : profile.kernels) total_ns += kernel.estimated_total_ns();
   index["total"] = total_ns;
+  index["total_probed"] = std::ranges::any_of(profile.kernels, [&](const profile::Kernel& kernel) {
+    return has_probed_time(kernel) && 100 * kernel.estimated_total_ns() >= total_ns;
+  });
+  index["fixes"] = html_fixes(kernels);
+  index["autotuned"] = html_passages(variant_passages(kernels));
+  index["command"] = profile_command(profile, "");
   index["kernels_omitted"] = profile.kernels.size() - kernels.size();
   index["rules"] = profile.rules;
 
   Chunks chunks;
   const PageFiles files = add_files(profile, view, index, chunks);
+  const SourceLines sources(profile);
   Json summaries = Json::array();
   for (const profile::Kernel& kernel : kernels) {
-    chunks.add(fmt::format("kernel-{}", summaries.size()),
-               [&] { return html_kernel_detail(kernel, view.user_code, files); });
+    chunks.add(fmt::format("kernel-{}", summaries.size()), [&] {
+      Json detail = html_kernel_detail(profile, kernel, view, files);
+      add_html_callers(detail, kernel, profile, view, sources);
+      return detail;
+    });
     summaries.push_back(html_kernel_summary(kernel));
     if (const std::string_view library = profile::library_of(kernel, profile, view.user_code); !library.empty())
       summaries.back()["library"] = library;

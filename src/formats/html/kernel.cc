@@ -5,7 +5,14 @@
 #include <cmath>
 #include <numeric>
 
+#include "formats/findings.h"
+#include "formats/html/flow.h"
+#include "formats/html/missing.h"
 #include "formats/html/packing.h"
+#include "formats/html/program.h"
+#include "formats/html/requests.h"
+#include "formats/pipeline.h"
+#include "formats/text/classes.h"
 #include "profile/rollup.h"
 
 namespace warpsight::formats {
@@ -52,11 +59,8 @@ uint32_t threads_of(const std::array<uint32_t, 3>& block) { return block[0] * bl
 Json launches_of(const profile::Launches& launches, uint64_t total_ns) {
   Json object = {{"count", launches.count}};
   if (const std::optional<profile::Timing>& time = launches.best_timing()) {
-    object["time"] = {{"total", total_ns},
-                      {"median", time->median_ns},
-                      {"min", time->min_ns},
-                      {"max", time->max_ns},
-                      {"probed", !launches.untouched}};
+    object["time"] = {{"total", total_ns},   {"median", time->median_ns},     {"min", time->min_ns},
+                      {"max", time->max_ns}, {"probed", !launches.untouched}, {"total_probed", !launches.untouched}};
   }
   return object;
 }
@@ -64,6 +68,8 @@ Json launches_of(const profile::Launches& launches, uint64_t total_ns) {
 void add_advice_summary(Json& object, const Kernel& kernel, const profile::Advice& advice) {
   if (!advice.bound.empty()) object["bound"] = advice.bound;
   if (!advice.verdict.empty()) object["verdict"] = advice.verdict;
+  set_if_known(object, "unexplained_speedup", advice.unexplained_speedup);
+  set_if_known(object, "measured_speedup", advice.measured_speedup);
   if (const std::optional<profile::Roofline>& roofline = advice.roofline) {
     object["roofline"] = {{"precision", roofline->precision},
                           {"flops", roofline->flops_per_second},
@@ -78,6 +84,9 @@ void add_advice_summary(Json& object, const Kernel& kernel, const profile::Advic
                   {"instructions", Json::array()}};
     if (!finding.file.empty()) entry.update({{"file", finding.file}, {"line", finding.line}});
     set_if_known(entry, "estimated_speedup", finding.estimated_speedup);
+    set_if_known(entry, "measured_speedup", finding.measured_speedup);
+    set_if_known(entry, "saved", saved_ns(kernel, finding));
+    if (!finding.why_not_tried.empty()) entry["why_not_tried"] = finding.why_not_tried;
     for (const uint32_t offset : finding.offsets) {
       if (const int64_t index = index_at(kernel, offset); index >= 0) entry["instructions"].push_back(index);
     }
@@ -189,22 +198,14 @@ void add_counts(Json& object, const Kernel& kernel) {
   object["counts"] = {{"warps", column(kernel, [&](auto& one) { return of(one).warps; })},
                       {"lanes", column(kernel, [&](auto& one) { return of(one).lanes; })},
                       {"lanes_off", column(kernel, [&](auto& one) { return of(one).lanes - of(one).lanes_on; })}};
-  profile::WorkDone done;
-  for (const Instruction& one : kernel.listing.instructions) profile::add_work(kernel, one.offset, of(one), done);
-  Json& work = object["work"] = Json::object();
-  for (const auto& [unit, kinds] : done) {
-    if (unit == profile::uncounted_work || !profile::total_of(done, unit)) continue;
-    for (const auto& [kind, amount] : kinds) work[std::string(unit)][std::string(kind)] = amount;
-  }
 }
 
 Json access_of(const profile::Access& access) {
-  Json entry = {{"samples", access.samples}};
+  Json entry = Json::object();
   for (size_t kind = 0; kind < access.traffic.size(); ++kind) {
     if (const std::optional<profile::Traffic>& traffic = access.traffic[kind])
       entry[std::string(profile::traffic_names[kind])] = {traffic->actual, traffic->ideal};
   }
-  set_if_known(entry, "lane_stride", access.lane_stride);
   set_if_known(entry, "lanes_per_address", access.lanes_per_address);
   return entry;
 }
@@ -225,6 +226,9 @@ Json sparse(const Kernel& kernel, const std::map<uint32_t, Value>& by_offset, De
 
 void add_samples(Json& object, const Kernel& kernel) {
   object["accesses"] = sparse(kernel, kernel.measured.accesses, access_of);
+  PageRequests requests = html_requests(kernel);
+  object["requests"] = sparse(kernel, requests.by_offset, std::identity());
+  object["pictures"] = std::move(requests.pictures);
   object["branches"] = sparse(kernel, kernel.measured.branches, [](const profile::Branch& branch) {
     Json entry = Json::object();
     set_if_known(entry, "taken", branch.taken);
@@ -242,16 +246,16 @@ void add_samples(Json& object, const Kernel& kernel) {
 }
 
 void add_advice_detail(Json& object, const Kernel& kernel, const profile::Advice& advice) {
-  object["utilization"] = advice.utilization;
+  Json& busy = object["utilization"] = advice.utilization;
+  // Counters are collected alone, so then there are no counts to go by.
+  for (const auto& [unit, counter] :
+       {std::pair("multiprocessors", "sm"), {"l1", "l1tex"}, {"l2", "lts"}, {"dram", "dram"}}) {
+    const auto found =
+        kernel.measured.counters.find(fmt::format("{}__throughput.avg.pct_of_peak_sustained_elapsed", counter));
+    if (found != kernel.measured.counters.end()) busy.emplace(unit, found->second / 100);
+  }
+  object["pipeline"] = html_passages(pipeline_passages(kernel, false));
   object["live_registers"] = advice.live_registers;
-  object["predictions"] = sparse(kernel, advice.predictions, [](const profile::Prediction& prediction) {
-    std::vector<int64_t> lanes;
-    lanes.reserve(prediction.lane_addresses.size());
-    for (const std::optional<uint32_t>& address : prediction.lane_addresses) lanes.push_back(or_none(address));
-    return Json{{"address", prediction.address},      {"shared", prediction.is_shared}, {"bytes", prediction.bytes},
-                {"actual", prediction.actual},        {"ideal", prediction.ideal},      {"lane_steps", as_steps(lanes)},
-                {"depends_on", prediction.depends_on}};
-  });
   // For each reason, three numbers a blame: the step to the stalled instruction, how far back its cause is, and the
   // samples.
   std::map<std::string, std::vector<int64_t>> blames;
@@ -285,14 +289,22 @@ void add_tools(Json& object, const Kernel& kernel) {
 }
 
 void add_launches(Json& object, const Kernel& kernel) {
-  for (const char* key : {"configs", "ranges"}) object[key] = Json::array();
-  for (const profile::Config& config : kernel.measured.configs) {
+  for (const char* key : {"configs", "launch_classes", "ranges"}) object[key] = Json::array();
+  const auto add = [&](const char* key, const profile::Config& config) -> Json& {
     Json entry = launches_of(config.launches, config.estimated_total_ns());
     entry.update({{"grid", config.shape.grid},
                   {"block", config.shape.block},
                   {"dynamic_shared", config.shape.dynamic_shared_bytes}});
     if (config.occupancy) entry["occupancy"] = config.occupancy->theoretical;
-    object["configs"].push_back(std::move(entry));
+    return object[key].emplace_back(std::move(entry));
+  };
+  for (const profile::Config& config : kernel.measured.configs) add("configs", config);
+  for (const profile::LaunchClass& one : kernel.measured.classes) {
+    Json& entry = add("launch_classes", one);
+    if (one.advice && !one.advice->bound.empty()) entry["bound"] = one.advice->bound;
+    profile::Counts total;
+    for (const profile::Counts& counts : one.measured.counts) total += counts;
+    if (one.measured.launches != 0) entry["issued"] = total.warps / one.measured.launches;
   }
   for (const profile::Range& range : kernel.measured.ranges)
     object["ranges"].push_back({{"names", range.names}, {"count", range.launches}, {"total", range.total_ns}});
@@ -325,6 +337,7 @@ Json html_kernel_summary(const profile::Kernel& kernel) {
         kernel.measured.classes.empty() ? *kernel.measured.launches : kernel.measured.classes.front().launches,
         kernel.estimated_total_ns()));
     object["count"] = kernel.measured.launches->count;
+    if (object.contains("time")) object["time"]["total_probed"] = has_probed_time(kernel);
   }
   for (const auto& [measurement, how] : kernel.measured.collected)
     object["collected"][measurement] = {{"status", how.status}, {"launches", how.launches}, {"reason", how.reason}};
@@ -338,12 +351,16 @@ Json html_kernel_summary(const profile::Kernel& kernel) {
   return object;
 }
 
-Json html_kernel_detail(const profile::Kernel& kernel, const profile::UserCode& user_code, const PageFiles& files) {
-  Json object = {{"counters", kernel.measured.counters}, {"simd_width", kernel.simd_width}};
+Json html_kernel_detail(const profile::Profile& profile, const profile::Kernel& kernel, const View& view,
+                        const PageFiles& files) {
+  Json object = {{"counters", kernel.measured.counters},
+                 {"simd_width", kernel.simd_width},
+                 {"missing", html_missing(profile, kernel)}};
+  add_html_flow(object, kernel);
   page::add_launches(object, kernel);
   page::add_occupancy(object, kernel);
   page::add_listing(object, kernel);
-  page::add_locations(object, kernel, user_code, files);
+  page::add_locations(object, kernel, view.user_code, files);
   page::add_counts(object, kernel);
   page::add_samples(object, kernel);
   page::add_tools(object, kernel);

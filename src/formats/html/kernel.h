@@ -2,7 +2,7 @@
 #pragma once
 
 #include "formats/json.h"
-#include "profile/user_code.h"
+#include "formats/view.h"
 
 namespace warpsight::formats {
 
@@ -12,6 +12,7 @@ using PageFiles = std::map<std::string, uint32_t, std::less<>>;
 // What the first screen needs of every kernel, so it is kept small.
 Json html_kernel_summary(const profile::Kernel& kernel);
 // The listing and all else, unpacked when the kernel is opened.
-Json html_kernel_detail(const profile::Kernel& kernel, const profile::UserCode& user_code, const PageFiles& files);
+Json html_kernel_detail(const profile::Profile& profile, const profile::Kernel& kernel, const View& view,
+                        const PageFiles& files);
 
 }  // namespace warpsight::formats

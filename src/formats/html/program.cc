@@ -2,6 +2,7 @@
 
 #include "formats/json_advice.h"
 #include "formats/program.h"
+#include "formats/terminal.h"
 
 namespace warpsight::formats {
 namespace {
@@ -59,11 +60,51 @@ Json html_groups(const profile::Profile& profile, Grouping by, const View& view)
                                        {"total", group.total_ns},
                                        {"share", static_cast<double>(group.total_ns) / std::max(total_ns, 1.0)}});
     if (group.kernel != nullptr) row["kernel"] = group.kernel->id;
+    for (const auto& [kernel, ns] : group.kernels_ns) row["kernels"].push_back({kernel - profile.kernels.data(), ns});
   }
   return rows;
 }
 
 }  // namespace
+
+Json html_passages(std::span<const Passage> passages) {
+  Json all = Json::array();
+  for (const Passage& one : passages) {
+    all.push_back(one.kind == Passage::Kind::table ? Json{{"titles", one.lines}, {"rows", one.rows}}
+                                                   : Json{{"lines", one.lines}});
+  }
+  return all;
+}
+
+void add_html_callers(Json& object, const profile::Kernel& kernel, const profile::Profile& profile, const View& view,
+                      const SourceLines& sources) {
+  Json& callers = object["callers"] = Json::array();
+  for (const TimeGroup& piece : callers_of(kernel, profile, view.user_code)) {
+    if (callers.size() == most_groups || (piece.name.empty() && piece.frame.file.empty())) continue;
+    callers.push_back({{"name", piece.name},
+                       {"place", host_place(piece.frame)},
+                       {"source", sources.text_at({piece.frame.file, piece.frame.line})},
+                       {"count", piece.launches},
+                       {"total", piece.total_ns}});
+  }
+}
+
+Json html_gaps(const profile::Profile& profile, uint64_t origin_ns) {
+  if (!profile.program) return {};
+  const profile::Program& program = *profile.program;
+  const auto since = [](uint64_t from_ns, uint64_t ns) { return static_cast<int64_t>(ns - from_ns); };
+  std::map<std::string, std::vector<int64_t>> columns = {{"start_steps", {}}, {"lengths", {}}, {"own", {}}};
+  for (uint64_t last_ns = origin_ns; const profile::Gap& gap : program.gaps) {
+    columns["start_steps"].push_back(since(std::exchange(last_ns, gap.start_ns), gap.start_ns));
+    columns["lengths"].push_back(since(gap.start_ns, gap.end_ns));
+    columns["own"].push_back(static_cast<int64_t>(gap.own_ns));
+  }
+  Json object = columns;
+  object.update({{"from", since(origin_ns, program.whole.start_ns)},
+                 {"to", since(origin_ns, program.whole.end_ns)},
+                 {"has_own", !profile.timeline.calls.empty()}});
+  return object;
+}
 
 void add_html_program(const profile::Profile& profile, const View& view, Json& index) {
   for (const auto& [by, name, key] : {std::tuple(Grouping::op, "op", "name"),
@@ -81,10 +122,11 @@ void add_html_program(const profile::Profile& profile, const View& view, Json& i
   Json& program = index["program"] = {{"headline", headline},
                                       {"comes_first", program_comes_first(profile)},
                                       {"ranks_kernels", profile.program->ranks_kernels},
-                                      {"tables", Json::array()},
+                                      {"tables", html_passages(program_tables(*profile.program))},
                                       {"findings", Json::array()}};
-  for (const Passage& table : program_tables(*profile.program))
-    program["tables"].push_back({{"titles", table.lines}, {"rows", table.rows}});
+  const profile::Phase& steady = *profile.program->steady();
+  for (const auto& [name, ns, share, is_idle] : parts_of_a_step(steady))
+    program["parts"].push_back({{"name", name}, {"total", ns}, {"share", share}, {"idle", is_idle}});
   for (const profile::Finding& finding : profile.program->findings)
     program["findings"].push_back(describe_finding(finding));
 }
@@ -99,9 +141,9 @@ Json html_host_rows(const profile::Profile& profile, const profile::UserCode& us
     for (size_t step = 0; step < starts.size(); ++step)
       rows.add("Steps", "step", "step", starts[step], step + 1 < starts.size() ? starts[step + 1] : phase.end_ns);
   }
-  for (const auto& [start_ns, end_ns, cause] : program.gaps) {
+  for (const auto& [start_ns, end_ns, cause, own_ns] : program.gaps) {
     if (cause == profile::IdleCause::own) {
-      rows.add("GPU idle", "warpsight's own pause", "range", start_ns, end_ns);
+      rows.add("GPU idle", "warpsight's own pause", "own", start_ns, end_ns);
     } else if (cause != profile::IdleCause::queue && cause != profile::IdleCause::unknown) {
       rows.add("GPU idle", fmt::format("waits for {}", awaited_in_words(cause)), "idle", start_ns, end_ns);
     }
@@ -109,9 +151,10 @@ Json html_host_rows(const profile::Profile& profile, const profile::UserCode& us
   const std::vector<std::string> origins = origins_in_words(profile.timeline, user_code);
   for (const profile::Call& call : profile.timeline.calls) {
     using enum profile::CallKind;
-    rows.add(fmt::format("Host, thread {}", call.thread),
+    rows.add(fmt::format("{}, thread {}", call.kind == timed ? "Timers" : "Host", call.thread),
              profile::call_names.at(static_cast<size_t>(call.kind)) + origins[call.caller],
-             call.kind == pause        ? "range"
+             call.kind == pause        ? "own"
+             : call.kind == timed      ? "range"
              : call.kind >= allocation ? "idle"
              : call.kind >= copy       ? "copy"
                                        : "step",

@@ -3,6 +3,7 @@
 #include "formats/html/timeline.h"
 
 #include <cmath>
+
 #include "formats/html/program.h"
 
 namespace warpsight::formats {
@@ -42,6 +43,26 @@ std::set<uint32_t> multiprocessors_in_detail(std::vector<profile::SmUse> sms, si
     chosen.insert(use.sm);
   }
   return chosen;
+}
+
+// The multiprocessor that finishes last, and the block that it has for longest.
+Json straggler_of(const profile::WarpTimeline& launch, uint64_t origin) {
+  std::vector<profile::SmUse> sms = launch.sms;
+  std::ranges::stable_sort(sms, {}, &profile::SmUse::end_ns);
+  std::map<uint32_t, std::pair<uint64_t, uint64_t>> blocks;
+  for (const profile::Warp& warp : launch.warps) {
+    if (warp.sm != sms.back().sm) continue;
+    auto& [start, end] = blocks.try_emplace(warp.block, warp.start_ns, warp.end_ns).first->second;
+    std::tie(start, end) = std::pair(std::min(start, warp.start_ns), std::max(end, warp.end_ns));
+  }
+  if (blocks.empty()) return {};
+  const auto length_of = [](const auto& block) { return block.second.second - block.second.first; };
+  const auto slowest = std::ranges::max_element(blocks, {}, length_of);
+  return {{"sm", sms.back().sm},
+          {"end", ns_between(origin, sms.back().end_ns)},
+          {"median_end", ns_between(origin, sms[(sms.size() - 1) / 2].end_ns)},
+          {"block", slowest->first},
+          {"block_length", length_of(*slowest)}};
 }
 
 Json warp_columns(const profile::WarpTimeline& launch, std::vector<uint32_t> indices, uint64_t origin) {
@@ -99,6 +120,7 @@ Json html_spans(const profile::Profile& profile, const View& view) {
                  {"dropped", timeline.dropped_spans},
                  {"tracks", Json::array()},
                  {"host", html_host_rows(profile, view.user_code, origin.value_or(0))}};
+  if (Json gaps = html_gaps(profile, origin.value_or(0)); !gaps.is_null()) object["gaps"] = std::move(gaps);
   for (const auto& [key, track] : tracks) {
     const auto& [process, kind, device, number] = key;
     Json& entry = object["tracks"].emplace_back(track.columns);
@@ -135,6 +157,8 @@ Json html_warps(const profile::WarpTimeline& launch, std::span<const profile::Ma
                  {"marks", Json::array()},
                  {"sms", Json::array()}};
   for (const profile::Mark& mark : marks) object["marks"].push_back(mark.label);
+  if (Json last = launch.sms.empty() ? Json() : straggler_of(launch, start); !last.is_null())
+    object["last"] = std::move(last);
   auto load = load_of(launch.warps, start, end);
   for (const profile::SmUse& use : launch.sms) {
     Json entry = {

@@ -73,7 +73,7 @@ TEST_P(Echo, IsRefusedWhereWhatSteersCannotBeHadAgain) {
 INSTANTIATE_TEST_SUITE_P(Architectures, Echo, testing::Values("sm_75", "sm_90", "sm_120"));
 
 // The oracle is nvdisasm's text of the silenced module.
-TEST(SilentTwin, WritesNothingAndDiffersFromItsTwinOnlyInGuards) {
+TEST(SilencedTwin, WritesNothingAndDiffersFromItsTwinOnlyInGuards) {
   const std::regex writes(R"((STG|ST|ATOM|ATOMG|RED|REDG|SUST|SUATOM|SURED|CALL\.ABS)[. ])");
   const std::regex reads(R"((LDG|LD|LDGSTS|TEX|TLD|TLD4|SULD)[. ])");
   size_t silenced = 0;

@@ -41,7 +41,7 @@ function factsOfOne({ listing }: Subject, index: number): Fact[] {
   ];
 }
 
-function Figures({ subject, selection: { pane, instructions, lead, file, line, ptxLine } }: Props) {
+function Figures({ subject, selection: { pane, instructions, lead, file, line, ptxLine, finding } }: Props) {
   const { report, listing } = subject;
   const figures = figuresOf(listing, instructions);
   const live = largest(instructions.map((index) => listing.detail.live_registers[index] ?? 0));
@@ -58,7 +58,12 @@ function Figures({ subject, selection: { pane, instructions, lead, file, line, p
     <section class="figures">
       <h3>
         <span class="clip">{title[pane]}</span>
-        {one === undefined && <small>{counted(instructions.length, "instruction")}</small>}
+        {(one === undefined || finding) && (
+          <small>
+            {finding?.instructions?.length ? "the finding's " : ""}
+            {counted(instructions.length, "instruction")}
+          </small>
+        )}
       </h3>
       {!instructions.length && <p class="dim">No machine code comes from this line.</p>}
       {instructions.length > 0 && (

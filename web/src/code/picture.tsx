@@ -1,19 +1,22 @@
 // The picture of one request of a warp: which sectors of global memory, or banks of shared memory, its lanes touch.
 import { counted, hex, oneDecimal, percent, whole } from "../data/format";
 import type { Listing } from "../data/listing";
-import { runningSum, upTo } from "../data/numbers";
+import type { BankPicture, SectorPicture } from "../data/model";
+import { upTo } from "../data/numbers";
 import type { Subject } from "../data/subject";
 import { amended } from "../ui/route";
 import { SassText } from "../ui/syntax";
 import { Term } from "../ui/tooltip";
 import { selecting } from "./selection";
-import { bytesUsed, lanes, type Request, sectorBytes, sectorsOf, wavefrontsOf, widthOf, wordsOf } from "./touches";
 
+const lanes = 32;
+const sectorBytes = 32;
 const pitch = 14;
 const left = 42;
 const width = lanes * pitch;
 const sectorGap = 3;
 
+const bitsOf = (mask: number) => upTo(32).filter((bit) => (mask >>> bit) & 1);
 const laneList = (list: number[]) => `${list.length > 1 ? "Lanes" : "Lane"} ${list.join(", ")}`;
 
 function Scale({ name, y }: { name: string; y: number }) {
@@ -29,8 +32,8 @@ function Scale({ name, y }: { name: string; y: number }) {
   );
 }
 
-function Sectors({ request }: { request: Request }) {
-  const sectors = sectorsOf(request);
+function Sectors({ picture }: { picture: SectorPicture }) {
+  const { sectors } = picture;
   const size = Math.min(8 * pitch, width / sectors.length);
   const start = left + (width - size * sectors.length) / 2;
   const [laneY, sectorY, height] = [21, 66, 24];
@@ -44,16 +47,15 @@ function Sectors({ request }: { request: Request }) {
     >
       <Scale name="lane" y={10} />
       <text y={sectorY + 16}>sector</text>
-      {sectors.map(({ number, lanes: askers, used }, position) => {
+      {sectors.map(([number, laneBits, byteBits], position) => {
+        const [askers, used] = [bitsOf(laneBits), bitsOf(byteBits)];
         const x = start + position * size + sectorGap / 2;
-        const runs = [...used].map(
-          (byte) => `M${x + byte * byteWidth} ${sectorY}h${byteWidth}v${height}h${-byteWidth}z`,
-        );
-        const tip = `Bytes ${whole(number * sectorBytes)} to ${whole((number + 1) * sectorBytes - 1)}: ${used.size} wanted`;
+        const runs = used.map((byte) => `M${x + byte * byteWidth} ${sectorY}h${byteWidth}v${height}h${-byteWidth}z`);
+        const tip = `Bytes ${whole(number * sectorBytes)} to ${whole((number + 1) * sectorBytes - 1)}: ${used.length} wanted`;
         return (
           <g key={number} class="sector" data-tip={`${tip}\n${laneList(askers)}`}>
             {askers.map((lane) => {
-              const byte = Math.max(0, (request.addresses[lane] ?? 0) - number * sectorBytes) + request.bytes / 2;
+              const byte = Math.max(0, (picture.addresses[lane] ?? 0) - number * sectorBytes) + picture.bytes / 2;
               const [from, to] = [left + (lane + 0.5) * pitch, x + Math.min(byte, sectorBytes) * byteWidth];
               return <path key={lane} class="thread" d={`M${from} ${laneY}C${from} 46 ${to} 42 ${to} ${sectorY}`} />;
             })}
@@ -62,7 +64,7 @@ function Sectors({ request }: { request: Request }) {
           </g>
         );
       })}
-      {request.addresses.map((address, lane) => (
+      {picture.addresses.map((address, lane) => (
         <circle
           key={lane}
           class={address < 0 ? "idle" : "wanted"}
@@ -75,9 +77,7 @@ function Sectors({ request }: { request: Request }) {
   );
 }
 
-function Banks({ request, expected }: { request: Request; expected: number }) {
-  const words = wordsOf(request, expected);
-  const passes = wavefrontsOf(words);
+function Banks({ picture: { words, passes } }: { picture: BankPicture }) {
   const row = Math.min(pitch, 96 / passes);
   const gap = row > 6 ? 1.5 : 0.75;
   const top = 16;
@@ -101,10 +101,10 @@ function Banks({ request, expected }: { request: Request; expected: number }) {
           height={passes * row - gap}
         />
       ))}
-      {words.map(({ bank, wavefront, conflicts, lanes: askers }) => (
-        <g key={`${bank} ${wavefront}`} data-tip={`Bank ${bank}, pass ${wavefront + 1}\n${laneList(askers)}`}>
+      {words.map(([bank, wavefront, before, laneBits]) => (
+        <g key={`${bank} ${wavefront}`} data-tip={`Bank ${bank}, pass ${wavefront + 1}\n${laneList(bitsOf(laneBits))}`}>
           <rect
-            class={conflicts ? "conflict" : "wanted"}
+            class={before ? "conflict" : "wanted"}
             x={left + bank * pitch}
             y={top + wavefront * row}
             width={pitch - 1.5}
@@ -112,7 +112,7 @@ function Banks({ request, expected }: { request: Request; expected: number }) {
           />
           {row >= 12 && (
             <text class="inside" x={left + bank * pitch + 6.25} y={top + (wavefront + 0.5) * row + 2.2}>
-              {askers.length > 1 ? "+" : askers[0]}
+              {bitsOf(laneBits).length > 1 ? "+" : bitsOf(laneBits)[0]}
             </text>
           )}
         </g>
@@ -121,114 +121,44 @@ function Banks({ request, expected }: { request: Request; expected: number }) {
   );
 }
 
-/** Where the addresses are not known, only how many pieces a request takes can be drawn. */
-function Amounts({ actual, ideal }: { actual: number; ideal: number }) {
-  const boxes = Math.max(lanes, Math.ceil(actual));
-  const size = width / boxes;
-  const row = (name: string, y: number, amount: number) => (
-    <>
-      <text y={y + 13}>{name}</text>
-      {upTo(boxes).map((box) => {
-        const part = (upToHere: number) => Math.max(0, Math.min(1, upToHere - box)) * (size - 2);
-        const place = { x: left + box * size, y, height: 18 };
-        return (
-          <g key={box}>
-            <rect class="empty" {...place} width={size - 2} />
-            <rect class="conflict" {...place} width={part(amount)} />
-            <rect class="wanted" {...place} width={part(ideal)} />
-          </g>
-        );
-      })}
-    </>
-  );
-  return (
-    <svg class="chart" viewBox={`0 0 ${left + width} 46`} role="img" aria-label="Taken, against ideal">
-      {row("taken", 2, actual)}
-      {row("ideal", 26, ideal)}
-    </svg>
-  );
-}
-
-/** What one request takes on average, as measured. */
-function measuredOf(listing: Listing, index: number) {
-  const access = listing.accesses.get(index);
-  const traffic = access?.sectors ?? access?.wavefronts ?? access?.local_sectors;
-  const requests = listing.detail.counts?.warps[index];
-  if (!access || !traffic || !requests) return undefined;
-  const shared = traffic === access.wavefronts;
-  const stride = traffic === access.local_sectors ? undefined : access.lane_stride;
-  return { actual: traffic[0] / requests, ideal: traffic[1] / requests, requests, shared, stride };
-}
-
 /** Of these instructions, the memory access that wastes the most. */
 export function worstAccess(listing: Listing, instructions: number[]): number | undefined {
   const waste = (index: number) => {
-    const measured = measuredOf(listing, index);
-    const { actual, ideal } = measured ?? listing.predictions.get(index) ?? { actual: 0, ideal: 0 };
+    const { actual = 0, ideal = 0, measured } = listing.requests.get(index) ?? {};
     // Among accesses that waste nothing, the busiest wins.
-    return (actual - 0.999 * ideal) * (measured?.requests ?? 1);
+    return (actual - 0.999 * ideal) * (measured ? (listing.detail.counts?.warps[index] ?? 1) : 1);
   };
   return instructions.filter((index) => waste(index) > 0).sort((a, b) => waste(b) - waste(a))[0];
 }
 
 export function MemoryPicture({ subject, index }: { subject: Subject; index: number }) {
   const { listing } = subject;
-  const text = listing.text[index] ?? "";
-  const measured = measuredOf(listing, index);
-  const prediction = listing.predictions.get(index);
-  const shared = prediction?.shared ?? measured?.shared ?? false;
-  const cost = (request: Request) =>
-    shared ? wavefrontsOf(wordsOf(request, measured?.actual ?? 0)) : sectorsOf(request).length;
-
-  const candidates: { request: Request; basis: string; takes: number }[] = [];
-  if (prediction?.lane_steps.length) {
-    const request = { addresses: runningSum(prediction.lane_steps), bytes: prediction.bytes };
-    const assuming = prediction.depends_on && `, which depends on ${prediction.depends_on}`;
-    candidates.push({ request, basis: `The address is ${prediction.address}${assuming}.`, takes: prediction.actual });
-  }
-  if (measured?.stride !== undefined) {
-    const { stride } = measured;
-    const addresses = upTo(lanes).map((lane) => Math.abs(stride) * (stride < 0 ? lanes - 1 - lane : lane));
-    const request = { addresses, bytes: widthOf(text) };
-    const basis = `Drawn from the measured step between lanes, ${counted(stride, "byte")}.`;
-    candidates.push({ request, basis, takes: cost(request) });
-  }
-  // A picture that the measurement contradicts would mislead. One more piece is allowed for, as misalignment gives.
-  const drawn = candidates.find(
-    ({ takes }) => !measured || Math.abs(takes - measured.actual) <= Math.max(1, takes / 4),
-  );
-  const { actual, ideal } = measured ?? prediction ?? { actual: 0, ideal: 0 };
-  const sectors = drawn && !shared ? sectorsOf(drawn.request) : undefined;
+  const request = listing.requests.get(index);
+  if (!request) return null;
+  const { actual, ideal, shared, measured, address = "", depends_on: dependsOn } = request;
+  const picture = listing.detail.pictures[request.picture ?? -1];
+  const unit = shared ? "wavefront" : "sector";
   return (
     <section class="picture" aria-label="Memory picture">
       <h3>
         <span>
-          {oneDecimal(actual)}{" "}
-          <Term name={shared ? "wavefront" : "sector"}>
-            {shared ? "wavefront" : "sector"}
-            {oneDecimal(actual) === "1" ? "" : "s"}
-          </Term>{" "}
-          a request{actual > 1.05 * ideal ? `, where ${oneDecimal(ideal)} would do` : ", the fewest possible"}
+          {oneDecimal(actual)} <Term name={unit}>{actual === 1 ? unit : `${unit}s`}</Term> a request
+          {actual > ideal ? `, where ${oneDecimal(ideal)} would do` : ", the fewest possible"}
         </span>
         <small>{measured ? "measured" : "from the code"}</small>
       </h3>
       <a class="cause" href={amended(selecting.instruction(subject, index))}>
         <code class="clip">
-          <span class="comment">{hex(listing.offsets[index] ?? 0)}</span> <SassText text={text} />
+          <span class="comment">{hex(listing.offsets[index] ?? 0)}</span> <SassText text={listing.text[index] ?? ""} />
         </code>
       </a>
-      {!drawn ? (
-        <Amounts actual={actual} ideal={ideal} />
-      ) : shared ? (
-        <Banks request={drawn.request} expected={drawn.takes} />
-      ) : (
-        <Sectors request={drawn.request} />
-      )}
+      {picture && ("words" in picture ? <Banks picture={picture} /> : <Sectors picture={picture} />)}
       <p class="caption">
-        {sectors &&
-          `Blue is what the lanes want: ${percent(bytesUsed(sectors) / (sectors.length * sectorBytes))} of what is moved. `}
-        {drawn && shared && actual > 1.05 * ideal && "Orange words wait for a later pass. "}
-        {drawn?.basis ?? "The lanes follow no one known pattern: this is the mean of the sampled requests."}
+        {picture && "wanted" in picture && `Blue is what the lanes want: ${percent(picture.wanted)} of what is moved. `}
+        {picture && shared && actual > ideal && "Orange words wait for a later pass. "}
+        {picture
+          ? `The address is ${address}${dependsOn ? `, which depends on ${dependsOn}` : ""}.`
+          : measured && "That is the mean of the sampled requests. They follow no one known pattern, so none is drawn."}
       </p>
     </section>
   );

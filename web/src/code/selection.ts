@@ -48,12 +48,7 @@ export function selectionOf({ report, kernel, listing }: Subject, query: URLSear
     const named = finding?.instructions?.length ? finding.instructions : onLine;
     // Time is charged to the instruction that waits, so the costliest of a finding's is the one most waited for.
     const awaited = finding && listing.blames.find(({ cause }) => named.includes(cause));
-    return from("source", awaited ? [awaited.cause] : named, {
-      file,
-      line,
-      finding,
-      instructions: onLine.length ? onLine : named,
-    });
+    return from("source", awaited ? [awaited.cause] : named, { file, line, finding, instructions: named });
   }
   if (finding?.instructions?.length) return from("sass", finding.instructions, { finding });
   const ptxLine = numberIn(query, "ptx");

@@ -2,12 +2,12 @@
 import { useMemo, useRef, useState } from "preact/hooks";
 import { whole } from "../data/format";
 import { glossary } from "../data/glossary";
-import { type Measure, rankedLines } from "../data/measures";
+import { type Measure, over, rankedLines } from "../data/measures";
 import { clamp, upTo } from "../data/numbers";
 import type { Subject } from "../data/subject";
 import { useKeys } from "../ui/hooks";
 import { Missing } from "../ui/parts";
-import { amend } from "../ui/route";
+import { amend, numberIn } from "../ui/route";
 import { useSource } from "../ui/syntax";
 import { Inspector } from "./inspector";
 import { PtxPane, SassPane, SourcePane } from "./panes";
@@ -19,6 +19,7 @@ const paneTitles: [PaneName, string][] = [
   ["sass", "SASS"],
 ];
 const threePanesWidth = 1300;
+const noLines: string[] = [];
 
 function MeasureMenu({ measures, chosen }: { measures: Measure[]; chosen: Measure }) {
   return (
@@ -28,7 +29,6 @@ function MeasureMenu({ measures, chosen }: { measures: Measure[]; chosen: Measur
         value={chosen.key}
         onChange={({ currentTarget }) => {
           amend({ measure: currentTarget.value });
-          currentTarget.blur();
         }}
       >
         {[...new Set(measures.map(({ group }) => group))].map((group) => (
@@ -50,26 +50,29 @@ function MeasureMenu({ measures, chosen }: { measures: Measure[]; chosen: Measur
 
 interface Searched {
   lines: string[];
-  pick: (row: number) => void;
+  /** The changes to the URL that select a row. */
+  at: (row: number) => Record<string, string | number | undefined>;
 }
 
-function Find({ texts }: { texts: Searched[] }) {
+/** The text and the match are in the URL too. */
+function Find({ texts, query }: { texts: Searched[]; query: URLSearchParams }) {
   const field = useRef<HTMLInputElement>(null);
-  const [{ wanted, position }, setState] = useState({ wanted: "", position: 0 });
+  const wanted = query.get("find") ?? "";
   useKeys({ f: () => field.current?.select() });
   const matchesOf = (text: string) =>
-    texts.flatMap(({ lines, pick }) =>
+    texts.flatMap(({ lines, at }) =>
       text
-        ? lines.flatMap((line, row) => (line.toLowerCase().includes(text.toLowerCase()) ? [() => pick(row)] : []))
+        ? lines.flatMap((line, row) => (line.toLowerCase().includes(text.toLowerCase()) ? [() => at(row)] : []))
         : [],
     );
-  const matches = useMemo(() => matchesOf(wanted), [wanted, texts.length]);
+  const [first, second, third] = texts.map(({ lines }) => lines);
+  const matches = useMemo(() => matchesOf(wanted), [wanted, first, second, third]);
+  const position = clamp(numberIn(query, "match") ?? 0, 0, matches.length - 1);
   const onKeyDown = ({ key, shiftKey }: KeyboardEvent) => {
-    if (key === "Escape") field.current?.blur();
+    if (key === "Escape") field.current?.closest("main")?.focus();
     if (key !== "Enter" || !matches.length) return;
     const next = (position + (shiftKey ? matches.length - 1 : 1)) % matches.length;
-    setState({ wanted, position: next });
-    matches[next]?.();
+    amend({ ...matches[next]?.(), match: next || undefined });
   };
   return (
     <label>
@@ -82,40 +85,48 @@ function Find({ texts }: { texts: Searched[] }) {
         placeholder="Find in the code"
         value={wanted}
         onKeyDown={onKeyDown}
-        onInput={({ currentTarget: { value } }) => {
-          setState({ wanted: value, position: 0 });
-          matchesOf(value)[0]?.();
-        }}
+        onInput={({ currentTarget: { value } }) =>
+          amend({ ...matchesOf(value)[0]?.(), find: value || undefined, match: undefined })
+        }
       />
     </label>
   );
 }
 
-function useCodeKeys(subject: Subject, selection: Selection, measure: Measure, sourceLines: number) {
+/** They act in the pane where the selection was made or, if that is hidden, in the first that is shown. */
+function useCodeKeys(subject: Subject, selection: Selection, measure: Measure, shown: PaneName[], sourceLines: number) {
   const { listing, measures } = subject;
-  const { pane, lead = 0, file, line = 0, ptxLine = 0 } = selection;
+  const { lead = 0, file, line = 0, ptxLine = 0 } = selection;
+  const pane = shown.includes(selection.pane) ? selection.pane : shown[0];
   const step = (by: number) => () => {
     if (pane === "sass") amend(selecting.instruction(subject, clamp(lead + by, 0, listing.size - 1)));
     else if (pane === "ptx") amend(selecting.ptxLine(clamp(ptxLine + by, 1, listing.ptxLines.length)));
     else amend(selecting.line(subject, file ?? 0, clamp(line + by, 1, sourceLines || Infinity)));
   };
   const hotter = (by: number) => () => {
-    const next = <T,>(ranked: T[], at: number) => ranked[at < 0 ? 0 : (at + by + ranked.length) % ranked.length];
+    const next = <T,>(ranked: T[], isHere: (one: T) => boolean) => {
+      const at = ranked.findIndex(isHere);
+      return ranked[at < 0 ? 0 : (at + by + ranked.length) % ranked.length];
+    };
     if (pane === "source") {
       const lines = rankedLines(listing, measure).filter(({ value }) => value > 0);
-      const found = next(
-        lines,
-        lines.findIndex((one) => one.file === file && one.line === line),
-      );
+      const found = next(lines, (one) => one.file === file && one.line === line);
       if (found) amend(selecting.line(subject, found.file, found.line));
+    } else if (pane === "ptx") {
+      const lines = [...listing.byPtxLine]
+        .map(([number, instructions]) => ({ number, value: over(measure, instructions) }))
+        .filter(({ value }) => value > 0)
+        .sort((a, b) => b.value - a.value);
+      amend(selecting.ptxLine(next(lines, ({ number }) => number === ptxLine)?.number ?? ptxLine));
     } else {
       const ranked = hottestFirst(upTo(listing.size), measure).filter(measure.of);
-      amend(selecting.instruction(subject, next(ranked, ranked.indexOf(lead)) ?? lead));
+      amend(selecting.instruction(subject, next(ranked, (index) => index === lead) ?? lead));
     }
   };
   const otherMeasure = (by: number) => () => {
     const measured = measures.filter(({ lacks }) => !lacks);
-    amend({ measure: measured.at((measured.indexOf(measure) + by) % measured.length)?.key });
+    const at = measured.indexOf(measure);
+    amend({ measure: measured.at(at < 0 ? Math.min(by, 0) : (at + by) % measured.length)?.key });
   };
   const toCause = () => {
     const selected = new Set(selection.instructions);
@@ -136,18 +147,18 @@ export function CodeView({ subject, query }: { subject: Subject; query: URLSearc
   const lastFile = useRef([...listing.byLine.keys()][0]);
   const file = (lastFile.current = selection.file ?? lastFile.current);
   const source = useSource(report, file);
-  const toNextHottest = useCodeKeys(subject, selection, measure, source?.lines.length ?? 0);
 
   const exists = { source: file !== undefined, ptx: listing.ptxLines.length > 0, sass: true };
   const wanted = (query.get("panes") ?? (innerWidth < threePanesWidth ? "source-sass" : "source-ptx-sass")).split("-");
   const offered = paneTitles.map(([name]) => name).filter((name) => exists[name] && wanted.includes(name));
   const shown: PaneName[] = offered.length ? offered : ["sass"];
+  const toNextHottest = useCodeKeys(subject, selection, measure, shown, source?.lines.length ?? 0);
   const toggle = (name: PaneName) =>
     amend({ panes: (shown.includes(name) ? shown.filter((other) => other !== name) : [...shown, name]).join("-") });
   const texts: Record<PaneName, Searched> = {
-    source: { lines: source?.lines ?? [], pick: (row) => amend(selecting.line(subject, file ?? 0, row + 1)) },
-    ptx: { lines: listing.ptxLines, pick: (row) => amend(selecting.ptxLine(row + 1)) },
-    sass: { lines: listing.text, pick: (row) => amend(selecting.instruction(subject, row)) },
+    source: { lines: source?.lines ?? noLines, at: (row) => selecting.line(subject, file ?? 0, row + 1) },
+    ptx: { lines: listing.ptxLines, at: (row) => selecting.ptxLine(row + 1) },
+    sass: { lines: listing.text, at: (row) => selecting.instruction(subject, row) },
   };
   const common = { subject, measure, selection };
   return (
@@ -156,7 +167,7 @@ export function CodeView({ subject, query }: { subject: Subject; query: URLSearc
         <MeasureMenu measures={measures} chosen={measure} />
         <button onClick={toNextHottest}>Next hottest</button>
         <span class="clip dim grow">{glossary[measure.term]}</span>
-        <Find texts={shown.map((name) => texts[name])} />
+        <Find texts={shown.map((name) => texts[name])} query={query} />
         <div class="segments" role="group" aria-label="Panes" hidden={!kernel.cuda}>
           {paneTitles.map(([name, title]) => (
             <button
@@ -171,7 +182,7 @@ export function CodeView({ subject, query }: { subject: Subject; query: URLSearc
           ))}
         </div>
       </div>
-      {measure.lacks && <Missing report={report} kernel={kernel} what={measure.lacks} />}
+      {measure.lacks && <Missing lacks={listing.detail.missing} what={measure.lacks} />}
       <div class="panes">
         {shown.includes("source") && file !== undefined && <SourcePane {...common} file={file} source={source} />}
         {shown.includes("ptx") && <PtxPane {...common} />}

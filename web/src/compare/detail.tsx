@@ -1,11 +1,11 @@
 // Why two variants differ in one kernel: their figures in columns, the findings that came and went, and the code.
-import { useState } from "preact/hooks";
 import { baseName, bytes, compact, counted, duration, percent, times, whole } from "../data/format";
 import { reasonName } from "../data/measures";
 import { sum } from "../data/numbers";
 import { FindingCard } from "../ui/finding";
 import { seriesColour } from "../ui/hooks";
 import { Panel, Swatch, Unknown } from "../ui/parts";
+import { amend, numberIn, useRoute } from "../ui/route";
 import { SassText, SourceText } from "../ui/syntax";
 import { Table } from "../ui/table";
 import { Term } from "../ui/tooltip";
@@ -147,7 +147,7 @@ function HunkView({ hunk }: { hunk: Hunk }) {
 }
 
 export function CodeDiff({ pair, code }: { pair: Pair; code: Code }) {
-  const [limit, setLimit] = useState(hunksAtOnce);
+  const limit = Math.max(hunksAtOnce, numberIn(useRoute().query, "hunks") ?? 0);
   const total = (kind: "removed" | "added") => sum(code.hunks.flatMap((hunk) => hunk[kind].map(({ count }) => count)));
   const summary = `${counted(total("removed"), "instruction")} removed, ${whole(total("added"))} added`;
   return (
@@ -184,7 +184,7 @@ export function CodeDiff({ pair, code }: { pair: Pair; code: Code }) {
           </div>
         )}
         {code.hunks.length > limit && (
-          <button class="more" onClick={() => setLimit(limit + 10 * hunksAtOnce)}>
+          <button class="more" onClick={() => amend({ hunks: limit + 10 * hunksAtOnce })}>
             Show more of the other {counted(code.hunks.length - limit, "place")}
           </button>
         )}

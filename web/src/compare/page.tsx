@@ -42,6 +42,8 @@ function headlineOf(document: Comparison): string {
     return totals.every(({ verdict }) => verdict === "same")
       ? "The variants take the same time"
       : "No variant is clearly faster";
+  const [before, after] = variants.map(({ step }) => step?.step_ns);
+  if (before && after && variants.length === 2) return `A step takes ${duration(after)}, and took ${duration(before)}`;
   if (!comparisons.length) return counted(variants.length, "variant");
   const changed = new Set(comparisons.filter(differs).map(({ kernel }) => kernel)).size;
   return changed ? `${counted(changed, "kernel")} ${changed === 1 ? "differs" : "differ"}` : "No kernel differs";
@@ -81,24 +83,26 @@ function pairColumns({ comparisons, variants }: Comparison, chosen: Pair | undef
       ),
     },
     { title: "Arch", value: ifVaried(({ arch }) => arch) },
-    { title: "Shape", class: "place", value: ifVaried(shapeOf) },
+    { title: "Shape", class: "place", minor: true, value: ifVaried(shapeOf) },
     { title: "Before", value: (pair) => pair.old_ns, format: duration },
     { title: "After", value: (pair) => pair.new_ns, format: duration },
     {
       title: "Ratio",
+      minor: true,
       term: "interval",
       value: (pair) => pair.time_ratio,
       cell: (pair) => <Interval pair={pair} limit={limit} />,
     },
     {
       title: "Interval",
+      minor: true,
       term: "interval",
       value: (pair) => pair.ci_low,
       cell: ({ ci_low: low = 0, ci_high: high = Infinity }) => (
         <span class="dim">{`${low.toFixed(3)} to ${high.toFixed(3)}`}</span>
       ),
     },
-    { title: "Changes", value: ifAny((pair) => pair.changes.length) },
+    { title: "Changes", minor: true, value: ifAny((pair) => pair.changes.length) },
     { title: "New findings", value: ifAny((pair) => pair.findings_added.length) },
     {
       title: "Verdict",
@@ -200,9 +204,17 @@ export function ComparisonPage({ document }: { document: Comparison }) {
           </p>
         </header>
         <Problems document={document} />
+        {document.diagnostics.map(
+          ({ code, message }) =>
+            code.startsWith("suspect-") && (
+              <p key={message} class="bad">
+                <b>Suspect:</b> {message}.
+              </p>
+            ),
+        )}
         <Steps variants={variants} />
         <Notes document={document} />
-        {(comparisons.length > 1 || pair?.time_ratio !== undefined) && (
+        {(comparisons.length > 1 || (pair?.old_ns ?? pair?.new_ns) !== undefined) && (
           <Panel
             title={`${variants.length > 2 ? "Each" : (comparisons[0]?.new ?? "")} against ${baseline?.name ?? ""}`}
           >
@@ -217,7 +229,7 @@ export function ComparisonPage({ document }: { document: Comparison }) {
         )}
         <Times variants={variants} />
         {pair && <Reasons document={document} pair={pair} />}
-        {comparisons.every((one) => one.time_ratio === undefined) && document.kind === "compare" && (
+        {comparisons.every((one) => (one.old_ns ?? one.new_ns) === undefined) && document.kind === "compare" && (
           <div class="missing">
             <p>
               <strong>Times were not measured</strong>. This runs two programs in turn, and says which is faster.

@@ -17,6 +17,8 @@ const prefixed = (unit: string) => spaced(["", "k", "M", "G", "T", "P"].map((pre
 const timeUnits = spaced(["ns", "µs", "ms", "s"]);
 
 export const duration = (ns: number) => scaled(ns, timeUnits);
+/** A time of probed code is an upper bound. */
+export const atMost = (probed: boolean, ns: number) => (probed ? "<" : "") + duration(ns);
 export const compact = (value: number) => scaled(value, ["", "k", "M", "G", "T", "P"]);
 export const inUnit = (value: number, unit: string) => scaled(value, prefixed(unit));
 export const bytes = (value: number) => inUnit(value, "B");

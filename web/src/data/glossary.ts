@@ -35,6 +35,7 @@ export const glossary: Partial<Record<string, string>> = {
   occupancy: "The share of a multiprocessor's warp slots that this launch shape can fill.",
   achieved: "The share of the GPU's warp slots that were really filled, on average over the launch.",
   busy: "The share of a warp's 32 lanes that were active when it issued an instruction.",
+  tried: "Measured by --try: the kernel was timed with this fault patched out of its machine code.",
   speedup: "How much faster this kernel would run with this fix alone, by warpsight's cost model. It is an estimate.",
   utilization: "Each unit's work, as a share of the most that it could do in the kernel's time.",
   roofline:

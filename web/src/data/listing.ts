@@ -1,5 +1,5 @@
 // A kernel's code with its cross-references: which instructions belong to a source or PTX line, and what jumps where.
-import type { Access, Detail, Prediction, Sparse } from "./model";
+import type { Access, Detail, Request, Sparse } from "./model";
 import { append, firstAtLeast, runningSum, sum } from "./numbers";
 import { ptxLines, sassLines } from "./unpacking";
 
@@ -33,7 +33,7 @@ export class Listing {
   readonly text: string[];
   readonly offsets: number[];
   readonly accesses: Map<number, Access>;
-  readonly predictions: Map<number, Prediction>;
+  readonly requests: Map<number, Request>;
   readonly branches: Map<number, { taken?: number; divergent?: number }>;
   /** Stall samples of all reasons, for each instruction. */
   readonly samples: Float64Array;
@@ -56,7 +56,7 @@ export class Listing {
     this.locations = runningSum(detail.location_steps);
     this.offsets = runningSum(detail.offset_steps);
     this.accesses = byIndex(detail.accesses);
-    this.predictions = byIndex(detail.predictions);
+    this.requests = byIndex(detail.requests);
     this.branches = byIndex(detail.branches);
     this.ptxLines = detail.ptx ? ptxLines(detail.ptx.code) : [];
     this.ptxLineOf = runningSum(detail.ptx?.line_steps ?? []);

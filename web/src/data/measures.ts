@@ -50,7 +50,7 @@ export function figureText(figure: Figure | undefined) {
 }
 
 export function measuresOf(listing: Listing, memoryMeasured: boolean): Measure[] {
-  const { detail, accesses, predictions } = listing;
+  const { detail, accesses, requests } = listing;
   const { counts, simd_width: width } = detail;
   const measures: Measure[] = [];
   const group =
@@ -87,8 +87,8 @@ export function measuresOf(listing: Listing, memoryMeasured: boolean): Measure[]
   fromCode("size", "Instructions", () => 1);
   if (detail.live_registers.length)
     fromCode("live", "Live registers", (index) => detail.live_registers[index], { combine: largest });
-  if (predictions.size)
-    fromCode("predicted", "Trips for a request", (index) => predictions.get(index)?.actual, { combine: largest });
+  if ([...requests.values()].some(({ predicted }) => predicted))
+    fromCode("predicted", "Trips for a request", (index) => requests.get(index)?.predicted, { combine: largest });
 
   for (const tool of detail.tools ?? []) {
     for (const column of tool.columns) {

@@ -12,7 +12,9 @@ export interface Time {
   median: number;
   min: number;
   max: number;
+  /** The median, or else the total, is of probed code, and so an upper bound. */
   probed: boolean;
+  total_probed: boolean;
 }
 
 export interface Finding {
@@ -27,6 +29,9 @@ export interface Finding {
   source?: string;
   instructions?: number[];
   estimated_speedup?: number;
+  measured_speedup?: number;
+  why_not_tried?: string;
+  saved?: number;
 }
 
 export interface Roofline {
@@ -63,16 +68,22 @@ export interface Kernel {
   bound?: string;
   verdict?: string;
   roofline?: Roofline;
+  unexplained_speedup?: number;
+  /** With its top fixes tried together. */
+  measured_speedup?: number;
   findings: Finding[];
   warp_timelines?: number;
 }
+
+/** A title that starts with ">" is of figures. */
+export type Passage = { lines: string[] } | { titles: string[]; rows: string[][] };
 
 export interface Program {
   headline: string;
   comes_first: boolean;
   ranks_kernels: boolean;
-  /** A title that starts with ">" is of figures. */
-  tables: { titles: string[]; rows: string[][] }[];
+  parts: { name: string; total: number; share: number; idle: boolean }[];
+  tables: Passage[];
   findings: Finding[];
 }
 
@@ -83,13 +94,20 @@ export interface TimeGroup {
   total: number;
   share: number;
   kernel?: string;
+  kernels?: [rank: number, total: number][];
 }
 
 export interface Report extends Document {
   kind: "inspect" | "report";
   run?: { command: string[]; exit_status: number; devices: { name: string; arch: string; multiprocessors: number }[] };
   total: number;
+  total_probed: boolean;
+  /** That would profile the program. */
+  command: string;
   kernels: Kernel[];
+  /** One for each cause, the most valuable first, by the rank of a kernel and of a finding in it. */
+  fixes: { kernel: number; finding: number; saved: number; others: number }[];
+  autotuned: Passage[];
   kernels_omitted: number;
   rules: string[];
   files: { path: string; has_text: boolean }[];
@@ -101,24 +119,54 @@ export interface Report extends Document {
 export type Traffic = [actual: number, ideal: number];
 
 export interface Access {
-  samples: number;
   sectors?: Traffic;
   wavefronts?: Traffic;
   local_sectors?: Traffic;
-  lane_stride?: number;
   lanes_per_address?: number;
 }
 
-export interface Prediction {
-  address: string;
-  shared: boolean;
-  bytes: number;
+/** What one request of a warp takes, in sectors or wavefronts. */
+export interface Request {
   actual: number;
   ideal: number;
-  /** Their running sum is each lane's address, or -1 for an idle lane. */
-  lane_steps: number[];
-  depends_on: string;
+  shared: boolean;
+  measured?: boolean;
+  predicted?: number;
+  address?: string;
+  depends_on?: string;
+  picture?: number;
 }
+
+/** Lanes and bytes are given as bits. */
+export interface SectorPicture {
+  /** -1 for an idle lane. */
+  addresses: number[];
+  bytes: number;
+  sectors: [number: number, lanes: number, wantedBytes: number][];
+  wanted: number;
+}
+
+export interface BankPicture {
+  words: [bank: number, pass: number, before: number, lanes: number][];
+  passes: number;
+}
+
+export interface Level {
+  read: number;
+  written: number;
+  hedge: string;
+}
+
+export interface Flow {
+  spaces: { name: string; requested?: number; served?: number; excess?: number }[];
+  l2?: Level;
+  dram?: Level;
+  l1_hits?: number;
+  l2_hits?: number;
+}
+
+/** By what is missing: why, and the command that would measure it. */
+export type Lacks = Partial<Record<string, { reason?: string; command?: string }>>;
 
 /** What only some instructions have. */
 export interface Sparse<T> {
@@ -169,8 +217,14 @@ export interface Detail {
   occupancy?: Occupancy;
   counters: Partial<Record<string, number>>;
   utilization: Record<string, number>;
+  launch_classes: (Config & { bound?: string; issued?: number })[];
+  callers: (Pick<TimeGroup, "name" | "place" | "count" | "total"> & { source: string })[];
+  pipeline: Passage[];
+  missing: Lacks;
+  flow?: Flow;
+  /** Of one launch. */
+  flops?: number;
   tools?: ToolReport[];
-  work?: Partial<Record<string, Record<string, number>>>;
 
   offset_steps: number[];
   code: PackedLines;
@@ -191,7 +245,8 @@ export interface Detail {
   /** The depth of the user's frame, and then a file, a line and a function for each frame, the innermost first. */
   locations: number[][];
   accesses: Sparse<Access>;
-  predictions: Sparse<Prediction>;
+  requests: Sparse<Request>;
+  pictures: (SectorPicture | BankPicture)[];
   branches: Sparse<{ taken?: number; divergent?: number }>;
   /** By reason, in threes: the step to the stalled instruction, the distance back to its cause, and the samples. */
   blames: Record<string, number[]>;
@@ -209,7 +264,18 @@ export interface SpanTrack {
   bytes: number[];
 }
 
+export interface Gaps {
+  from: number;
+  to: number;
+  start_steps: number[];
+  lengths: number[];
+  own: number[];
+  /** warpsight's own pauses were recorded. */
+  has_own: boolean;
+}
+
 export interface Spans {
+  gaps?: Gaps;
   names: string[];
   left_out: number;
   dropped: number;
@@ -244,6 +310,7 @@ export interface Launch {
   achieved_occupancy: number;
   median_block: number;
   slowest_block: number;
+  last?: { sm: number; end: number; median_end: number; block: number; block_length: number };
   marks: string[];
   sms: { sm: number; blocks: number; count: number; busy: number; load: number[]; warps?: SmWarps }[];
 }

@@ -7,12 +7,6 @@ import { type BarRow, Bars, Missing, Panel } from "../ui/parts";
 import { link } from "../ui/route";
 
 const mostBars = 8;
-const unitCounters = {
-  multiprocessors: "sm__throughput.avg.pct_of_peak_sustained_elapsed",
-  l1: "l1tex__throughput.avg.pct_of_peak_sustained_elapsed",
-  l2: "lts__throughput.avg.pct_of_peak_sustained_elapsed",
-  dram: "dram__throughput.avg.pct_of_peak_sustained_elapsed",
-};
 
 /** Parts of a whole, the largest first, with the small ones as one. */
 function Shares({ rows }: { rows: Omit<BarRow, "figure">[] }) {
@@ -22,12 +16,9 @@ function Shares({ rows }: { rows: Omit<BarRow, "figure">[] }) {
   return <Bars rows={ranked.map((row) => ({ ...row, figure: finePercent(row.share) }))} />;
 }
 
-export function Utilization({ subject: { report, kernel, listing } }: { subject: Subject }) {
-  const { utilization, counters } = listing.detail;
-  const byCounters = Object.entries(unitCounters).flatMap(([unit, name]): [string, number][] =>
-    name in counters ? [[unit, (counters[name] ?? 0) / 100]] : [],
-  );
-  const units = Object.entries({ ...utilization, ...Object.fromEntries(byCounters) }).sort((a, b) => b[1] - a[1]);
+export function Utilization({ subject: { listing } }: { subject: Subject }) {
+  const { utilization, missing } = listing.detail;
+  const units = Object.entries(utilization).sort((a, b) => b[1] - a[1]);
   const rows = units.slice(0, mostBars).map(([unit, share], rank) => ({
     label: inWords(unit),
     term: `unit:${unit}`,
@@ -37,15 +28,15 @@ export function Utilization({ subject: { report, kernel, listing } }: { subject:
   }));
   return (
     <Panel title="How busy each unit is" term="utilization" aside={rows.length > 0 && "of its peak"}>
-      {rows.length ? <Bars rows={rows} /> : <Missing report={report} kernel={kernel} what={lackOf(listing.detail)} />}
+      {rows.length ? <Bars rows={rows} /> : <Missing lacks={missing} what={lackOf(listing.detail)} />}
     </Panel>
   );
 }
 
 /** What the cost model went without, when it has no answer. */
-export const lackOf = ({ counts }: { counts?: unknown }) => (counts ? "peaks" : "counts");
+export const lackOf = ({ counts }: { counts?: unknown }) => (counts ? "verdict" : "counts");
 
-export function Stalls({ subject: { report, kernel, listing } }: { subject: Subject }) {
+export function Stalls({ subject: { kernel, listing } }: { subject: Subject }) {
   const reasons = stallReasons(listing);
   const worst = reasons.find(({ reason }) => !reason.endsWith("selected"));
   const rows = reasons.map(({ reason, samples }) => ({
@@ -57,7 +48,7 @@ export function Stalls({ subject: { report, kernel, listing } }: { subject: Subj
   }));
   return (
     <Panel title="What warps wait for" term="stalls" aside={rows.length > 0 && counted(listing.totalSamples, "sample")}>
-      {rows.length ? <Shares rows={rows} /> : <Missing report={report} kernel={kernel} what="stalls" />}
+      {rows.length ? <Shares rows={rows} /> : <Missing lacks={listing.detail.missing} what="stalls" />}
     </Panel>
   );
 }

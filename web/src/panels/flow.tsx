@@ -1,23 +1,22 @@
 // The bytes of one launch, on their way from the lanes through the caches to DRAM. A band is as thick as its bytes.
 import { useRef } from "preact/hooks";
 import { bytes, percent, times } from "../data/format";
-import type { Access } from "../data/model";
-import { largest, sum } from "../data/numbers";
+import type { Flow, Level } from "../data/model";
+import { largest } from "../data/numbers";
 import type { Subject } from "../data/subject";
 import { useSize } from "../ui/hooks";
 import { Missing, Panel } from "../ui/parts";
 
-const sectorBytes = 32;
-const wavefrontBytes = 128;
-const [boxWidth, rowHeight, thickest] = [104, 62, 26];
+const [rowHeight, thickest] = [84, 26];
+const shortHedges: Partial<Record<string, string>> = { "about ": "≈ ", "at most ": "≤ " };
 
 interface Band {
-  /** The columns that it joins. */
+  /** The column on its left. */
   from: number;
-  to: number;
   row: number;
   bytes: number | undefined;
-  note: string;
+  hedge?: string;
+  notes: string[];
   wasteful?: boolean;
 }
 
@@ -26,103 +25,48 @@ interface Box {
   row: number;
   rows: number;
   name: string;
-  note?: string;
+  hits?: number;
 }
 
-function flowOf({ kernel, listing }: Subject): { bands: Band[]; boxes: Box[] } {
-  const { counters, work } = listing.detail;
-  const launches = kernel.collected.counts?.launches ?? 1;
-  const requested = (...spaces: string[]) => work && sum(spaces.map((space) => work.bytes?.[space] ?? 0)) / launches;
-  const moved = (pick: (access: Access) => [number, number] | undefined, size: number) => {
-    const all = [...listing.accesses.values()].map(pick).filter((traffic) => traffic !== undefined);
-    const [actual, ideal] = [sum(all.map(([one]) => one)), sum(all.map(([, one]) => one))];
-    return actual ? { bytes: (actual * size) / launches, excess: actual / ideal } : undefined;
-  };
-  const counted = (scale: number, ...names: string[]) =>
-    names.some((name) => name in counters) ? scale * sum(names.map((name) => counters[name] ?? 0)) : undefined;
-  // Hits and their totals come from different replays, so a rate can read above 100%.
-  const hitRate = (name: string) =>
-    name in counters ? `${percent(Math.min(1, (counters[name] ?? 0) / 100))} hit` : undefined;
-  const direction = (scale: number, read: string, written: string) => ({
-    bytes: counted(scale, read, written),
-    note: `${bytes(counted(scale, read) ?? 0)} read, ${bytes(counted(scale, written) ?? 0)} written`,
-  });
-  const sectorsByCounters = (space: string) =>
-    counted(sectorBytes, ...["ld", "st"].map((op) => `l1tex__t_sectors_pipe_lsu_mem_${space}_op_${op}.sum`));
-
-  const spaces = [
-    {
-      name: "Global",
-      asked: requested("global", "generic"),
-      served: moved((access) => access.sectors, sectorBytes),
-      byCounters: sectorsByCounters("global"),
-    },
-    {
-      name: "Local",
-      asked: requested("local"),
-      served: moved((access) => access.local_sectors, sectorBytes),
-      byCounters: sectorsByCounters("local"),
-    },
-    { name: "Texture", byCounters: counted(sectorBytes, "l1tex__t_sectors_pipe_tex_mem_texture.sum") },
-    {
-      name: "Shared",
-      asked: requested("shared"),
-      served: moved((access) => access.wavefronts, wavefrontBytes),
-      byCounters: counted(
-        wavefrontBytes,
-        ...["ld", "st"].map((op) => `l1tex__data_pipe_lsu_wavefronts_mem_shared_op_${op}.sum`),
-      ),
-    },
-  ].filter(({ name, asked, byCounters }) => name === "Global" || Boolean(asked) || Boolean(byCounters));
+function layOut({ spaces, l2, dram, l1_hits: l1Hits, l2_hits: l2Hits }: Flow): { bands: Band[]; boxes: Box[] } {
   const cached = spaces.filter(({ name }) => name !== "Shared").length;
-
   const bands: Band[] = [];
   const boxes: Box[] = [{ column: 0, row: 0, rows: spaces.length, name: "Lanes" }];
-  spaces.forEach(({ name, asked, served, byCounters }, row) => {
+  spaces.forEach(({ name, requested, served, excess = 1 }, row) => {
     const unit = name === "Shared" ? "wavefronts" : "sectors";
-    const wasteful = !!served && served.excess >= 1.5;
-    const note = served && served.excess >= 1.05 ? `${times(served.excess)} the ${unit} needed` : `in whole ${unit}`;
+    const notes = excess >= 1.05 ? [`${times(excess)} the`, `${unit} needed`] : ["in whole", unit];
     boxes.push({ column: 1, row, rows: 1, name });
-    bands.push({ from: 0, to: 1, row, bytes: asked, note: "requested" });
-    bands.push({
-      from: 1,
-      to: 2,
-      row,
-      bytes: served?.bytes ?? byCounters ?? (asked ? undefined : asked),
-      note,
-      wasteful,
-    });
     if (name === "Shared") boxes.push({ column: 2, row, rows: 1, name: "Banks" });
+    bands.push({ from: 0, row, bytes: requested, notes: ["requested"] });
+    bands.push({ from: 1, row, bytes: served ?? (requested ? undefined : requested), notes, wasteful: excess >= 1.5 });
   });
   boxes.push(
-    { column: 2, row: 0, rows: cached, name: "L1 cache", note: hitRate("l1tex__t_sector_hit_rate.pct") },
-    { column: 3, row: 0, rows: cached, name: "L2 cache", note: hitRate("lts__t_sector_hit_rate.pct") },
+    { column: 2, row: 0, rows: cached, name: "L1 cache", hits: l1Hits },
+    { column: 3, row: 0, rows: cached, name: "L2 cache", hits: l2Hits },
     { column: 4, row: 0, rows: cached, name: "DRAM" },
   );
-  const row = (cached - 1) / 2;
-  const l2 = direction(
-    sectorBytes,
-    "lts__t_sectors_srcunit_tex_op_read.sum",
-    "lts__t_sectors_srcunit_tex_op_write.sum",
-  );
-  let dram = direction(1, "dram__bytes_read.sum", "dram__bytes_write.sum");
-  if (dram.bytes === undefined && kernel.roofline && kernel.time)
-    dram = { bytes: (kernel.roofline.bytes * kernel.time.median) / 1e9, note: "estimated from addresses" };
-  bands.push({ from: 2, to: 3, row, ...l2 }, { from: 3, to: 4, row, ...dram });
-  return { bands, boxes };
+  const beyond = (from: number, level: Level | undefined): Band => ({
+    from,
+    row: (cached - 1) / 2,
+    bytes: level && level.read + level.written,
+    hedge: level?.hedge,
+    notes: level ? [`${bytes(level.read)} read`, `${bytes(level.written)} written`] : [],
+  });
+  return { bands: [...bands, beyond(2, l2), beyond(3, dram)], boxes };
 }
 
 function Diagram({ bands, boxes }: { bands: Band[]; boxes: Box[] }) {
   const frame = useRef<HTMLDivElement>(null);
-  const width = Math.max(useSize(frame).width, 1000);
+  const width = Math.max(useSize(frame).width, 640);
+  const boxWidth = width < 1000 ? 58 : 104;
   const most = largest(bands.map((band) => band.bytes ?? 0)) || 1;
   const x = (column: number) => 0.5 + (column * (width - boxWidth - 1)) / 4;
-  const pitch = rowHeight + 14;
+  const pitch = rowHeight + 10;
   return (
     <div class="table" ref={frame}>
-      <svg class="chart flow" width={width} height={pitch * (boxes[0]?.rows ?? 1) - 8}>
-        {bands.map(({ from, to, row, bytes: amount, note, wasteful }) => {
-          const [start, end, y] = [x(from) + boxWidth, x(to), 2 + row * pitch + rowHeight / 2];
+      <svg class="chart flow" width={width} height={pitch * (boxes[0]?.rows ?? 1) - 4}>
+        {bands.map(({ from, row, bytes: amount, hedge = "", notes, wasteful }) => {
+          const [start, end, y] = [x(from) + boxWidth, x(from + 1), row * pitch + rowHeight / 2 - 4];
           const thickness = Math.max(1, (thickest * (amount ?? 0)) / most);
           return (
             <g key={`${from} ${row}`} text-anchor="middle">
@@ -132,24 +76,29 @@ function Diagram({ bands, boxes }: { bands: Band[]; boxes: Box[] }) {
                 stroke-width={thickness}
               />
               <text class={amount === undefined ? "" : "strong"} x={(start + end) / 2} y={y - thickness / 2 - 6}>
-                {amount === undefined ? "not measured" : bytes(Math.round(amount))}
+                {amount === undefined
+                  ? "not known"
+                  : (boxWidth < 100 ? (shortHedges[hedge] ?? "") : hedge) + bytes(amount)}
               </text>
-              <text x={(start + end) / 2} y={y + thickness / 2 + 14}>
-                {amount === undefined ? "" : note}
-              </text>
+              {amount !== undefined &&
+                notes.map((note, line) => (
+                  <text key={note} x={(start + end) / 2} y={y + thickness / 2 + 14 + 13 * line}>
+                    {note}
+                  </text>
+                ))}
             </g>
           );
         })}
-        {boxes.map(({ column, row, rows, name, note }) => {
-          const [middle, top, height] = [x(column) + boxWidth / 2, 2.5 + row * pitch, rows * pitch - 14];
+        {boxes.map(({ column, row, rows, name, hits }) => {
+          const [middle, top, height] = [x(column) + boxWidth / 2, 2.5 + row * pitch, rows * pitch - 10];
           return (
             <g key={name} text-anchor="middle">
               <rect class="box" x={x(column)} y={top} width={boxWidth} height={height} rx={6} />
-              <text class="strong" x={middle} y={top + height / 2 + (note ? -3 : 4)}>
+              <text class="strong" x={middle} y={top + height / 2 + (hits === undefined ? 0 : -7)}>
                 {name}
               </text>
-              <text x={middle} y={top + height / 2 + 13}>
-                {note}
+              <text x={middle} y={top + height / 2 + 9}>
+                {hits !== undefined && `${percent(hits)} hit`}
               </text>
             </g>
           );
@@ -159,16 +108,15 @@ function Diagram({ bands, boxes }: { bands: Band[]; boxes: Box[] }) {
   );
 }
 
-export function MemoryFlow({ subject }: { subject: Subject }) {
-  const { report, kernel, listing } = subject;
-  const hasCounters = Object.keys(listing.detail.counters).length > 0;
-  const hasAny = hasCounters || !!listing.detail.counts;
+export function MemoryFlow({ subject: { listing } }: { subject: Subject }) {
+  const { flow, counters, missing, launch_classes: classes } = listing.detail;
+  const which = classes.length > 1 ? " of the kind that holds most time" : "";
   return (
-    <Panel title="Memory flow" aside={hasAny && "bytes in one launch"} wide>
-      {hasAny && <Diagram {...flowOf(subject)} />}
-      {!hasCounters && (
-        <Missing report={report} kernel={kernel} what={hasAny ? "counters" : "memory"}>
-          {hasAny && "They give the caches' hit rates, and the traffic beyond L1."}
+    <Panel title="Memory flow" aside={flow && `bytes in one launch${which}`} wide>
+      {flow && <Diagram {...layOut(flow)} />}
+      {!Object.keys(counters).length && (
+        <Missing lacks={missing} what={flow ? "counters" : "counts"}>
+          {flow && "They give the caches' hit rates."}
         </Missing>
       )}
     </Panel>

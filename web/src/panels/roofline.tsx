@@ -98,15 +98,15 @@ export function RooflinePanel({ subject: { report, kernel, listing } }: { subjec
   const others = report.kernels
     .filter((other) => other !== kernel && other.roofline?.flops && other.roofline.precision === roofline?.precision)
     .slice(0, mostOthers);
-  const { work } = listing.detail;
+  const { flops, missing } = listing.detail;
   return (
     <Panel title="Roofline" term="roofline" aside={drawable && inWords(roofline.precision)}>
       {drawable ? (
         <Chart roofline={roofline} others={others} />
-      ) : work && !Object.values(work.flops ?? {}).some(Boolean) ? (
+      ) : flops === 0 ? (
         <p class="dim">This kernel does no floating-point arithmetic, so it has no place on a roofline.</p>
       ) : (
-        <Missing report={report} kernel={kernel} what={lackOf(listing.detail)} />
+        <Missing lacks={missing} what={lackOf(listing.detail)} />
       )}
     </Panel>
   );

@@ -1,7 +1,8 @@
-// The overview's tables: source lines, launch shapes, NVTX ranges and hardware counters.
+// The overview's tables: source lines, callers, launches, NVTX ranges and hardware counters.
 import { useMemo } from "preact/hooks";
 import { figuresOf } from "../data/figures";
 import {
+  atMost,
   compact,
   dimensions,
   duration,
@@ -13,7 +14,7 @@ import {
   whole,
 } from "../data/format";
 import { rankedLines } from "../data/measures";
-import type { Report, Traffic } from "../data/model";
+import type { Detail, Report, Traffic } from "../data/model";
 import { sum } from "../data/numbers";
 import type { Subject } from "../data/subject";
 import { Bar, Panel } from "../ui/parts";
@@ -83,8 +84,8 @@ export function HotLines({ subject: { report, kernel, listing, measures } }: { s
         </span>
       ),
     },
-    { title: "Instructions", term: "size", value: (row) => row.instructions.length },
-    { title: "Issued", term: "issued", value: (row) => row.issued, format: compact },
+    { title: "Instructions", term: "size", minor: true, value: (row) => row.instructions.length },
+    { title: "Issued", term: "issued", minor: true, value: (row) => row.issued, format: compact },
     { title: "Lanes busy", term: "busy", value: (row) => row.busy, format: percent },
     trafficColumn("Sectors", "sectors", (row) => row.sectors),
     trafficColumn("Wavefronts", "wavefront", (row) => row.wavefronts),
@@ -96,28 +97,77 @@ export function HotLines({ subject: { report, kernel, listing, measures } }: { s
   );
 }
 
+type Launched = Detail["launch_classes"][number];
+
+function timeColumn(title: string, figure: "min" | "median" | "max" | "total"): Column<Launched> {
+  return {
+    title,
+    term: figure,
+    minor: figure === "min" || figure === "max",
+    value: ({ time }) => time?.[figure],
+    cell: ({ time }) => time && atMost(time.probed, time[figure]),
+  };
+}
+
+const launchColumns: Column<Launched>[] = [
+  { title: "Grid", value: ({ grid }) => dimensions(grid) },
+  { title: "Block", value: ({ block }) => dimensions(block) },
+  { title: "Dynamic shared", minor: true, value: (config) => config.dynamic_shared, format: kibibytes },
+  { title: "Occupancy", term: "occupancy", minor: true, value: ({ occupancy }) => occupancy, format: percent },
+  { title: "Launches", value: ({ count }) => count },
+  timeColumn("Fastest", "min"),
+  timeColumn("Median", "median"),
+  timeColumn("Slowest", "max"),
+  timeColumn("Total", "total"),
+  { title: "Issued in each", term: "issued", value: ({ issued }) => issued, format: compact },
+  { title: "Bound by", value: ({ bound }) => bound },
+];
+
+export function Callers({ subject: { listing } }: { subject: Subject }) {
+  const { callers } = listing.detail;
+  if (!callers.length) return null;
+  type Caller = (typeof callers)[number];
+  const linking = (title: string, by: string, key: "name" | "place"): Column<Caller> => ({
+    title,
+    class: "place",
+    value: (caller) => caller[key] || undefined,
+    cell: (caller) => <a href={link(["group"], { by, name: caller[key] })}>{caller[key]}</a>,
+  });
+  return (
+    <Panel title="Who launches it">
+      <Table
+        name="callers"
+        rows={callers}
+        pageSize={6}
+        columns={[
+          linking("Op", "op", "name"),
+          linking("Line", "caller", "place"),
+          {
+            title: "Source",
+            class: "name",
+            value: ({ source }) => source || undefined,
+            cell: ({ source }) => <code class="clip">{source}</code>,
+          },
+          { title: "Launches", value: ({ count }) => count },
+          { title: "Time", value: ({ total }) => total, format: duration },
+        ]}
+      />
+    </Panel>
+  );
+}
+
 export function Launches({ subject: { listing } }: { subject: Subject }) {
-  const { configs, ranges } = listing.detail;
+  const { configs, launch_classes: classes, ranges } = listing.detail;
   return (
     <>
+      {classes.length > 1 && (
+        <Panel title="Kinds of launch" aside="the verdict and the findings are those of the first" wide>
+          <Table name="classes" rows={classes} pageSize={8} columns={launchColumns} />
+        </Panel>
+      )}
       {configs.some(({ count }) => count > 0) && (
-        <Panel title="Launches" wide>
-          <Table
-            name="shapes"
-            rows={configs}
-            pageSize={8}
-            columns={[
-              { title: "Grid", value: ({ grid }) => dimensions(grid) },
-              { title: "Block", value: ({ block }) => dimensions(block) },
-              { title: "Dynamic shared", value: (config) => config.dynamic_shared, format: kibibytes },
-              { title: "Occupancy", term: "occupancy", value: ({ occupancy }) => occupancy, format: percent },
-              { title: "Launches", value: ({ count }) => count },
-              { title: "Fastest", value: ({ time }) => time?.min, format: duration },
-              { title: "Median", term: "median", value: ({ time }) => time?.median, format: duration },
-              { title: "Slowest", value: ({ time }) => time?.max, format: duration },
-              { title: "Total", term: "total", value: ({ time }) => time?.total, format: duration },
-            ]}
-          />
+        <Panel title="Launches by shape" wide>
+          <Table name="shapes" rows={configs} pageSize={8} columns={launchColumns} />
         </Panel>
       )}
       {ranges.length > 0 && (

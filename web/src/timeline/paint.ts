@@ -1,11 +1,13 @@
 // Draws the rows of a timeline on a canvas. Its cost follows the pixels, not the number of spans.
 import { instant } from "../data/format";
-import { firstAtLeast, ticks } from "../data/numbers";
+import { clamp, firstAtLeast, runningSum, ticks } from "../data/numbers";
 
 export const axisHeight = 28;
 export const labelWidth = 148;
 export const rightMargin = 16;
-const paleColours = ["range", "step", "idle"];
+const paleColours = ["range", "step", "idle", "own"];
+// So that a lone short span still shows.
+const faintest = 0.15;
 
 export interface Span {
   start: number;
@@ -28,10 +30,13 @@ export interface Row {
   /** In order, and not overlapping; `ends` are theirs. */
   spans?: Span[];
   ends?: number[];
+  /** The running sum of their lengths. */
+  busy?: number[];
   /** Shares from 0 to 1, in equal parts of the whole time. They shade a thin row, and are a graph in a tall one. */
   load?: number[];
   tip?: (time: number) => string;
   onClick?: () => void;
+  colour?: string;
   /** Scrolled to, when it first appears. */
   opened?: boolean;
 }
@@ -42,7 +47,7 @@ export interface Window {
 }
 
 /** As few rows as hold these spans, which are in the order of their starts, without overlap. */
-export function stack(spans: Span[]): Pick<Row, "spans" | "ends">[] {
+export function stack(spans: Span[]): Pick<Row, "spans" | "ends" | "busy">[] {
   const rows: { spans: Span[]; ends: number[] }[] = [];
   for (const span of spans) {
     const row = rows.find(({ ends }) => (ends.at(-1) ?? 0) <= span.start);
@@ -50,10 +55,12 @@ export function stack(spans: Span[]): Pick<Row, "spans" | "ends">[] {
     row?.ends.push(span.end);
     if (!row) rows.push({ spans: [span], ends: [span.end] });
   }
-  return rows;
+  return rows.map((row) => ({ ...row, busy: runningSum(row.spans.map(({ start, end }) => end - start)) }));
 }
 
 interface Scene extends Window {
+  /** The share of a stretch that is warpsight's own pauses. */
+  ownShare?: (from: number, to: number) => number;
   rows: Row[];
   length: number;
   width: number;
@@ -76,28 +83,47 @@ export function paint(pen: CanvasRenderingContext2D, scene: Scene): void {
     pen.fillStyle = palette(colour);
     pen.fillText(fits >= text.length ? text : `${text.slice(0, Math.max(0, fits - 2))}…`, left, middle);
   };
-  const paintSpans = ({ spans = [], ends = [], height: tall }: Row, top: number) => {
-    const inset = tall > 14 ? 2 : 0.5;
-    for (let index = firstAtLeast(ends, from), span; (span = spans[index]) && span.start <= to;) {
-      const start = Math.round(x(span.start));
-      const size = Math.max(2, Math.round(x(span.end)) - start);
-      fill(span.colour, start, top + inset, size > 4 ? size - 1 : size, tall - 2 * inset);
-      if (span.name && size > 36)
-        write(
-          span.name,
-          paleColours.includes(span.colour) ? "text" : "on-series",
-          start + 5,
-          top + tall / 2 + 0.5,
-          size - 10,
-        );
-      for (const time of size > 6 ? (span.passes ?? []) : []) {
-        if (time > from && time < to) fill("text", x(time) - 0.5, top + inset, 1, tall - 2 * inset);
-      }
-      // Whatever else ends within this pixel would only be drawn over it.
-      index = Math.max(index + 1, firstAtLeast(ends, from + (start + size - labelWidth) / scale));
+  const paintWide = (span: Span, top: number, tall: number) => {
+    const [start, size] = [x(span.start), x(span.end) - x(span.start)];
+    fill(span.colour, start, top, size > 6 ? size - 1 : size, tall);
+    if (span.name && size > 36)
+      write(
+        span.name,
+        paleColours.includes(span.colour) ? "text" : "on-series",
+        start + 5,
+        top + tall / 2 + 0.5,
+        size - 10,
+      );
+    for (const time of size > 6 ? (span.passes ?? []) : []) {
+      if (time > from && time < to) fill("text", x(time) - 0.5, top, 1, tall);
     }
   };
-  const paintLoad = ({ load, height: tall }: Row, top: number) => {
+  // Spans narrower than a pixel shade it by the share of it that they cover, in the colour of the one at its middle.
+  const paintSpans = ({ spans = [], ends = [], busy = [], height: tall }: Row, top: number) => {
+    const inset = tall > 14 ? 2 : 0.5;
+    for (let index = firstAtLeast(ends, from), span; (span = spans[index]) && span.start <= to;) {
+      if ((span.end - span.start) * scale >= 1) {
+        paintWide(span, top + inset, tall - 2 * inset);
+        ++index;
+        continue;
+      }
+      const pixel = Math.floor(x(span.start));
+      const next = Math.max(index + 1, firstAtLeast(ends, from + (pixel + 1 - labelWidth) / scale));
+      pen.globalAlpha = clamp(((busy[next - 1] ?? 0) - (busy[index - 1] ?? 0)) * scale, faintest, 1);
+      fill((spans[(index + next - 1) >> 1] ?? span).colour, pixel, top + inset, 1, tall - 2 * inset);
+      pen.globalAlpha = 1;
+      index = next;
+    }
+  };
+  const paintOwnPauses = () => {
+    for (let pixel = labelWidth; scene.ownShare && pixel < right; ++pixel) {
+      const start = from + (pixel - labelWidth) / scale;
+      pen.globalAlpha = 0.5 * clamp(scene.ownShare(start, start + 1 / scale), 0, 1);
+      fill("own", pixel, axisHeight, 1, height);
+    }
+    pen.globalAlpha = 1;
+  };
+  const paintLoad = ({ load, colour = "series-0", height: tall }: Row, top: number) => {
     if (!load) return;
     // Gaps between very thin rows would shimmer.
     const thickness = tall > 6 ? tall - 1 : tall;
@@ -110,8 +136,8 @@ export function paint(pen: CanvasRenderingContext2D, scene: Scene): void {
       if (!share || start === end) return;
       if (tall > 30) fill("load", start, top + tall - 6 - share * (tall - 12), end - start, share * (tall - 12));
       else {
-        pen.globalAlpha = 0.2 + 0.6 * share;
-        fill("series-0", start, top, end - start, thickness);
+        pen.globalAlpha = 0.35 + 0.6 * share;
+        fill(colour, start, top, end - start, thickness);
         pen.globalAlpha = 1;
       }
     });
@@ -119,13 +145,15 @@ export function paint(pen: CanvasRenderingContext2D, scene: Scene): void {
 
   pen.font = `11px ${palette("sans")}`;
   pen.textBaseline = "middle";
+  paintOwnPauses();
   const marks = ticks(from, to, (right - labelWidth) / 130);
   for (const time of marks) fill("hairline", Math.round(x(time)), axisHeight, 1, height);
   let top = axisHeight - scene.scroll;
   for (const row of rows) {
     if (top + row.height > axisHeight && top < height) {
       if (row.ruled) fill("line", 0, top, width, 1);
-      if (row.label) write(row.label, row.opened ? "text" : "dim", 20, top + row.height / 2 + 0.5, labelWidth - 28);
+      if (row.label)
+        write(row.label, row.opened || row.colour ? "text" : "dim", 20, top + row.height / 2 + 0.5, labelWidth - 28);
       if (row.note) write(row.note, "faint", 20, top + row.height / 2 + 16, labelWidth - 24);
       paintLoad(row, top);
       paintSpans(row, top);

@@ -8,6 +8,7 @@ import { kernelLink } from "../ui/finding";
 import { seriesColour } from "../ui/hooks";
 import { Blank, Missing, Swatch } from "../ui/parts";
 import { amended, go } from "../ui/route";
+import { Activity } from "./busy";
 import { type Row, type Span, stack } from "./paint";
 import { Tracks } from "./tracks";
 
@@ -110,18 +111,24 @@ function rowsOf(report: Report, { names, tracks, host }: Spans): Row[] {
 export function ProgramTimeline({ report, query }: { report: Report; query: URLSearchParams }) {
   const spans = useChunk<Spans>(report.has_timeline ? "timeline" : undefined);
   const rows = useMemo(() => spans && rowsOf(report, spans), [report, spans]);
+  const activity = useMemo(() => spans?.gaps && new Activity(spans.gaps), [spans]);
   if (!report.has_timeline) {
     return (
       <Blank>
-        <Missing report={report} what="timeline" />
+        <Missing lacks={{ timeline: { command: report.command } }} what="timeline" />
       </Blank>
     );
   }
   if (!spans || !rows) return null;
   const lost = spans.left_out + spans.dropped;
   return (
-    <Tracks rows={rows} length={Math.max(1, largest(rows.map(({ ends }) => ends?.at(-1) ?? 0)))} query={query}>
-      <span class="dim clip">Click a launch for its kernel, or a name to zoom to its launches.</span>
+    <Tracks
+      rows={rows}
+      length={Math.max(1, largest(rows.map(({ ends }) => ends?.at(-1) ?? 0)))}
+      query={query}
+      activity={activity}
+    >
+      <span class="dim clip hint">Click a launch for its kernel, or a name to zoom to its launches.</span>
       {spans.tracks.some(({ kinds }) => kinds.includes(copy)) && (
         <span class="key">
           <Swatch colour="copy" />

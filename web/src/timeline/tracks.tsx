@@ -4,14 +4,15 @@ import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { duration } from "../data/format";
 import { clamp, firstAtLeast, sum } from "../data/numbers";
 import { inPixels, useKeys, usePalette, useSize } from "../ui/hooks";
+import { Swatch } from "../ui/parts";
 import { amend, go, numberIn } from "../ui/route";
+import { urlDelayMs } from "../ui/scrolling";
 import { type Tip, TipBox } from "../ui/tooltip";
+import type { Activity } from "./busy";
 import { axisHeight, labelWidth, paint, rightMargin, type Row, type Window } from "./paint";
 
 const narrowestNs = 50;
 const shortestDrag = 5;
-// Browsers limit how often a page may change its URL.
-const urlDelayMs = 150;
 
 function useWindow(length: number, query: URLSearchParams): [Window, (from: number, to: number) => void] {
   const fitted = (from: number, to: number) => {
@@ -25,29 +26,58 @@ function useWindow(length: number, query: URLSearchParams): [Window, (from: numb
   useEffect(() => {
     if (timer.current === undefined) setWindow(fitted(from, to));
   }, [from, to, length]);
-  useLayoutEffect(() => () => clearTimeout(timer.current), []);
+  const save = useRef<() => void>(undefined);
+  useLayoutEffect(() => {
+    const leave = () => save.current?.();
+    addEventListener("leave", leave);
+    return () => {
+      removeEventListener("leave", leave);
+      clearTimeout(timer.current);
+    };
+  }, []);
   const move = (start: number, end: number) => {
     const next = fitted(start, end);
     const inUrl = (time: number) => (next.to - next.from < length ? Math.round(time) : undefined);
     setWindow(next);
     clearTimeout(timer.current);
-    timer.current = setTimeout(() => {
-      timer.current = undefined;
+    save.current = () => {
+      clearTimeout(timer.current);
+      timer.current = save.current = undefined;
       amend({ from: inUrl(next.from), to: inUrl(next.to) });
-    }, urlDelayMs);
+    };
+    timer.current = setTimeout(save.current, urlDelayMs);
   };
   return [window, move];
+}
+
+function InView({ activity, from, to }: Window & { activity: Activity }) {
+  const { busy, idle, own } = activity.between(from, to);
+  const text = (ns: number) => duration(Math.max(0, Math.round(ns)));
+  return (
+    <span class="in-view">
+      In view: busy <b>{text(busy)}</b>, idle <b>{text(idle)}</b>
+      {activity.gaps.has_own ? (
+        <>
+          , <Swatch colour="own" />
+          warpsight's own pauses <b>{text(own)}</b>
+        </>
+      ) : (
+        ", with warpsight's own pauses, which this profile does not tell apart"
+      )}
+    </span>
+  );
 }
 
 interface Props {
   rows: Row[];
   length: number;
   query: URLSearchParams;
+  activity?: Activity;
   /** For the left of its toolbar. */
   children: ComponentChildren;
 }
 
-export function Tracks({ rows, length, query, children }: Props) {
+export function Tracks({ rows, length, query, activity, children }: Props) {
   const scroller = useRef<HTMLDivElement>(null);
   const canvas = useRef<HTMLCanvasElement>(null);
   const { width, height } = useSize(scroller);
@@ -67,11 +97,14 @@ export function Tracks({ rows, length, query, children }: Props) {
     pen.canvas.width = width * devicePixelRatio;
     pen.canvas.height = height * devicePixelRatio;
     pen.scale(devicePixelRatio, devicePixelRatio);
-    paint(pen, { rows, from, to, length, width, height, scroll, palette });
+    const ownShare = activity && ((start: number, end: number) => activity.between(start, end).own / (end - start));
+    paint(pen, { rows, from, to, length, width, height, scroll, palette, ownShare });
   }, [rows, from, to, width, height, scroll, palette]);
   const opened = rows.findIndex((row) => row.opened);
+  const firstOpened = useRef(opened);
   useLayoutEffect(() => {
-    if (opened >= 0) scroller.current?.scrollTo({ top: heightOf(rows.slice(0, opened)) - height / 4 });
+    if (opened >= 0 && (opened !== firstOpened.current || !query.has("y")))
+      scroller.current?.scrollTo({ top: heightOf(rows.slice(0, opened)) - height / 4 });
   }, [opened, height > 0]);
 
   const zoom = (factor: number, at = from + size / 2) => move(at - (at - from) * factor, at + (to - at) * factor);
@@ -124,6 +157,7 @@ export function Tracks({ rows, length, query, children }: Props) {
       <div class="toolbar">
         {children}
         <span class="grow" />
+        {activity && <InView activity={activity} from={from} to={to} />}
         <span class="dim" role="status">
           {size < length ? `${duration(Math.round(size))} of ${duration(length)}` : "Drag to zoom"}
         </span>

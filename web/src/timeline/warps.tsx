@@ -5,6 +5,7 @@ import { counted, dimensions, duration, percent, tidy, times, whole } from "../d
 import type { Launch, SmWarps } from "../data/model";
 import { append, largest, runningSum, sum, upTo } from "../data/numbers";
 import type { Subject } from "../data/subject";
+import { useKeys } from "../ui/hooks";
 import { Blank, Facts, Missing } from "../ui/parts";
 import { amend, numberIn } from "../ui/route";
 import { type Row, type Span, stack } from "./paint";
@@ -12,7 +13,7 @@ import { Tracks } from "./tracks";
 
 const mostPassesInTip = 8;
 
-function slotRows(warps: SmWarps, marks: string[]): Row[] {
+function slotRows(warps: SmWarps, marks: string[], slowest: number | undefined): Row[] {
   const passes = new Map<number, { mark: string; after: number }[]>();
   for (let at = 0; at < warps.passes.length; at += 3) {
     const [warp = 0, mark = 0, after = 0] = warps.passes.slice(at, at + 3);
@@ -28,7 +29,7 @@ function slotRows(warps: SmWarps, marks: string[]): Row[] {
     append(slots, warps.slots[index] ?? 0, {
       start,
       end: start + length,
-      colour: colours.get(block) ?? "",
+      colour: block === slowest ? "heat" : (colours.get(block) ?? ""),
       passes: own.map(({ after }) => start + after),
       tip: () =>
         [
@@ -55,6 +56,7 @@ function rowsOf(launch: Launch, slots: number, opened: number | undefined): Row[
   const [peak, fullest] = [largest(all), largest(launch.sms.map(({ load }) => largest(load)))];
   const count = Math.max(launch.multiprocessors, largest(launch.sms.map(({ sm }) => sm + 1)));
   const height = Math.max(4, Math.min(14, Math.floor((innerHeight - 330) / count)));
+  const last = launch.last?.sm;
   const labelEvery = height > 12 ? 1 : height > 6 ? 4 : 12;
   const rows: Row[] = [
     {
@@ -69,11 +71,13 @@ function rowsOf(launch: Launch, slots: number, opened: number | undefined): Row[
   for (const number of upTo(count)) {
     const use = launch.sms.find(({ sm }) => sm === number);
     const isOpen = number === opened && !!use;
-    const isLabelled = number % labelEvery === 0 && (opened === undefined || Math.abs(number - opened) > 1);
+    const isLast = number === last && count > 1;
+    const isLabelled = number % labelEvery === 0 && [opened, last].every((other = -9) => Math.abs(number - other) > 1);
     if (isOpen) rows.push({ height: 6 }, { height: 4, ruled: true });
     rows.push({
-      label: isOpen || isLabelled ? `SM ${number}` : "",
-      height: isOpen ? 20 : height,
+      label: isLast ? `SM ${number}, the last` : isOpen || isLabelled ? `SM ${number}` : "",
+      height: isOpen ? 20 : isLast ? 16 : height,
+      colour: isLast ? "heat" : undefined,
       opened: isOpen,
       load: use?.load.map((warps) => warps / fullest) ?? [],
       tip: (time) =>
@@ -87,7 +91,7 @@ function rowsOf(launch: Launch, slots: number, opened: number | undefined): Row[
     const absent = { label: "Too many to show", height: 24, tip: () => "--format perfetto writes every warp." };
     rows.push(
       { height: 4 },
-      ...(use.warps ? slotRows(use.warps, launch.marks) : [absent]),
+      ...(use.warps ? slotRows(use.warps, launch.marks, launch.last?.block) : [absent]),
       { height: 6 },
       { height: 6, ruled: true },
     );
@@ -108,6 +112,9 @@ export function WarpTimeline({
   const opened = numberIn(query, "sm");
   const slots = listing.detail.occupancy?.warp_slots ?? 64;
   const rows = useMemo(() => launch && rowsOf(launch, slots, opened), [launch, slots, opened]);
+  const last = launch?.last;
+  const openLast = () => amend({ sm: last?.sm, from: undefined, to: undefined });
+  useKeys({ l: openLast });
   if (!count) {
     const leftOut = (kernel.collected.warps?.status ?? "skipped") !== "skipped";
     return (
@@ -115,7 +122,7 @@ export function WarpTimeline({
         {leftOut ? (
           "A page has the warps of only its longest-running kernels. Make one for this kernel alone, with --kernel."
         ) : (
-          <Missing report={report} kernel={kernel} what="warps">
+          <Missing lacks={listing.detail.missing} what="warps">
             They show how a launch fills the multiprocessors, its waves and its tail.
           </Missing>
         )}
@@ -141,6 +148,13 @@ export function WarpTimeline({
           ["Warps recorded", !isWhole && `${whole(launch.warps_recorded)} of ${whole(launch.warps_launched)}`],
         ]}
       />
+      {last && isWhole && (
+        <p class="straggler">
+          <button onClick={openLast}>SM {last.sm}</button> finishes last, at <b>{duration(last.end)}</b>; half have
+          finished by {duration(last.median_end)}. Its slowest block, {whole(last.block)}, takes{" "}
+          {duration(last.block_length)}.
+        </p>
+      )}
       <Tracks key={chosen} rows={rows} length={Math.max(1, launch.length)} query={query}>
         {count > 1 && (
           <label>
@@ -171,7 +185,7 @@ export function WarpTimeline({
             ))}
           </select>
         </label>
-        <span class="dim clip">
+        <span class="dim clip hint">
           Each row is a multiprocessor, and stronger colour is more warps. Click one to open it.
         </span>
       </Tracks>

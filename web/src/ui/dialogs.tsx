@@ -93,6 +93,7 @@ const keys: [group: string, keys: [string, string][]][] = [
       ["[ ]", "Previous or next kernel"],
     ],
   ],
+  ["In a comparison", [["[ ]", "Previous or next pair"]]],
   [
     "In the code",
     [
@@ -109,6 +110,7 @@ const keys: [group: string, keys: [string, string][]][] = [
       ["w s", "Zoom in or out; so does Ctrl with the wheel"],
       ["a d", "Earlier or later"],
       ["0", "Show all"],
+      ["l", "In a kernel's warps: open the multiprocessor that finishes last"],
     ],
   ],
 ];

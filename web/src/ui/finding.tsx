@@ -1,5 +1,5 @@
 // One finding: what is wrong, where, what to do, and what that is worth.
-import { duration, inWords, percent, placeName, sentence, times } from "../data/format";
+import { atMost, inWords, percent, placeName, sentence, times } from "../data/format";
 import type { Finding, Kernel } from "../data/model";
 import { link } from "./route";
 import { SourceText } from "./syntax";
@@ -12,8 +12,7 @@ export const findingLink = (kernel: Kernel, finding: Finding) =>
     ? link(["kernel", kernel.id, "code"], { finding: kernel.findings.indexOf(finding) })
     : kernelLink(kernel);
 
-export const timeSaved = (kernel: Kernel, finding: Finding) =>
-  (kernel.time?.total ?? 0) * (1 - 1 / (finding.estimated_speedup ?? 1));
+export const gainOf = (finding: Finding) => finding.measured_speedup ?? finding.estimated_speedup;
 
 const evidenceNames = { static: "From the code", sampled: "Sampled", exact: "Counted" };
 
@@ -36,8 +35,19 @@ interface Props {
 
 export function FindingCard(props: Props) {
   const { finding, kernel, total, others, inPlace } = props;
-  const { rule, severity, evidence, message, fix, file, line, source, estimated_speedup: speedup } = finding;
-  const saved = props.saved ?? (kernel ? timeSaved(kernel, finding) : 0);
+  const {
+    rule,
+    severity,
+    evidence,
+    message,
+    fix,
+    file,
+    line,
+    source,
+    estimated_speedup: speedup,
+    measured_speedup: tried,
+  } = finding;
+  const saved = props.saved ?? finding.saved ?? 0;
   const place = file ? placeName(file, line) : finding.instructions?.length ? "Show in the code" : undefined;
   return (
     <article class="finding">
@@ -48,7 +58,8 @@ export function FindingCard(props: Props) {
         </h3>
         {speedup !== undefined && (
           <span class="gain">
-            <Term name="speedup">{times(speedup)}</Term> <small>faster if fixed</small>
+            <Term name={tried ? "tried" : "speedup"}>{times(tried ?? speedup)}</Term>{" "}
+            <small>{tried ? "faster when tried" : "faster if fixed"}</small>
           </span>
         )}
       </header>
@@ -73,11 +84,13 @@ export function FindingCard(props: Props) {
       )}
       {message && <p class="dim">{sentence(message)}</p>}
       {finding.depends_on && <p class="dim">It depends on {finding.depends_on}.</p>}
+      {tried && speedup && <p class="dim">The estimate was {times(speedup)}.</p>}
+      {finding.why_not_tried && <p class="dim">It was not tried: {finding.why_not_tried}.</p>}
       {fix && <p class="fix">{sentence(fix)}</p>}
       <footer>
         {saved > 0 && (
           <span>
-            Saves <b>{duration(Math.round(saved))}</b>
+            Saves <b>{atMost(!!kernel?.time?.probed, saved)}</b>
             {total ? `, ${percent(saved / total)} of all kernel time` : ""}
           </span>
         )}

@@ -5,6 +5,7 @@ import { type Destination, Keys, Search } from "./dialogs";
 import { toggleTheme, useKeys } from "./hooks";
 import { Blank } from "./parts";
 import { go } from "./route";
+import { useScrollInUrl } from "./scrolling";
 import { Tooltip } from "./tooltip";
 
 export interface Tab {
@@ -44,10 +45,12 @@ export function Frame({ subject, view, tabs, destinations, children }: Props) {
   const main = useRef<HTMLElement>(null);
   const close = () => setDialog(undefined);
   useKeys({ "/": () => setDialog("search"), "?": () => setDialog("keys"), t: toggleTheme, g: () => go("#/") });
+  useScrollInUrl(main, view);
   useLayoutEffect(() => {
     document.title = `${subject} · warpsight`;
     // So that the arrows and Page Down scroll it at once.
-    main.current?.focus();
+    // In a notebook, that would take the keys from the cell that is being typed in.
+    if (window.top === window || document.hasFocus()) main.current?.focus();
   }, [subject, view]);
   return (
     <>

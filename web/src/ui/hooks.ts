@@ -8,9 +8,12 @@ export function useKeys(actions: Partial<Record<string, () => void>>): void {
   latest.current = actions;
   useLayoutEffect(() => {
     const listen = (event: KeyboardEvent) => {
-      const typing = event.target instanceof Element && event.target.closest("input, select, dialog");
+      const owners = event.key.startsWith("Arrow") ? "input, dialog, select" : "input, dialog";
+      const typing = event.target instanceof Element && event.target.closest(owners);
+      // Many keyboards have [ and ] only with AltGr or Option.
+      const composed = event.altKey && /^[^\w\s]$/.test(event.key);
       const action = latest.current[event.key];
-      if (!action || typing || event.ctrlKey || event.metaKey || event.altKey) return;
+      if (!action || typing || event.metaKey || (!composed && (event.ctrlKey || event.altKey))) return;
       event.preventDefault();
       action();
     };

@@ -1,8 +1,8 @@
 // The small pieces that every view is made of.
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import { sentence, shellLine } from "../data/format";
-import type { Document, Kernel, Report } from "../data/model";
+import { sentence } from "../data/format";
+import type { Document, Lacks } from "../data/model";
 import { clamp } from "../data/numbers";
 import { Term } from "./tooltip";
 
@@ -106,39 +106,36 @@ const measurementNames: Partial<Record<string, string>> = {
   stalls: "Stalls were",
   warps: "The starts and ends of warps were",
   counters: "Hardware counters were",
-  peaks: "The GPU's peak speeds were",
   timeline: "The times at which launches began were",
 };
 
 interface MissingProps {
-  report: Report;
-  kernel?: Kernel;
-  /** As `--collect` names it, or "peaks" or "timeline". */
+  lacks: Lacks;
+  /** As `--collect` names it, or "verdict" or "timeline". */
   what: string;
   children?: ComponentChildren;
 }
 
 /** Stands where a measurement would, with the reason and the command that would make it. */
-export function Missing({ report, kernel, what, children }: MissingProps) {
-  const asked = kernel?.collected[what];
-  const collect = what === "warps" || what === "counters" ? ["--collect", what] : [];
-  const only = kernel && report.run && (asked ?? collect.length) ? ["--kernel", `id:${kernel.id}`] : [];
-  // Where the usual run was tried and missed this kernel, probing every launch is what is left.
-  const harder = asked && (what === "counts" || what === "memory") ? ["--every-launch"] : [];
-  const program = report.run?.command ?? ["./your-program"];
+export function Missing({ lacks, what, children }: MissingProps) {
+  const { reason, command } = lacks[what] ?? {};
+  const name = measurementNames[what];
   return (
     <div class="missing">
       <p>
-        <strong>{measurementNames[what]} not measured</strong>
-        {asked?.reason ? `: ${asked.reason}` : ""}. {children}
+        <strong>{name ? `${name} not measured` : "This is not known"}</strong>
+        {reason ? `: ${reason}` : ""}. {children}
       </p>
-      <Command line={shellLine(["warpsight", "profile", ...collect, ...only, ...harder, "--", ...program])} />
+      {command && <Command line={command} />}
     </div>
   );
 }
 
 export function Notes({ document, more = [] }: { document: Document; more?: string[] }) {
-  const notes = [...more, ...document.diagnostics.map(({ message }) => message)];
+  const notes = [
+    ...more,
+    ...document.diagnostics.filter(({ code }) => !code.startsWith("suspect-")).map(({ message }) => message),
+  ];
   if (!notes.length) return null;
   return (
     <Panel title="Notes">

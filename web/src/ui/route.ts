@@ -8,7 +8,7 @@ export interface Route {
 
 type Changes = Record<string, string | number | undefined>;
 
-function current(): Route {
+export function currentRoute(): Route {
   const [path = "", query = ""] = location.hash.replace(/^#\/?/, "").split("?");
   return { path: path.split("/").filter(Boolean), query: new URLSearchParams(query) };
 }
@@ -25,18 +25,35 @@ export function link(path: string[], changes: Changes = {}, base?: URLSearchPara
 
 /** This view, with some of its settings changed. */
 export function amended(changes: Changes): string {
-  const { path, query } = current();
+  const { path, query } = currentRoute();
   return link(path, changes, query);
+}
+
+/** Notes settings that the view already shows. */
+export function record(changes: Changes): void {
+  // In a notebook's frame, a bare fragment would be taken as one of the notebook's address.
+  history.replaceState(null, "", location.href.replace(/#.*/, "") + amended(changes));
 }
 
 /** Changes this view's settings without adding to the history. */
 export function amend(changes: Changes): void {
-  history.replaceState(null, "", amended(changes));
-  dispatchEvent(new Event("hashchange"));
+  record(changes);
+  dispatchEvent(new Event("amend"));
 }
 
+/** Whatever waits to be noted in the URL listens for "leave". */
 export function go(href: string): void {
+  dispatchEvent(new Event("leave"));
   location.hash = href;
+}
+
+export function followLinks(): void {
+  addEventListener("click", (event) => {
+    const href = event.target instanceof Element ? event.target.closest("a")?.getAttribute("href") : undefined;
+    if (!href?.startsWith("#") || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    go(href);
+  });
 }
 
 export function numberIn(query: URLSearchParams, key: string): number | undefined {
@@ -45,12 +62,13 @@ export function numberIn(query: URLSearchParams, key: string): number | undefine
 }
 
 export function useRoute(): Route {
-  const [route, setRoute] = useState(current);
+  const [route, setRoute] = useState(currentRoute);
   useEffect(() => {
-    const update = () => setRoute(current());
-    addEventListener("hashchange", update);
+    const update = () => setRoute(currentRoute());
+    const listening = new AbortController();
+    for (const type of ["hashchange", "amend"]) addEventListener(type, update, { signal: listening.signal });
     update();
-    return () => removeEventListener("hashchange", update);
+    return () => listening.abort();
   }, []);
   return route;
 }

@@ -1,10 +1,10 @@
-// A table that sorts by any column, and shows a long list a page at a time. Its order is part of the URL.
+// A table that sorts by any column, and shows a long list a page at a time. Its order and its length are part of the URL.
 import type { ComponentChildren } from "preact";
-import { useMemo, useState } from "preact/hooks";
+import { useMemo } from "preact/hooks";
 import { whole } from "../data/format";
 import { glossary } from "../data/glossary";
 import { Unknown } from "./parts";
-import { amend, go, useRoute } from "./route";
+import { amend, go, numberIn, useRoute } from "./route";
 
 export interface Column<Row> {
   title: string;
@@ -15,6 +15,10 @@ export interface Column<Row> {
   format?: (value: number) => string;
   cell?: (row: Row) => ComponentChildren;
   class?: string;
+  /** It is left out of a narrow page. */
+  minor?: boolean;
+  /** It does not sort. */
+  fixed?: boolean;
 }
 
 interface Props<Row> {
@@ -43,14 +47,17 @@ function contentOf<Row>(column: Column<Row>, row: Row): ComponentChildren {
 }
 
 export function Table<Row>({ name, columns: offered, rows, href, pageSize = 40 }: Props<Row>) {
-  const order = useRoute().query.get(name) ?? "";
-  const [limit, setLimit] = useState(pageSize);
+  const { query } = useRoute();
+  const order = query.get(name) ?? "";
+  const limit = Math.max(pageSize, numberIn(query, `${name}-rows`) ?? 0);
   const descending = order.startsWith("-");
   const columns = offered.filter((column) => rows.some((row) => column.value(row) !== undefined));
   const by = columns.find(({ title }) => title === order.replace(/^-/, ""));
   const ordered = useMemo(() => (by ? sorted(rows, by, descending ? -1 : 1) : rows), [rows, order]);
   const isText = (column: Column<Row>) => rows.some((row) => typeof column.value(row) === "string");
-  const classes = columns.map((column) => column.class ?? (isText(column) ? "" : "figure"));
+  const classes = columns.map(
+    (column) => `${column.class ?? (isText(column) ? "" : "figure")} ${column.minor ? "minor" : ""}`,
+  );
   const sortBy = (column: Column<Row>) =>
     amend({ [name]: ((column === by ? !descending : !isText(column)) ? "-" : "") + column.title });
   const open = (row: Row, { target }: MouseEvent) => {
@@ -67,9 +74,13 @@ export function Table<Row>({ name, columns: offered, rows, href, pageSize = 40 }
                 class={classes[at]}
                 aria-sort={column === by ? (descending ? "descending" : "ascending") : undefined}
               >
-                <button data-tip={glossary[column.term ?? ""]} onClick={() => sortBy(column)}>
-                  {column.title}
-                </button>
+                {column.fixed ? (
+                  column.title
+                ) : (
+                  <button data-tip={glossary[column.term ?? ""]} onClick={() => sortBy(column)}>
+                    {column.title}
+                  </button>
+                )}
               </th>
             ))}
           </tr>
@@ -87,7 +98,7 @@ export function Table<Row>({ name, columns: offered, rows, href, pageSize = 40 }
         </tbody>
       </table>
       {rows.length > limit && (
-        <button class="more" onClick={() => setLimit(limit + moreRows)}>
+        <button class="more" onClick={() => amend({ [`${name}-rows`]: limit + moreRows })}>
           Show {whole(Math.min(moreRows, rows.length - limit))} more
           {rows.length - limit > moreRows && ` of ${whole(rows.length - limit)}`}
         </button>

@@ -45,7 +45,8 @@ export function Tooltip() {
     const listening = new AbortController();
     const options = { capture: true, passive: true, signal: listening.signal };
     for (const type of ["pointerover", "focusin"]) addEventListener(type, show, options);
-    for (const type of ["wheel", "hashchange", "keydown"]) addEventListener(type, () => setTip(undefined), options);
+    for (const type of ["wheel", "hashchange", "amend", "keydown"])
+      addEventListener(type, () => setTip(undefined), options);
     return () => listening.abort();
   }, []);
   return tip ? <TipBox tip={tip} /> : null;

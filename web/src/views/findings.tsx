@@ -1,8 +1,8 @@
 // Every finding of every kernel in one table, the most valuable first.
 import { useMemo } from "preact/hooks";
-import { counted, duration, inWords, placeName, times, sentence } from "../data/format";
+import { atMost, counted, inWords, placeName, times, sentence } from "../data/format";
 import type { Finding, Kernel, Report } from "../data/model";
-import { findingLink, kernelLink, Mark, timeSaved } from "../ui/finding";
+import { findingLink, gainOf, kernelLink, Mark } from "../ui/finding";
 import { Table } from "../ui/table";
 
 export interface Fix {
@@ -14,24 +14,14 @@ export interface Fix {
   others: number;
 }
 
-const isWarning = ({ finding }: Fix) => Number(finding.severity === "warning");
+export const isWarning = ({ finding }: Fix) => finding.severity === "warning";
 
-/** One for each cause, as it is in the kernel where it costs the most. */
-export function rankedFixes({ kernels }: Report): Fix[] {
-  const byValue = (a: Fix, b: Fix) => isWarning(b) - isWarning(a) || b.saved - a.saved;
-  const all = kernels.flatMap((kernel) =>
-    kernel.findings.map((finding) => ({ kernel, finding, saved: timeSaved(kernel, finding), others: 0 })),
-  );
-  const causes = new Map<unknown, Fix>();
-  for (const fix of all.sort(byValue)) {
-    const { rule, file, line } = fix.finding;
-    const key = file ? JSON.stringify([rule, file, line]) : fix;
-    const first = causes.get(key);
-    if (!first || first.kernel === fix.kernel) causes.set(first ? fix : key, fix);
-    else causes.set(key, { ...first, saved: first.saved + fix.saved, others: first.others + 1 });
-  }
-  return [...causes.values()].sort(byValue);
-}
+export const rankedFixes = ({ kernels, fixes }: Report): Fix[] =>
+  fixes.flatMap(({ saved, others, ...ranks }) => {
+    const kernel = kernels[ranks.kernel];
+    const finding = kernel?.findings[ranks.finding];
+    return kernel && finding ? { kernel, finding, saved, others } : [];
+  });
 
 export function AllFindings({ report }: { report: Report }) {
   const fixes = useMemo(() => rankedFixes(report), [report]);
@@ -76,8 +66,17 @@ export function AllFindings({ report }: { report: Report }) {
             ),
           },
           { title: "Line", class: "place", value: ({ finding: { file, line } }) => file && placeName(file, line) },
-          { title: "Gain", term: "speedup", value: ({ finding }) => finding.estimated_speedup, format: times },
-          { title: "Saves", value: ({ saved }) => Math.round(saved) || undefined, format: duration },
+          {
+            title: "Gain",
+            term: "speedup",
+            value: ({ finding }) => gainOf(finding),
+            cell: ({ finding }) => `${times(gainOf(finding) ?? 1)}${finding.measured_speedup ? " tried" : ""}`,
+          },
+          {
+            title: "Saves",
+            value: ({ saved }) => saved || undefined,
+            cell: ({ kernel, saved }) => atMost(!!kernel.time?.probed, saved),
+          },
         ]}
       />
     </div>

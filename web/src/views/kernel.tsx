@@ -2,7 +2,7 @@
 import { useMemo } from "preact/hooks";
 import { CodeView } from "../code/view";
 import { useChunk } from "../data/chunks";
-import { duration, percent, whole } from "../data/format";
+import { atMost, percent, whole } from "../data/format";
 import { Listing } from "../data/listing";
 import { measuresOf } from "../data/measures";
 import type { Detail, Kernel, Report } from "../data/model";
@@ -45,7 +45,8 @@ export function KernelPage({ report, kernel, route }: { report: Report; kernel: 
   const offered = tabs.filter(({ title }) => kernel.cuda || title !== "Warps");
   const neighbour = (step: number) => {
     const other = report.kernels[rank + step];
-    return other && kernelLink(other, ...route.path.slice(2));
+    const tab = route.path.slice(2).filter((name) => name !== "warps" || other?.cuda);
+    return other && kernelLink(other, ...tab);
   };
   const visit = (href: string | undefined) => () => {
     if (href) go(href);
@@ -80,8 +81,7 @@ export function KernelPage({ report, kernel, route }: { report: Report; kernel: 
         <p class="where">
           {kernel.time && (
             <span>
-              {kernel.time.probed && "<"}
-              {duration(kernel.time.total)}, {percent(kernel.time.total / report.total)} of all
+              {atMost(kernel.time.total_probed, kernel.time.total)}, {percent(kernel.time.total / report.total)} of all
             </span>
           )}
           <span>{kernel.arch}</span>

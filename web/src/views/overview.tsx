@@ -1,24 +1,28 @@
 // A kernel's verdict, its findings and hottest lines, and then how it uses each part of the GPU.
-import { counted, duration, inUnit, inWords, kibibytes, percent, whole, sentence } from "../data/format";
-import { sum } from "../data/numbers";
+import { atMost, counted, inUnit, inWords, kibibytes, percent, times, whole, sentence } from "../data/format";
 import type { Subject } from "../data/subject";
 import { InstructionMix, Stalls, Utilization } from "../panels/bars";
 import { MemoryFlow } from "../panels/flow";
 import { OccupancyPanel } from "../panels/occupancy";
 import { RooflinePanel } from "../panels/roofline";
-import { Counters, HotLines, Launches } from "../panels/tables";
+import { Callers, Counters, HotLines, Launches } from "../panels/tables";
 import { Tools } from "../panels/tools";
 import { FindingCard } from "../ui/finding";
 import { Facts, Panel } from "../ui/parts";
+import { Passages } from "../ui/passages";
 import { Bound } from "./summary";
 
 function KernelFacts({ subject: { kernel, listing } }: { subject: Subject }) {
   const { time, count, occupancy, lanes_busy: busy, spill_stores: stores = 0, spill_loads: loads = 0 } = kernel;
-  const flops = sum(Object.values(listing.detail.work?.flops ?? {})) / (kernel.collected.counts?.launches ?? 1);
+  const { flops = 0, launch_classes: classes } = listing.detail;
   return (
     <Facts
       facts={[
-        ["Each launch", time && (time.probed ? "<" : "") + duration(time.median), time?.probed ? "probed" : "median"],
+        [
+          classes.length > 1 ? "Each launch of the first kind" : "Each launch",
+          time && atMost(time.probed, time.median),
+          time?.probed ? "probed" : "median",
+        ],
         ["Launches", count !== undefined && whole(count)],
         ["Occupancy", occupancy !== undefined && percent(occupancy), "occupancy"],
         ["Lanes busy", busy !== undefined && percent(busy), "busy"],
@@ -53,7 +57,7 @@ function Provenance({ subject: { kernel } }: { subject: Subject }) {
 }
 
 export function Overview({ subject }: { subject: Subject }) {
-  const { report, kernel } = subject;
+  const { report, kernel, listing } = subject;
   return (
     <div class="scroll">
       <div class="sheet">
@@ -75,6 +79,17 @@ export function Overview({ subject }: { subject: Subject }) {
                   : "No rule has anything to say of this kernel."}
               </p>
             )}
+            {kernel.unexplained_speedup && (
+              <p>
+                It is far from the GPU's peaks, and no finding explains that. At most{" "}
+                {times(kernel.unexplained_speedup)} is left to gain; the hottest lines show where the time is.
+              </p>
+            )}
+            {kernel.measured_speedup && (
+              <p>
+                It was <b>{times(kernel.measured_speedup)}</b> faster when its fixes were tried together.
+              </p>
+            )}
             <div class="cards">
               {kernel.findings.map((finding, index) => (
                 <FindingCard key={index} finding={finding} kernel={kernel} />
@@ -83,6 +98,12 @@ export function Overview({ subject }: { subject: Subject }) {
           </Panel>
         )}
         <HotLines subject={subject} />
+        {listing.detail.pipeline.length > 0 && (
+          <Panel title="Its pipeline and warp roles">
+            <Passages name="roles" passages={listing.detail.pipeline} />
+          </Panel>
+        )}
+        <Callers subject={subject} />
         <div class="panels">
           <Tools subject={subject} />
           {kernel.cuda && <Utilization subject={subject} />}

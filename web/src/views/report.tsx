@@ -1,5 +1,5 @@
 // A profile or an inspection: chooses the view that the URL names.
-import { baseName, duration, inWords, placeName, shellLine } from "../data/format";
+import { atMost, baseName, inWords, placeName, shellLine } from "../data/format";
 import type { Report } from "../data/model";
 import { ProgramTimeline } from "../timeline/program";
 import type { Destination } from "../ui/dialogs";
@@ -9,13 +9,14 @@ import { Blank } from "../ui/parts";
 import { type Route, useRoute } from "../ui/route";
 import { AllFindings } from "./findings";
 import { KernelPage } from "./kernel";
+import { groupLink, GroupPage, nameOf } from "./program";
 import { Summary } from "./summary";
 
-function destinations({ kernels }: Report): Destination[] {
+function destinations({ kernels, groups = [] }: Report): Destination[] {
   return [
     ...kernels.map((kernel) => ({
       title: kernel.display_name,
-      detail: kernel.time ? duration(kernel.time.total) : kernel.arch,
+      detail: kernel.time ? atMost(kernel.time.total_probed, kernel.time.total) : kernel.arch,
       hidden: `${kernel.name} ${kernel.id} ${kernel.origin}`,
       href: kernelLink(kernel),
     })),
@@ -26,6 +27,12 @@ function destinations({ kernels }: Report): Destination[] {
         hidden: `${finding.rule} ${finding.file ?? ""} ${finding.message ?? ""} ${finding.source ?? ""}`,
         href: findingLink(kernel, finding),
       })),
+    ),
+    ...groups.flatMap(({ by, rows }) =>
+      rows
+        .map((row) => nameOf(by, row))
+        .filter(Boolean)
+        .map((title) => ({ title, detail: by, href: groupLink(by, title) })),
     ),
   ];
 }
@@ -39,6 +46,7 @@ function View({ report, route }: { report: Report; route: Route }) {
   const [section, id] = route.path;
   if (section === undefined) return <Summary report={report} query={route.query} />;
   if (section === "findings") return <AllFindings report={report} />;
+  if (section === "group") return <GroupPage report={report} query={route.query} />;
   if (section === "timeline") return <ProgramTimeline report={report} query={route.query} />;
   const kernel = report.kernels.find((one) => section === "kernel" && one.id === id);
   if (kernel) return <KernelPage report={report} kernel={kernel} route={route} />;

@@ -1,19 +1,20 @@
-// The first screen: where the time goes, the three best fixes, and each kernel's verdict.
+// The first screen: where the time goes, why the top kernels are slow, and what the fixes are worth. Then the details.
 import { useMemo } from "preact/hooks";
-import { baseName, counted, duration, inWords, kibibytes, percent, times, whole, sentence } from "../data/format";
-import type { Kernel, Report } from "../data/model";
+import { atMost, baseName, counted, inWords, kibibytes, percent, times, whole, sentence } from "../data/format";
+import type { Kernel, Program, Report } from "../data/model";
 import { largest, sum } from "../data/numbers";
-import { FindingCard, kernelLink, Mark } from "../ui/finding";
+import { FindingCard, gainOf, kernelLink, Mark } from "../ui/finding";
 import { seriesColour } from "../ui/hooks";
 import { Bar, Missing, Notes, Panel, Swatch } from "../ui/parts";
+import { Passages } from "../ui/passages";
 import { amend } from "../ui/route";
 import { type Column, Table } from "../ui/table";
 import { Term } from "../ui/tooltip";
-import { rankedFixes } from "./findings";
-import { ProgramPanel, TimeGroups } from "./program";
+import { isWarning, rankedFixes } from "./findings";
+import { KernelStrip, StepStrip, TimeGroups } from "./program";
 
 const bestFixes = 3;
-const kernelsInStrip = 6;
+const slowestKernels = 3;
 
 const warningsOf = (kernel: Kernel) => kernel.findings.filter(({ severity }) => severity === "warning");
 
@@ -27,22 +28,25 @@ function Headline({ report }: { report: Report }) {
   const { kernels, run, total } = report;
   const [first] = kernels;
   const count = counted(kernels.length + report.kernels_omitted, "kernel");
-  const warnings = run ? 0 : rankedFixes(report).filter(({ finding }) => finding.severity === "warning").length;
+  const warnings = run ? 0 : rankedFixes(report).filter(isWarning).length;
   const details = run
     ? [
-        count,
+        report.program ? `${count} of ${atMost(report.total_probed, total)}` : count,
         counted(sum(kernels.map((kernel) => kernel.count ?? 0)), "launch") + (report.kernels_omitted ? " shown" : ""),
         ...run.devices.map(({ name, arch }) => `${name} (${arch})`),
       ]
     : [[...new Set(kernels.map(({ arch }) => arch))].join(", "), "Read from the code; nothing was run"];
   return (
     <header class="headline">
-      {first?.time && total ? (
+      {report.program ? (
+        <h1>{report.program.headline}</h1>
+      ) : first?.time && total ? (
         <h1>
           <a href={kernelLink(first)}>{first.display_name}</a>
           <span>
-            takes {first.time.total === total ? "all" : percent(first.time.total / total)} of the {duration(total)}{" "}
-            spent in kernels
+            takes {first.time.total_probed && first.time.total < total && "at most "}
+            {first.time.total === total ? "all" : percent(first.time.total / total)} of the{" "}
+            {atMost(report.total_probed, total)} spent in kernels
           </span>
         </h1>
       ) : (
@@ -65,47 +69,58 @@ function Headline({ report }: { report: Report }) {
   );
 }
 
-function TimeStrip({ report: { kernels, total } }: { report: Report }) {
-  const named = kernels.slice(0, kernelsInStrip).filter(({ time }) => time);
-  const rest = total - sum(named.map(({ time }) => time?.total ?? 0));
-  const part = (name: string, time: number, rank: number, href?: string) => (
-    <a
-      key={rank}
-      href={href}
-      tabIndex={-1}
-      style={{ flexGrow: time / total, borderColor: `var(--${seriesColour(rank)})` }}
-      data-tip={`${name}\n${duration(time)}, ${percent(time / total)}`}
-    >
-      {time / total > 0.06 && (
-        <span>
-          <b>{percent(time / total)}</b> {name}
-        </span>
-      )}
-    </a>
-  );
+function Slowest({ report }: { report: Report }) {
+  const kernels = report.kernels.slice(0, slowestKernels).filter(({ time }) => time);
+  if (!kernels.length) return null;
   return (
-    <div class="strip" role="group" aria-label="Where the time goes">
-      {named.map((kernel, rank) => part(kernel.display_name, kernel.time?.total ?? 0, rank, kernelLink(kernel)))}
-      {rest > 0 && part("all others", rest, -1)}
-    </div>
+    <Panel title="What limits the top kernels">
+      <div class="limits">
+        {kernels.map((kernel, rank) => (
+          <p key={kernel.id}>
+            <a class="clip" href={kernelLink(kernel)}>
+              <Swatch colour={seriesColour(rank)} />
+              {kernel.display_name}
+            </a>
+            <span>{kernel.bound && <Bound bound={kernel.bound} />}</span>
+            <span class="clip dim">
+              {kernel.verdict ? sentence(kernel.verdict) : "It has no verdict; its page says why."}
+            </span>
+          </p>
+        ))}
+      </div>
+    </Panel>
   );
 }
 
 function BestFixes({ report }: { report: Report }) {
-  const fixes = useMemo(() => rankedFixes(report).filter(({ finding }) => finding.severity === "warning"), [report]);
-  if (!report.rules.length || !report.kernels.some(({ listed }) => listed)) return null;
+  const fixes = useMemo(() => rankedFixes(report).filter(isWarning), [report]);
+  const { program } = report;
+  const ofProgram = (program?.findings ?? [])
+    .filter(({ severity }) => severity === "warning")
+    .map((finding) => <FindingCard key={finding} finding={finding} />);
+  const ofKernels = fixes
+    .slice(0, bestFixes)
+    .map((fix) => <FindingCard key={fix.finding} {...fix} total={report.total} />);
+  if (!ofProgram.length && (!report.rules.length || !report.kernels.some(({ listed }) => listed))) return null;
   return (
     <Panel
-      title={
-        report.program?.findings.length ? "Best fixes in kernels" : report.run ? "Best fixes" : "Look at these first"
-      }
+      title={report.run ? "What the fixes are worth" : "Look at these first"}
       aside={fixes.length > bestFixes && <a href="#/findings">All {counted(fixes.length, "warning")}</a>}
     >
-      {!fixes.length && <p class="dim">No kernel has a warning.</p>}
+      {!fixes.length && !ofProgram.length && <p class="dim">No kernel has a warning.</p>}
+      <div class="cards">{program?.comes_first ? [...ofProgram, ...ofKernels] : [...ofKernels, ...ofProgram]}</div>
+    </Panel>
+  );
+}
+
+function StepInDetail({ program }: { program: Program }) {
+  return (
+    <Panel title="A step in detail" aside={<a href="#/timeline">Timeline</a>}>
+      <Passages name="step" passages={program.tables} />
       <div class="cards">
-        {fixes.slice(0, bestFixes).map((fix, rank) => (
-          <FindingCard key={rank} {...fix} total={report.total} />
-        ))}
+        {program.findings.map(
+          (finding, index) => finding.severity === "note" && <FindingCard key={index} finding={finding} />,
+        )}
       </div>
     </Panel>
   );
@@ -117,7 +132,7 @@ function kernelColumns({ kernels, total, run, rules }: Report): Column<Kernel>[]
     return (kernel: Kernel) => (varies ? of(kernel) : undefined);
   };
   const ifStatic = (of: (kernel: Kernel) => number | undefined) => (kernel: Kernel) => (run ? undefined : of(kernel));
-  const gain = (kernel: Kernel) => largest(warningsOf(kernel).map((finding) => finding.estimated_speedup ?? 0));
+  const gain = (kernel: Kernel) => largest(warningsOf(kernel).map((finding) => gainOf(finding) ?? 0));
   const colour = (kernel: Kernel) => seriesColour(kernels.indexOf(kernel));
   return [
     {
@@ -138,7 +153,7 @@ function kernelColumns({ kernels, total, run, rules }: Report): Column<Kernel>[]
         </>
       ),
     },
-    { title: "Library", value: ({ library }) => library },
+    { title: "Library", minor: true, value: ({ library }) => library },
     { title: "Arch", value: ifVaried(({ arch }) => arch) },
     { title: "From", value: ifVaried(({ origin }) => baseName(origin)) },
     {
@@ -146,10 +161,7 @@ function kernelColumns({ kernels, total, run, rules }: Report): Column<Kernel>[]
       term: "total",
       value: ({ time }) => time?.total,
       cell: ({ time }) => (
-        <Term name={time?.probed ? "probed" : undefined}>
-          {time?.probed && "<"}
-          {duration(time?.total ?? 0)}
-        </Term>
+        <Term name={time?.total_probed ? "probed" : undefined}>{time && atMost(time.total_probed, time.total)}</Term>
       ),
     },
     {
@@ -163,8 +175,8 @@ function kernelColumns({ kernels, total, run, rules }: Report): Column<Kernel>[]
       ),
     },
     { title: "Launches", value: ({ count }) => count },
-    { title: "Instructions", term: "size", value: ifStatic(({ instructions }) => instructions) },
-    { title: "Registers", term: "registers", value: ({ registers }) => registers },
+    { title: "Instructions", minor: true, term: "size", value: ifStatic(({ instructions }) => instructions) },
+    { title: "Registers", minor: !!run, term: "registers", value: ({ registers }) => registers },
     { title: "Shared", term: "shared", value: ifStatic(({ shared }) => shared), format: kibibytes },
     { title: "Stack", term: "stack", value: ifStatic(({ stack }) => stack), format: kibibytes },
     {
@@ -173,8 +185,8 @@ function kernelColumns({ kernels, total, run, rules }: Report): Column<Kernel>[]
       value: ifStatic((kernel) => kernel.spill_stores ?? kernel.spill_room),
       format: kibibytes,
     },
-    { title: "Occupancy", term: "occupancy", value: ({ occupancy }) => occupancy, format: percent },
-    { title: "Lanes busy", term: "busy", value: (kernel) => kernel.lanes_busy, format: percent },
+    { title: "Occupancy", minor: true, term: "occupancy", value: ({ occupancy }) => occupancy, format: percent },
+    { title: "Lanes busy", minor: true, term: "busy", value: (kernel) => kernel.lanes_busy, format: percent },
     {
       title: "Warnings",
       value: (kernel) => (kernel.listed && rules.length ? warningsOf(kernel).length : undefined),
@@ -217,15 +229,21 @@ export function Summary({ report, query }: { report: Report; query: URLSearchPar
     />
   );
   return (
-    <div class="sheet">
+    <div class="sheet summary">
       <div>
         <Headline report={report} />
-        {report.total > 0 && <TimeStrip report={report} />}
+        {program && <StepStrip program={program} />}
+        {report.total > 0 && <KernelStrip report={report} />}
       </div>
-      {program?.comes_first && <ProgramPanel program={program} />}
+      <Slowest report={report} />
       <BestFixes report={report} />
-      {program?.comes_first === false && <ProgramPanel program={program} />}
       <TimeGroups report={report} query={query} />
+      {program && <StepInDetail program={program} />}
+      {report.autotuned.length > 0 && (
+        <Panel title="An autotuner's variants">
+          <Passages name="variants" passages={report.autotuned} />
+        </Panel>
+      )}
       <Panel
         title={program?.ranks_kernels ? "Kernels, by their time after start-up" : "Kernels"}
         aside={report.kernels.length > 1 && field}
@@ -234,7 +252,7 @@ export function Summary({ report, query }: { report: Report; query: URLSearchPar
         {!rows.length && <p class="dim">{filter ? "No kernel has that in its name." : "There are none to show."}</p>}
       </Panel>
       {!report.run && (
-        <Missing report={report} what="time">
+        <Missing lacks={{ time: { command: report.command } }} what="time">
           A profile ranks the findings by what they cost, and says what each fix is worth.
         </Missing>
       )}

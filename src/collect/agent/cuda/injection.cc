@@ -79,12 +79,9 @@ void CUPTIAPI on_buffer_filled(CUcontext context, uint32_t stream, uint8_t* buff
 
 void subscribe(Attachment& attachment, bool may_take_over) {
   const Cupti& cupti = attachment.agent->cupti();
-  CUptiResult result = cupti.subscribe(&attachment.subscriber, on_callback, nullptr);
-  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED && may_take_over) {
-    cupti.finalize();
-    result = cupti.subscribe(&attachment.subscriber, on_callback, nullptr);
-  }
-  cupti.check(result, "start CUPTI");
+  // Also if nobody is subscribed: torch.profiler leaves CUPTI stamping its records with another clock.
+  if (may_take_over) cupti.finalize();
+  cupti.check(cupti.subscribe(&attachment.subscriber, on_callback, nullptr), "start CUPTI");
   cupti.check(cupti.register_buffers(on_buffer_wanted, on_buffer_filled), "time kernels");
 }
 
@@ -154,7 +151,7 @@ extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
   return 1;
 }
 
-// Returns null, or why it failed. With `may_take_over`, whoever has left CUPTI subscribed to is put out.
+// Returns null, or why it failed. With `may_take_over`, all that an earlier client has left in CUPTI goes.
 extern "C" __attribute__((visibility("default"))) const char* warpsight_attach(const char* socket_path,
                                                                                int may_take_over) {
   static std::string failure;
