@@ -13,12 +13,16 @@ import score_pairs  # isort: skip
 
 WITH_GAINS = ["tone_map", "splat", "spread", "column_sums", "shade", "one_buffer", "waiting"]
 WITH_GAINS += ["tall", "eight_bit", "square", "flat", "huge", "keys", "queries"]
+WITH_GAINS += ["normalize_rows", "prefix_sums", "scan_states", "look_up_rows", "score_points", "tiled_product"]
+# One for each kind of patch.
+TRIED = ["relax_cells", "bias_gradient", "expand_codes", "min_hashes", "moments", "evaluate", "weight_gradient"]
+TRIED += ["mix_channels", "gelu", "dequantized_dot"]
 
 
 @functools.cache
 def pairs():
     with tempfile.TemporaryDirectory() as folder:
-        profiles = [Path(folder, f"{name}.wsp") for name in ["causes", "roles", "triton_pairs"]]
+        profiles = [Path(folder, f"{name}.wsp") for name in ["causes", "roles", "triton_pairs", "reported"]]
         for profile in profiles:
             run("zstd", "-dq", FIXTURES / f"{profile.name}.zst", "-o", profile)
         return {pair.name: pair for profile in profiles for pair in score_pairs.pairs_in(WARPSIGHT, profile)}
@@ -30,6 +34,23 @@ def test_fault_ranks_first_with_a_fair_gain(name):
     assert (pair.first["rule"], pair.first["severity"]) == (pair.rule, "warning")
     assert 1 / 2 < pair.first["estimated_speedup"] / pair.gain < 2
     assert pair.rule not in pair.warnings_when_fixed
+
+
+@pytest.mark.parametrize("name", TRIED)
+def test_a_tried_gain_is_near_that_of_the_real_fix(name):
+    pair = pairs()[name]
+    assert pair.first["rule"] == pair.rule
+    assert pair.first["measured_speedup"] == pytest.approx(pair.gain, rel=0.25)
+
+
+@pytest.mark.parametrize(("name", "why"), [("largest_eight", "could reach a branch"), ("depth_buffer", "steers it")])
+def test_a_patch_that_could_steer_is_refused(name, why):
+    first = pairs()[name].first
+    assert why in first["why_not_tried"] and "measured_speedup" not in first
+
+
+def test_no_fix_worth_twice_goes_without_a_warning():
+    assert [pair.name for pair in pairs().values() if pair.gain >= 2 and pair.first.get("severity") != "warning"] == []
 
 
 def test_waiting_for_instructions_promises_nothing():

@@ -44,6 +44,7 @@ def test_every_rule_has_a_case_and_a_section():
     others = (
         {case.rule for case in whole_programs.CASES}
         | set(re.findall(r'"\w+ (\w+-[\w-]+)"', in_ranges))
+        | set(re.findall(r'"(\w+-[\w-]+)"[,)]', in_ranges))
         | {"debug-build"}
     )
     assert rules == of_kernels | others
@@ -61,6 +62,9 @@ def test_fault_is_found_on_its_line(rule, name, arch):
 @pytest.mark.parametrize(("name", "role"), SOUND)
 def test_sound_kernel_has_no_warning(name, role):
     runs = [measured()] if name in measured() else []
+    if (name, role) == ("wants_shared", "fixed"):
+        # It is the textbook's tiled product, with one result a thread, and its next step is worth 3x.
+        assert [one["rule"] for one in scoring.warnings_of(runs.pop()[name].kernels[role])] == ["small-tile"]
     for cases in [*map(inspected, scoring.BINARIES), *runs]:
         assert scoring.warnings_of(cases[name].kernels[role]) == []
 

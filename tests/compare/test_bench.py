@@ -44,6 +44,29 @@ def test_verdicts_come_from_interleaved_runs(fake, timed):
     assert totals(timed(*commands[:2], "--tolerance", "25%")) == [("same", 0.8)]
 
 
+def test_a_variant_that_fails_its_check_fails_however_fast(fake, timed):
+    command = f"echo {{ns}} >{{dir}}/result; {fake('gather:{ns}:10')}"
+    check = "echo {ns} >>checked; test $(cat {dir}/result) != 10 || { echo it is wrong; exit 3; }"
+    doc = timed("-L", "ns", "1000,10,500", command, "--check", check, status=1)
+    assert statuses(doc) == ["ok", "failed", "ok"] and totals(doc) == [("faster", 0.5)]
+    assert doc["variants"][1]["reason"] == "its check exited with status 3\nit is wrong"
+    assert Path("checked").read_text().split() == ["1000", "10", "500"]
+
+
+def test_a_check_sees_its_own_variants_files_and_has_the_timeout(fake, timed):
+    command = f"echo {{v}} >shared; {fake('gather:1000:10')}"
+    assert statuses(timed("-L", "v", "a,b", command, "--check", "grep -q {v} shared")) == ["ok", "ok"]
+    [variant] = timed(fake("gather:1000:10"), "--check", "exec sleep 100", "--timeout", "2", status=1)["variants"]
+    assert "its check was still running" in variant["reason"]
+
+
+def test_a_brief_of_many_variants_names_the_fastest(fake):
+    times = ",".join(str(ns) for ns in range(2000, 1000, -10))
+    arguments = ["--times-only", "--runs", 3, "-n", "é" * 150 + "{ns}", "-L", "ns", times, fake("gather:{ns}:10")]
+    brief = warpsight("bench", *arguments, "--format", "brief").stdout
+    assert len(brief) <= 6000 and brief.startswith(f"fastest: {'é' * 150}1010, 1.98x")
+
+
 def test_warm_up_launches_are_left_out(fake, timed):
     commands = fake("gather:1000:20"), fake("gather:9000:4 gather:1000:16")
     assert totals(timed(*commands)) == [("same", 1)]

@@ -14,8 +14,8 @@ def test_blocks_agree_with_a_window(profile):
     pytest.importorskip("triton"), pytest.importorskip("cupy")
     program = [sys.executable, WORKLOADS / "in_a_block.py"]
     whole = {kernel["id"]: kernel for kernel in profile([*program, "window"], "--profiler-api")[1]["kernels"]}
-    facts = json.loads(run("timeout", 200, *program, "blocks", env={"PYTHONPATH": BUILD / "python"}).stdout)
-    print(facts)
+    variables = {"PYTHONPATH": BUILD / "python", "WARPSIGHT_CACHE_DIR": "empty"}
+    facts = json.loads(run("timeout", 200, *program, "blocks", env=variables).stdout)
     blocks = [document("report", f"{name}.wsp")["kernels"] for name in ["eager", "compiled", "triton", "cupy"]]
     assert sorted(kernel["id"] for block in blocks for kernel in block) == sorted(whole)
     for kernel in (kernel for block in blocks for kernel in block):
@@ -24,13 +24,16 @@ def test_blocks_agree_with_a_window(profile):
         assert kernel["time"]["median_ns"] == pytest.approx(other["time"]["median_ns"], rel=0.05)
         # cuBLAS's kernels poll, so theirs differ from launch to launch.
         assert kernel["totals"]["warps"] == other["totals"]["warps"] or "nvjet" in kernel["name"]
-    assert facts["torch_profiler_first"] == facts["torch_profiler_again"] == 20
+    for times in (facts["torch_profiler_first"], facts["torch_profiler_again"]):
+        assert len(times) == 20 and sorted(times)[10] == pytest.approx(blocks[2][0]["time"]["median_ns"], rel=0.15)
     assert facts["launch_ns_after"] < 1.2 * facts["launch_ns_before"]
     for name in ["exception", "interrupt"]:
         assert [(one["name"], one["launches"]) for one in document("report", f"{name}.wsp")["kernels"]] == [
             ("square", 1)
         ]
+    by_name = {kernel["name"]: kernel for kernel in whole.values()}
     for kernel in document("report", "graph.wsp")["kernels"]:
+        assert kernel["time"]["median_ns"] == pytest.approx(by_name[kernel["name"]]["time"]["median_ns"], rel=0.15)
         assert kernel["launches"] == 20 and "before the block" in kernel["collected"]["counts"]["reason"]
 
 

@@ -5,6 +5,7 @@ import { pathToFileURL } from "node:url";
 import { chromium, firefox } from "playwright-core";
 
 export const launch = () => chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium" });
+// Playwright is held at 1.63: later ones send every new tab a command that Firefox 157 does not know.
 export const launchFirefox = () =>
   firefox.launch({ channel: "moz-firefox", executablePath: process.env.FIREFOX ?? "/usr/bin/firefox-esr" });
 

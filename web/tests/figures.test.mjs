@@ -41,7 +41,9 @@ const read = (fragment, ready) =>
       const texts = (wanted, root) => all(wanted, root).map((one) => one.textContent);
       const rowsOf = (panel) =>
         all("tbody tr", panel).map((row) =>
-          Object.fromEntries(texts("thead th", panel).map((title, at) => [title, row.cells[at].textContent])),
+          Object.fromEntries(
+            texts("thead th", row.closest("table")).map((title, at) => [title, row.cells[at].textContent]),
+          ),
         );
       return {
         facts: Object.fromEntries(all(".facts > div").map((one) => texts("dt, dd", one))),
@@ -80,7 +82,7 @@ function checkOverview({ facts, tables, flow, cards, units }, kernel) {
   assert.equal(each.startsWith("<"), isProbed(main), what);
   const ofOne = (total) => total / main.counted_launches;
   if (main.totals) {
-    const { bytes_requested: bytes = {}, flops, sectors } = main.totals;
+    const { bytes_requested_by_space: bytes = {}, flops, sectors } = main.totals;
     shows(facts["Work in a launch"], flops ? ofOne(flops) : undefined, what);
     shows(flow[0][0], ofOne((bytes.global ?? 0) + (bytes.generic ?? 0)), `${what} requests`);
     if (sectors) shows(flow[1][0], 32 * ofOne(sectors), `${what} sectors`);
@@ -114,7 +116,7 @@ async function checkLink(href, { offsets, rule }) {
   await soon(async () => {
     const { inSight, selected, heading } = await page.evaluate(() => {
       const box = document.querySelector(".sass .rows").getBoundingClientRect();
-      const rows = [...document.querySelectorAll(".sass .linked")];
+      const rows = [...document.querySelectorAll(".sass :is(.linked, .cursor)")];
       return {
         selected: rows.map((row) => row.querySelector(".label").textContent),
         inSight: rows.some(

@@ -33,9 +33,7 @@ for (const [browserName, start] of Object.entries({ Chromium: launch, Firefox: l
   describe(browserName, async () => {
     const browser = await start();
     after(() => browser.close());
-    // Firefox's protocol cannot stand in for the system's settings.
-    const asItIs = { colorScheme: null, reducedMotion: null, forcedColors: null, contrast: null, offline: false };
-    const { page, problems, open } = await openTab(browser, asItIs);
+    const { page, problems, open } = await openTab(browser, { offline: false });
     const press = (key) => page.keyboard.press(key);
     const see = (selector, text) => page.locator(selector, { hasText: text }).first().waitFor();
     const seeUrl = (pattern) => soon(async () => assert.match(await page.evaluate(() => location.hash), pattern));

@@ -46,10 +46,10 @@ def launch_ns():
     return min(times)
 
 
-def kernels_in_torch_profiler():
+def times_in_torch_profiler():
     with torch.profiler.profile() as profiler:
         repeat(WORK["triton"])
-    return sum(event.name == "square" and event.device_type.name == "CUDA" for event in profiler.events())
+    return [1000 * one.device_time for one in profiler.events() if one.name == "square" and one.device_time]
 
 
 def in_blocks():
@@ -62,12 +62,12 @@ def in_blocks():
             repeat(work)
         facts[f"{name}_seconds"] = time.perf_counter() - start
     facts["launch_ns_after"] = launch_ns()
-    facts["torch_profiler_first"] = kernels_in_torch_profiler()
+    facts["torch_profiler_first"] = times_in_torch_profiler()
     for name, interrupt in [("exception", lambda: 1 / 0), ("interrupt", lambda: signal.raise_signal(signal.SIGINT))]:
         with suppress(ZeroDivisionError, KeyboardInterrupt), warpsight.profile(output=f"{name}.wsp"):
             WORK["triton"]()
             interrupt()
-    facts["torch_profiler_again"] = kernels_in_torch_profiler()
+    facts["torch_profiler_again"] = times_in_torch_profiler()
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         WORK["eager"]()

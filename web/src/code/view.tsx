@@ -166,7 +166,9 @@ export function CodeView({ subject, query }: { subject: Subject; query: URLSearc
       <div class="toolbar">
         <MeasureMenu measures={measures} chosen={measure} />
         <button onClick={toNextHottest}>Next hottest</button>
-        <span class="clip dim grow">{glossary[measure.term]}</span>
+        <span class="clip dim grow">
+          <span class="hint">{glossary[measure.term]}</span>
+        </span>
         <Find texts={shown.map((name) => texts[name])} query={query} />
         <div class="segments" role="group" aria-label="Panes" hidden={!kernel.cuda}>
           {paneTitles.map(([name, title]) => (

@@ -154,7 +154,9 @@ export function GroupPage({ report, query }: { report: Report; query: URLSearchP
             {duration(group.total)}, {percent(group.share)} of the GPU's time
           </span>
           {other && <span>{other}</span>}
-          <a href={link([], { by })}>All by {groupTitles[by].toLowerCase()}</a>
+          <span>
+            <a href={link([], { by })}>All by {groupTitles[by].toLowerCase()}</a>
+          </span>
         </p>
       </header>
       <Panel title="Its kernels">
