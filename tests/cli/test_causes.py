@@ -13,7 +13,7 @@ import score_pairs  # isort: skip
 
 WITH_GAINS = ["tone_map", "splat", "spread", "column_sums", "shade", "one_buffer", "waiting"]
 WITH_GAINS += ["tall", "eight_bit", "square", "flat", "huge", "keys", "queries"]
-WITH_GAINS += ["normalize_rows", "prefix_sums", "scan_states", "look_up_rows", "score_points", "tiled_product"]
+WITH_GAINS += ["normalize_rows", "prefix_sums", "scan_states", "score_points", "tiled_product"]
 # One for each kind of patch.
 TRIED = ["relax_cells", "bias_gradient", "expand_codes", "min_hashes", "moments", "evaluate", "weight_gradient"]
 TRIED += ["mix_channels", "gelu", "dequantized_dot"]
@@ -51,6 +51,12 @@ def test_a_patch_that_could_steer_is_refused(name, why):
 
 def test_no_fix_worth_twice_goes_without_a_warning():
     assert [pair.name for pair in pairs().values() if pair.gain >= 2 and pair.first.get("severity") != "warning"] == []
+
+
+def test_rows_that_start_inside_a_sector():
+    """The kernel has too little of the program's time for a warning."""
+    pair = pairs()["look_up_rows"]
+    assert (pair.first["rule"], pair.first["estimated_speedup"]) == (pair.rule, pytest.approx(pair.gain, rel=0.25))
 
 
 def test_waiting_for_instructions_promises_nothing():

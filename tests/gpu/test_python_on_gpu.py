@@ -10,6 +10,10 @@ from support import BUILD, ROOT, document, run
 WORKLOADS = ROOT / "tests/gpu/workloads"
 
 
+def warps_of_a_launch(kernel):
+    return kernel["totals"]["warps"] / kernel["collected"]["counts"]["launches"]
+
+
 def test_blocks_agree_with_a_window(profile):
     pytest.importorskip("triton"), pytest.importorskip("cupy")
     program = [sys.executable, WORKLOADS / "in_a_block.py"]
@@ -23,7 +27,7 @@ def test_blocks_agree_with_a_window(profile):
         assert kernel["launches"] == other["launches"]
         assert kernel["time"]["median_ns"] == pytest.approx(other["time"]["median_ns"], rel=0.05)
         # cuBLAS's kernels poll, so theirs differ from launch to launch.
-        assert kernel["totals"]["warps"] == other["totals"]["warps"] or "nvjet" in kernel["name"]
+        assert warps_of_a_launch(kernel) == warps_of_a_launch(other) or "nvjet" in kernel["name"]
     for times in (facts["torch_profiler_first"], facts["torch_profiler_again"]):
         assert len(times) == 20 and sorted(times)[10] == pytest.approx(blocks[2][0]["time"]["median_ns"], rel=0.15)
     assert facts["launch_ns_after"] < 1.2 * facts["launch_ns_before"]

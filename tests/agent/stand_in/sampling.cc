@@ -83,6 +83,10 @@ CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params* /*call*/) 
   STAND_IN_CUPTI_CALL { return CUPTI_SUCCESS; };
 }
 
+CUptiResult cuptiProfilerDeInitialize(CUpti_Profiler_DeInitialize_Params* /*call*/) {
+  STAND_IN_CUPTI_CALL { return CUPTI_SUCCESS; };
+}
+
 CUptiResult cuptiProfilerGetCounterAvailability(CUpti_Profiler_GetCounterAvailability_Params* call) {
   STAND_IN_CUPTI_CALL {
     if (call->pCounterAvailabilityImage != nullptr) machine().wait_for_context(*machine().use<Context>(call->ctx));

@@ -4,18 +4,18 @@
 
 #include <array>
 #include <climits>
+#include <memory>
 
 #include "collect/wire/socket.h"
 
 namespace warpsight::agent {
 namespace {
 
-// CUPTI asks for these by name alone, so it does not find them beside itself, where Python's packages have them.
-void load_libraries_beside(void* cupti) {
+// CUPTI asks for this by name alone, so it does not find it beside itself, where Python's packages have it.
+void load_library_beside(void* cupti) {
   std::array<char, PATH_MAX> folder{};
-  if (dlinfo(cupti, RTLD_DI_ORIGIN, folder.data()) != 0) return;
-  for (const char* name : {"/libnvperf_host.so", "/libnvperf_target.so"})
-    dlopen((folder.data() + std::string(name)).c_str(), RTLD_NOW);
+  if (dlinfo(cupti, RTLD_DI_ORIGIN, folder.data()) == 0)
+    dlopen((folder.data() + std::string("/libnvperf_host.so")).c_str(), RTLD_NOW);
 }
 
 }  // namespace
@@ -36,7 +36,7 @@ CounterClaim::~CounterClaim() { close(socket_); }
 
 std::vector<uint8_t> available_counters(const Cupti& cupti, CUcontext context, const std::string& action) {
   void* library = cupti.library;
-  load_libraries_beside(library);
+  load_library_beside(library);
   const WARPSIGHT_IMPORT(initialize, cuptiProfilerInitialize);
   const WARPSIGHT_IMPORT(availability, cuptiProfilerGetCounterAvailability);
   CUpti_Profiler_Initialize_Params start{CUpti_Profiler_Initialize_Params_STRUCT_SIZE};
@@ -49,6 +49,16 @@ std::vector<uint8_t> available_counters(const Cupti& cupti, CUcontext context, c
   question.pCounterAvailabilityImage = answer.data();
   cupti.check(availability(&question), action);
   return answer;
+}
+
+void require_counters(const Cupti& cupti, CUcontext context, const std::string& action) {
+  // For as long as CUPTI's profiler is initialised, the launches of all threads take turns.
+  const std::shared_ptr<void> afterwards(nullptr, [library = cupti.library](void*) {
+    const WARPSIGHT_IMPORT(deinitialize, cuptiProfilerDeInitialize);
+    CUpti_Profiler_DeInitialize_Params end{CUpti_Profiler_DeInitialize_Params_STRUCT_SIZE};
+    deinitialize(&end);
+  });
+  available_counters(cupti, context, action);
 }
 
 }  // namespace warpsight::agent

@@ -27,5 +27,7 @@ class CounterClaim {
 // Which counters can be had, as CUPTI describes them. Throws "cannot <action>: ..." if other tools have them, or this
 // user may not.
 std::vector<uint8_t> available_counters(const Cupti& cupti, CUcontext context, const std::string& action);
+// The same, for a caller that reads none itself.
+void require_counters(const Cupti& cupti, CUcontext context, const std::string& action);
 
 }  // namespace warpsight::agent

@@ -13,7 +13,6 @@ constexpr uint32_t longest_period_exponent = 31;
 constexpr uint64_t between_tries_ns = 100'000'000;
 // While the program waits this long the GPU has work, so little is lost.
 constexpr std::chrono::milliseconds patience_in_a_lull{5};
-constexpr std::chrono::milliseconds longest_drain{250};
 constexpr uint64_t between_shipments_ns = 1'000'000'000;
 // In the host's memory. Setting it up takes half a millisecond a megabyte, and what is in it must be decoded at a stop.
 constexpr size_t hardware_buffer_bytes = size_t{16} << 20;
@@ -210,8 +209,10 @@ StallSampler::~StallSampler() = default;
 
 // Asking may wait for the GPU, so that is done at the first launch of all, and later only if nothing runs.
 void StallSampler::check_hardware(CUcontext context) {
-  if (!has_launched_.exchange(true) || (has_sampled_ && launch_log_.wait_until_idle({})))
-    available_counters(cupti_, context, "sample stalls");
+  if (has_launched_.exchange(true) && !(has_sampled_ && launch_log_.wait_until_idle({}))) return;
+  // CUPTI's profiler is not ended under a sampler on another GPU.
+  if (is_on_) return void(available_counters(cupti_, context, "sample stalls"));
+  require_counters(cupti_, context, "sample stalls");
 }
 
 void StallSampler::open_session(CUcontext context) {
@@ -291,17 +292,6 @@ bool StallSampler::before_launch(CUcontext context, std::atomic<uint32_t>* launc
   return is_on_ && overflowed_ns_ == 0 && context != waiting_context_;
 }
 
-// With the gate shut. Sampling slows the launches of several streams, so their queues fill and would never be found
-// empty. While launches keep ending, the GPU has work and the wait costs little.
-bool StallSampler::drains(std::chrono::milliseconds patience, CUcontext context) {
-  const auto deadline = std::chrono::steady_clock::now() + longest_drain;
-  for (size_t left = launch_log_.outstanding(); !launch_log_.wait_until_idle(patience, context);) {
-    const size_t before = std::exchange(left, launch_log_.outstanding());
-    if (left >= before || std::chrono::steady_clock::now() > deadline) return false;
-  }
-  return true;
-}
-
 void StallSampler::stop_if_sampled_enough() {
   if (!is_on_ || started_early_ns_ != 0) return;
   const uint64_t now_ns = wire::monotonic_ns();
@@ -310,7 +300,7 @@ void StallSampler::stop_if_sampled_enough() {
   // A lull begins when the launches that were needed have ended, or each launch of a long kernel would pay for a start.
   if (needed_launch_may_run_ && overflowed_ns_ == 0) {
     const LaunchGate::Hold alone(gate_, patience_in_a_lull);
-    if (!alone || !drains(patience_in_a_lull, nullptr)) return;
+    if (!alone || !launch_log_.wait_until_idle(patience_in_a_lull)) return;
     needed_launch_may_run_ = false;
     last_need_ns_ = now_ns;
     return;
@@ -331,7 +321,7 @@ void StallSampler::stop(std::chrono::milliseconds patience, CUcontext context) {
   if (!is_on_) return;
   if (const std::lock_guard hold(mutex_); context != nullptr && !sessions_.contains(context)) return;
   const LaunchGate::Hold alone(gate_, patience);
-  if (!alone || !drains(patience, context)) return ship();
+  if (!alone || !launch_log_.wait_until_idle(patience, context)) return ship();
   const std::lock_guard hold(mutex_);
   bool had_room = true;
   newest_context_ = waiting_context_ = nullptr;

@@ -47,7 +47,6 @@ class StallSampler {
   };
 
   bool start(CUcontext context);
-  bool drains(std::chrono::milliseconds patience, CUcontext context);
   void open_session(CUcontext context);
   void check_hardware(CUcontext context);
 
