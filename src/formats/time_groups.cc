@@ -6,6 +6,16 @@
 namespace warpsight::formats {
 namespace {
 
+// Inductor's kernels are launched outside any op, and are named after those that they do: triton_poi_fused_add_relu_0.
+std::string op_of(const profile::Caller* caller, const profile::Kernel* kernel) {
+  constexpr std::string_view mark = "_fused_";
+  constexpr size_t place_of_mark = std::string_view("triton_poi").size();
+  const std::string_view name = kernel != nullptr ? kernel->name : std::string_view();
+  if (!name.starts_with("triton_") || name.find(mark) != place_of_mark || name.rfind('_') < place_of_mark + mark.size())
+    return caller == nullptr ? "" : caller->op;
+  return fmt::format("fused {}", name.substr(0, name.rfind('_')).substr(place_of_mark + mark.size()));
+}
+
 // One kernel's launches, or some copies, with one op and one line.
 std::vector<TimeGroup> pieces_of(std::span<const profile::CallerShare> shares, const profile::Kernel* kernel,
                                  const profile::Timeline& timeline, const profile::UserCode& user_code) {
@@ -13,8 +23,7 @@ std::vector<TimeGroup> pieces_of(std::span<const profile::CallerShare> shares, c
   for (const auto& [number, launches, total_ns] : shares) {
     const profile::Caller* caller = timeline.caller(number);
     const binary::SourceFrame* frame = user_code.place_of(caller);
-    const TimeGroup key{caller == nullptr ? "" : caller->op, frame == nullptr ? binary::SourceFrame() : *frame, 0, 0,
-                        kernel};
+    const TimeGroup key{op_of(caller, kernel), frame == nullptr ? binary::SourceFrame() : *frame, 0, 0, kernel};
     TimeGroup& piece = pieces.try_emplace({key.name, key.frame}, key).first->second;
     piece.launches += launches;
     piece.total_ns += total_ns;

@@ -29,6 +29,15 @@ constexpr size_t longest_command = 60;
 
 std::string unless_zero(std::optional<uint32_t> bytes) { return !bytes ? "?" : *bytes == 0 ? "" : grouped(*bytes); }
 
+// cuBLAS has names of 130 letters. Their ends tell them apart, as an id does.
+std::string name_in_table(const Kernel& kernel) {
+  constexpr size_t start = 56;
+  constexpr size_t end = 24;
+  const std::string& name = kernel.display_name;
+  if (name.size() <= start + end + 3) return name;
+  return shortened(name, start) + valid_utf8(name.substr(name.size() - end));
+}
+
 std::string measured_table(const Profile& profile, const profile::Run& run, const View& view,
                            const std::string& before) {
   uint64_t total_ns = 0;
@@ -45,7 +54,7 @@ std::string measured_table(const Profile& profile, const profile::Run& run, cons
     const auto counts = kernel.measured.collected.find("counts");
     const profile::Launches all = kernel.measured.launches.value_or(profile::Launches());
     table.add_row(
-        {kernel.display_name, grouped(all.count),
+        {name_in_table(kernel), grouped(all.count),
          all.best_timing() ? (has_probed_time(kernel) ? "<" : "") + duration(kernel.estimated_total_ns()) : "?",
          percent(static_cast<double>(kernel.estimated_total_ns()), static_cast<double>(total_ns)),
          unless_zero(kernel.resources.registers), unless_zero(kernel.resources.static_shared_bytes),
