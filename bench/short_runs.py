@@ -34,7 +34,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             os.environ["WARPSIGHT_CACHE_DIR"] = folder
             profile = [str(build / "bin/warpsight"), "profile", "-o", f"{folder}/run.wsp", "--"]
-            for way, prefix in (("native", []), ("empty cache", profile), ("warm", profile)):
+            prefixes: dict[str, list[str]] = {"native": [], "empty cache": profile, "warm": profile}
+            for way, prefix in prefixes.items():
                 own, whole = measure([*prefix, *command])
                 print(f"{name}, {way}: {1000 * own:.3f} ms by its own clock, {whole:.2f} s in all", flush=True)
 

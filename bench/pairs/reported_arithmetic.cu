@@ -185,7 +185,8 @@ void run_arithmetic_pairs(const Data& data) {
   run(PAIR(nearest_centre, "accidental-fp64"), count / 16, in, out, 32);
   run(PAIR(broadcast_add, "integer-division"), count, in, out, 64L, 6);
   run(PAIR(min_hashes, "integer-division"), count / 4, keys, words, 1000003UL);
-  run(PAIR(rotary_embedding, "precise-math"), count / 8, reinterpret_cast<float2*>(in), reinterpret_cast<float2*>(out), 10000.0F);
+  run(PAIR(rotary_embedding, "precise-math"), count / 8, reinterpret_cast<float2*>(in), reinterpret_cast<float2*>(out),
+      10000.0F);
   run(PAIR(potential, "precise-math"), count / 32, reinterpret_cast<float4*>(in), out, 256);
   run(PAIR(dequantized_dot, "type-conversion"), count / 16, reinterpret_cast<uint4*>(keys), out, 32);
   run(PAIR(largest_eight, "local-array"), count / 32, keys, words, 32);

@@ -8,7 +8,8 @@ __global__ void plain_product(const float* __restrict__ in, float* __restrict__ 
   const unsigned row = blockIdx.y * 32 + threadIdx.y;
   const unsigned column = blockIdx.x * 32 + threadIdx.x;
   float sum = 0;
-  for (int depth = 0; !is_fixed && depth < side; ++depth) sum += in[row * side + depth] * in[count + depth * side + column];
+  for (int depth = 0; !is_fixed && depth < side; ++depth)
+    sum += in[row * side + depth] * in[count + depth * side + column];
   for (int depth = 0; is_fixed && depth < side; depth += 32) {
     left[threadIdx.y][threadIdx.x] = in[row * side + depth + threadIdx.x];
     right[threadIdx.y][threadIdx.x] = in[count + (depth + threadIdx.y) * side + column];
@@ -56,7 +57,8 @@ __global__ void attention_scores(const float* __restrict__ in, float* __restrict
   for (unsigned at = threadIdx.x; at < 8 * 64; at += threads) queries[at / 64][at % 64] = in[blockIdx.x * 512 + at];
   __syncthreads();
   float score = 0;
-  for (int feature = 0; feature < 64; ++feature) score += keys[own_lane()][feature] * queries[threadIdx.x / 32][feature];
+  for (int feature = 0; feature < 64; ++feature)
+    score += keys[own_lane()][feature] * queries[threadIdx.x / 32][feature];
   out[own_index()] = score;
 }
 
@@ -69,7 +71,8 @@ __global__ void running_totals(const float* __restrict__ in, float* __restrict__
     items[place(part * threads + threadIdx.x)] = in[first + part * threads + threadIdx.x];
   __syncthreads();
   float total = 0;
-  for (unsigned item = 0; item < 32; ++item) items[place(threadIdx.x * 32 + item)] = total += items[place(threadIdx.x * 32 + item)];
+  for (unsigned item = 0; item < 32; ++item)
+    items[place(threadIdx.x * 32 + item)] = total += items[place(threadIdx.x * 32 + item)];
   __syncthreads();
   for (unsigned part = 0; part < 32; ++part)
     out[first + part * threads + threadIdx.x] = items[place(part * threads + threadIdx.x)];
@@ -177,7 +180,8 @@ __global__ void grey_levels(const unsigned* __restrict__ pixels, unsigned* level
   __shared__ unsigned own[threads];
   own[threadIdx.x] = 0;
   if (is_fixed) __syncthreads();
-  for (int item = 0; item < 32; ++item) atomicAdd(&(is_fixed ? own : levels)[pixels[item * (count / 64) + own_index()] % 256], 1);
+  for (int item = 0; item < 32; ++item)
+    atomicAdd(&(is_fixed ? own : levels)[pixels[item * (count / 64) + own_index()] % 256], 1);
   if (is_fixed) __syncthreads();
   if (is_fixed) atomicAdd(&levels[threadIdx.x], own[threadIdx.x]);
 }
@@ -213,13 +217,15 @@ void run_sharing_pairs(const Data& data) {
   PAIR(tiled_product, "small-tile").run(data, {{128, 128}, {16, 16}}, {{32, 32}, {16, 16}}, in, out, 2048);
   PAIR(attention_scores, "bank-conflict").run(data, blocks(count / 4), blocks(count / 4), in, out);
   PAIR(running_totals, "bank-conflict").run(data, blocks(count / 32), blocks(count / 32), in, out);
-  PAIR(relax_cells, "bank-conflict").run(data, blocks(count / 8), blocks(count / 8), keys, reinterpret_cast<double*>(out));
+  PAIR(relax_cells, "bank-conflict")
+      .run(data, blocks(count / 8), blocks(count / 8), keys, reinterpret_cast<double*>(out));
   PAIR(private_counts, "bank-conflict").run(data, blocks(count / 16), blocks(count / 16), keys, out);
   PAIR(scan_states, "costly-barrier").run(data, blocks(count / 32), blocks(count / 32), in, out, 64);
   PAIR(prefix_sums, "costly-barrier").run(data, {count / 1024, 1024}, {count / 1024, 1024}, in, out);
   PAIR(normalize_rows, "costly-barrier").run(data, blocks(count), blocks(count), in, out);
   PAIR(total_loss, "hot-atomic").run(data, blocks(count / 16), blocks(count / 16), in, out);
-  PAIR(grey_levels, "hot-atomic").run(data, blocks(count / 64), blocks(count / 64), keys, reinterpret_cast<unsigned*>(out));
+  PAIR(grey_levels, "hot-atomic")
+      .run(data, blocks(count / 64), blocks(count / 64), keys, reinterpret_cast<unsigned*>(out));
   PAIR(depth_buffer, "retrying-atomic").run(data, blocks(count), blocks(count), in, out);
   PAIR(weight_gradient, "hot-atomic").run(data, {{3, 1024}}, {{3, 1024}}, in, out, 768);
 }

@@ -30,7 +30,9 @@ def _refuse_beside_other_profilers() -> None:
 def _sources_without_files() -> dict[str, str]:
     """A notebook's cells, and whatever else Python keeps only for tracebacks."""
     entries = list(linecache.cache.items())
-    return {name: "".join(entry[2]) for name, entry in entries if len(entry) == 4 and not os.path.exists(name)}
+    # An entry of one item is a loader that has not been asked yet.
+    read = (name for name, entry in entries if isinstance(entry, tuple) and len(entry) > 1)
+    return {name: "".join(linecache.getlines(name)) for name in read if not os.path.exists(name)}
 
 
 def _attach(socket: bytes) -> ctypes.CDLL:

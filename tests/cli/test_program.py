@@ -61,6 +61,13 @@ def test_training_has_three_faults_that_its_fixes_remove():
     assert not faults & set(warnings_of("training_fixed"))
 
 
+def test_a_generated_kernel_has_its_ops_and_the_users_line():
+    """Line 62 of the recorded source is the function that is compiled, which has a softmax."""
+    groups = document("report", recorded("compiled_with_features"), "--by=op")["groups"]
+    [fused] = (one for one in groups if one.get("op", "").startswith("fused "))
+    assert ("softmax" in fused["op"], fused["line"]) == (True, 62)
+
+
 def test_backward_kernels_have_the_forward_line_in_every_format():
     profile = recorded("training")
     [group] = (

@@ -1,6 +1,7 @@
 #include "analysis/compare/suspicions.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "base/figures.h"
 

@@ -1,4 +1,4 @@
-"""in_a_block.py blocks|window: the same warm work of four frameworks, in `with` blocks or in the profiler API's window."""
+"""in_a_block.py blocks|window: the same warm work of four frameworks, in `with` blocks or in a profiler's window."""
 
 import json
 import signal

@@ -1,5 +1,5 @@
 // Source, PTX and SASS side by side and linked, with the tools above them and the selection's details below.
-import { useMemo, useRef, useState } from "preact/hooks";
+import { useMemo, useRef } from "preact/hooks";
 import { whole } from "../data/format";
 import { glossary } from "../data/glossary";
 import { type Measure, over, rankedLines } from "../data/measures";
