@@ -20,7 +20,8 @@ extern "C" __global__ void sum_rows(const float* __restrict__ rows, float* __res
 
 template <int... steps>
 void advance_by_each(float* cells, std::integer_sequence<int, steps...> /*all*/) {
-  for (const auto kernel : std::array{&advance<steps>...}) kernel<<<64, threads>>>(cells);
+  const std::array<void (*)(float*), sizeof...(steps)> kernels{&advance<steps>...};
+  for (const auto kernel : kernels) kernel<<<64, threads>>>(cells);
 }
 
 int main() {

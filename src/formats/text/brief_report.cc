@@ -32,6 +32,7 @@ class BriefReport {
     add_kernels();
     add_fixes();
     std::vector<std::string> notes;
+    notes.reserve(profile_.diagnostics.size());
     for (const profile::Diagnostic& diagnostic : profile_.diagnostics) notes.push_back("note: " + diagnostic.message);
     add(std::move(notes));
     return brief_text(std::move(passages_), closing());

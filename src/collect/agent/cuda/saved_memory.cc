@@ -24,8 +24,7 @@ void add_allocation_at(CUdeviceptr pointer, std::map<CUdeviceptr, size_t>& sizes
 
 SavedMemory::SavedMemory(const Function& function, const wire::Twin& twin, const wire::Blob& arguments,
                          CUstream own_stream)
-    : stream_(own_stream) {
-  const Driver& driver = Driver::get();
+    : driver_(Driver::get()), stream_(own_stream) {
   for (const std::vector<uint32_t>& sources : twin.echo.writes) {
     for (const uint32_t source : sources) {
       if (source != wire::EchoPlan::module_variables) add_allocation_at(slot_of(arguments, source), sizes_);
@@ -33,7 +32,7 @@ SavedMemory::SavedMemory(const Function& function, const wire::Twin& twin, const
         if (source != wire::EchoPlan::module_variables) break;
         CUdeviceptr start = 0;
         size_t bytes = 0;
-        check(driver.module_variable(&start, &bytes, function.module, patch.symbol.c_str()), "find what it writes");
+        check(driver_.module_variable(&start, &bytes, function.module, patch.symbol.c_str()), "find what it writes");
         std::map<CUdeviceptr, size_t> only_checked;
         add_allocation_at(start, only_checked);
         sizes_[start] = bytes;
@@ -43,28 +42,27 @@ SavedMemory::SavedMemory(const Function& function, const wire::Twin& twin, const
   size_t total = 0;
   for (const auto& [start, bytes] : sizes_) total += bytes;
   if (total == 0) return;
-  check(driver.allocate(&copy_, total), "save what it writes");
+  check(driver_.allocate(&copy_, total), "save what it writes");
   CUresult result = CUDA_SUCCESS;
   for (CUdeviceptr next = copy_; const auto& [start, bytes] : sizes_) {
-    if (result == CUDA_SUCCESS) result = driver.copy_on_device(next, start, bytes, stream_);
+    if (result == CUDA_SUCCESS) result = driver_.copy_on_device(next, start, bytes, stream_);
     next += bytes;
   }
-  const CUresult ending = driver.wait_for_stream(stream_);
+  const CUresult ending = driver_.wait_for_stream(stream_);
   if (result == CUDA_SUCCESS && ending == CUDA_SUCCESS) return;
-  driver.free_on_device(copy_);
+  driver_.free_on_device(copy_);
   check(result != CUDA_SUCCESS ? result : ending, "save what it writes");
 }
 
 // These can fail only with the context, which the program then hears of.
 SavedMemory::~SavedMemory() {
   if (copy_ == 0) return;
-  const Driver& driver = Driver::get();
   for (CUdeviceptr next = copy_; const auto& [start, bytes] : sizes_) {
-    driver.copy_on_device(start, next, bytes, stream_);
+    driver_.copy_on_device(start, next, bytes, stream_);
     next += bytes;
   }
-  driver.wait_for_stream(stream_);
-  driver.free_on_device(copy_);
+  driver_.wait_for_stream(stream_);
+  driver_.free_on_device(copy_);
 }
 
 }  // namespace warpsight::agent

@@ -15,6 +15,7 @@ class SavedMemory {
  private:
   std::map<CUdeviceptr, size_t> sizes_;
   CUdeviceptr copy_ = 0;
+  const Driver& driver_;
   CUstream stream_;
 };
 

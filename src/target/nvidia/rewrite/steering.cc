@@ -218,7 +218,7 @@ class SteeringSlice {
 
   void add_what_steers(uint32_t at) {
     const ir::Instruction& instruction = program_.instructions[at];
-    if (instruction.guard && !(is_trial() && roles_[at] == EchoRole::arithmetic))
+    if (instruction.guard && (!is_trial() || roles_[at] != EchoRole::arithmetic))
       need(values_.read(at, instruction.guard->reg));
     for (const sass::MemoryAccess& access : sass::memory_accesses(program_.native[at])) {
       if (!plan_.misplaced.contains(at)) need(at, access.registers.reads());
