@@ -124,7 +124,7 @@ for (let round = 0; round < runs; ++round) {
     await milliseconds(() => open(`${folder}/large.html`, fragment).then(() => page.evaluate(drawn, selector))),
   ];
   await measure("Opening it, until the summary is drawn", visit("", "tbody a"));
-  const slowest = await page.evaluate(() => document.querySelector("h1 a").getAttribute("href"));
+  const slowest = await page.evaluate(() => document.querySelector("a[href^='#/kernel/']").getAttribute("href"));
   await measure("Opening the longest listing", visit(`${slowest}/code`, ".sass .row"));
   if (round === 0) {
     await measure("A frame, scrolling it by 5 rows in each", () => page.evaluate(scrollFrames, 100));
