@@ -65,7 +65,7 @@ def test_sound_kernel_has_no_warning(name, role):
     if (name, role) == ("wants_shared", "fixed"):
         # It is the textbook's tiled product, with one result a thread, and its next step is worth 3x.
         [warning] = scoring.warnings_of(runs.pop()[name].kernels[role])
-            assert warning.startswith("small-tile ")
+        assert warning.startswith("small-tile ")
     for cases in [*map(inspected, scoring.BINARIES), *runs]:
         assert scoring.warnings_of(cases[name].kernels[role]) == []
 
