@@ -145,9 +145,8 @@ Cost Costs::of_traffic(const Access& access) const {
   if (access.kind == Access::Kind::copy && access.is_global()) cost.busy[l1] = std::max(cost.busy[l1] - width, 0.0);
   if (access.space != sass::Space::shared) cost.through_cache = cost.busy[l1];
   const double bytes = access.l2_sectors * sector_bytes;
-  // A store sends its address and its data one after the other.
-  const double lines_past_l1 =
-      (access.reads() ? 1 : 2) * access.lines * access.l2_sectors / std::max(access.actual, 1.0);
+  // Every store goes through, and sends its address and its data one after the other.
+  const double lines_past_l1 = access.lines * (access.reads() ? access.l2_sectors / std::max(access.actual, 1.0) : 2);
   cost +=
       of_bytes(access.reads() ? Flow{.read = bytes} : Flow{.written = bytes}, access.is_shared_by_blocks ? bytes : 0,
                access.is_global() ? lines_past_l1 : 0, access.dram_sectors * sector_bytes);

@@ -2,9 +2,9 @@
 //
 // A launch can end no sooner than its busiest unit is done, nor before its warps have waited out their latencies, as
 // many side by side as are resident. Near a tie the limits get in each other's way, so they are joined by a p-norm
-// and not by a maximum. Where the launch was timed, a copy of the costs is fitted to that, for the gains alone: the
-// waits and the caches' costs are stretched or shrunk until the time is met. A change removes as much of the extra
-// waiting as it removes of the stall samples. Utilization is never fitted.
+// and not by a maximum. Where the launch was timed, a copy of the costs is fitted to that, for the gains alone: they
+// are stretched or shrunk until the time is met, most of all the waits and the caches' costs. A change removes as much
+// of the extra waiting as it removes of the stall samples. Utilization is never fitted.
 //
 // An example, with the figures of device/tuning.def. 2^20 warps each load a column of 32 words from shared memory, in
 // 32 wavefronts, on 132 multiprocessors at 1.98 GHz. That keeps L1 busy for 2^20 * 32 / 132 = 254,200 cycles. Say that
@@ -55,8 +55,17 @@ class TimeModel {
   double resident_warps() const { return launch_.occupancy.blocks_per_sm * launch_.warps_in_block(); }
 
  private:
+  // The factors that make the costs meet the measured time.
+  struct Stretch {
+    std::array<double, unit_count> counted{};    // of a unit's work that is known
+    std::array<double, unit_count> estimated{};  // of its work that rests on the caches
+    double starting = 1;
+    double waiting = 1;
+  };
+
   double unit_cycles(Unit unit, const Change& change) const;
   double warps_side_by_side(const Change& change) const;
+  double waiting_cycles(const Change& change) const;
   double cycles(const Change& change) const;
   void fit(double measured);
 
@@ -68,7 +77,8 @@ class TimeModel {
   double starting_all_blocks_;
   double busy_multiprocessors_;  // on average
   std::array<double, unit_count> scale_;
-  double stretch_ = 1;
+  Stretch stretch_;
+  double inherited_dram_cycles_ = 0;
   double waiting_scale_ = 1;
   double needed_dram_cycles_ = 0;  // which no change saves
   double share_foreseen_ = 1;
