@@ -13,6 +13,7 @@ import score_pairs  # isort: skip
 
 WITH_GAINS = ["tone_map", "splat", "spread", "column_sums", "shade", "one_buffer", "waiting"]
 WITH_GAINS += ["tall", "eight_bit", "square", "flat", "huge", "keys", "queries"]
+WITH_GAINS += ["nearest_centre", "grey_levels", "clamp_values"]
 WITH_GAINS += ["normalize_rows", "prefix_sums", "scan_states", "score_points", "tiled_product"]
 # One for each kind of patch.
 TRIED = ["relax_cells", "bias_gradient", "expand_codes", "min_hashes", "moments", "evaluate", "weight_gradient"]
@@ -34,6 +35,12 @@ def test_fault_ranks_first_with_a_fair_gain(name):
     assert (pair.first["rule"], pair.first["severity"]) == (pair.rule, "warning")
     assert 1 / 2 < pair.first["estimated_speedup"] / pair.gain < 2
     assert pair.rule not in pair.warnings_when_fixed
+
+
+@pytest.mark.parametrize("name", ["relax_cells", "running_totals", "clamp_values", "weight_gradient", "broadcast_add"])
+def test_what_a_full_unit_hid_is_not_taken_for_the_next_limit(name):
+    pair = pairs()[name]
+    assert pair.first["estimated_speedup"] == pytest.approx(pair.gain, rel=0.15)
 
 
 @pytest.mark.parametrize("name", TRIED)

@@ -21,7 +21,7 @@ SOUND += [(name, "good") for name in sorted(set(re.findall(r"(\w+)_good\(", SOUR
 # These faults are not in that architecture's code, or are not found there.
 UNSEEN = {("sm_120", "register_spill"), ("sm_120", "quadrature")}
 # Their gains are known to be far off.
-MISJUDGED = {"goertzel", "histogram", "manhattan", "neurons", "polar", "sketch", "tabulate"}
+MISJUDGED = {"goertzel", "histogram", "neurons", "polar"}
 
 
 @functools.cache

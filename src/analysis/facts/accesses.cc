@@ -112,8 +112,11 @@ void expect_traffic(const Slice& slice, const Warps& warps, const Site& site, Ac
   access.actual = static_cast<double>(traffic.actual) / requests;
   access.ideal = static_cast<double>(traffic.ideal) / requests;
   access.lines = static_cast<double>(count_pieces(access, line_bytes));
-  if (slice.code[site.at].opcode_class == ir::OpcodeClass::atomic)
-    access.lanes_per_address = std::popcount(access.lanes) / static_cast<double>(count_pieces(access, access.bytes));
+  if (slice.code[site.at].opcode_class != ir::OpcodeClass::atomic) return;
+  access.lanes_per_address = std::popcount(access.lanes) / static_cast<double>(count_pieces(access, access.bytes));
+  const Lanes of_second = warps.second().addresses(site);
+  for_each_lane(warps.count() == 1 ? 0 : warps.second().lanes_at(site),
+                [&](uint32_t lane) { access.warps_share_addresses |= of_second[lane] == access.address(); });
 }
 
 void take_measurement(const profile::Instruction& instruction, const profile::Access& seen, Access& access) {

@@ -41,6 +41,7 @@ struct Access {
   double l2_sectors = 0;
   double dram_sectors = 0;
   double lanes_per_address = 1;
+  bool warps_share_addresses = false;   // of an atomic, within a block
   std::optional<uint32_t> table_bytes;  // all that an atomic was seen to use
   // The share of what it reads that no other warp of the block does.
   double own_to_warp = 1;

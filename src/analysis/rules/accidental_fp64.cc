@@ -2,9 +2,24 @@
 #include "analysis/rules/shared/double_webs.h"
 #include "analysis/rules/shared/patches.h"
 #include "analysis/rules/shared/patterns.h"
+#include "analysis/rules/shared/powers.h"
 
 namespace warpsight::analysis {
 namespace {
+
+// powf would be little better than pow, so what is saved in its routine is all of it.
+void write_out(const Analysis& analysis, const std::vector<SimplePower>& powers, Claim& claim) {
+  const std::set<uint32_t> routine(powers.front().routine.begin(), powers.front().routine.end());
+  Indices others = claim.instructions;
+  std::erase_if(others, [&](uint32_t at) { return routine.contains(at); });
+  claim.change.saved = analysis.costs.of(others);
+  for (const SimplePower& power : powers) claim.change.saved += power.saved;
+  for (const uint32_t at : others) {
+    if (analysis.code[at].opcode_class == ir::OpcodeClass::fp64)
+      claim.change.saved -= analysis.costs.of_simple(fp32, at, 1);
+  }
+  claim.fix = fix_for_powers(powers) + " " + claim.fix;
+}
 
 Claims find_accidental_fp64(const Analysis& analysis) {
   const Code& code = analysis.code;
@@ -14,6 +29,7 @@ Claims find_accidental_fp64(const Analysis& analysis) {
     const uint32_t leader = leaders.emplace_back(web.instructions.front());
     webs[leader] = std::move(web);
   }
+  const std::vector<SimplePower> all_powers = webs.empty() ? std::vector<SimplePower>() : find_simple_powers(analysis);
   Claims claims;
   for (const Indices& its_leaders : analysis.by_loop(leaders)) {
     Indices group;
@@ -61,6 +77,9 @@ Claims find_accidental_fp64(const Analysis& analysis) {
         on_purpose
             ? "If the sum needs the precision, keep it, or try compensated summation in float; else make it a float."
             : of_literals.in_language_of(code.kernel);
+    std::vector<SimplePower> powers = all_powers;
+    std::erase_if(powers, [&](const SimplePower& one) { return std::ranges::count(group, one.at) == 0; });
+    if (!powers.empty()) write_out(analysis, powers, claim);
   }
   return claims;
 }

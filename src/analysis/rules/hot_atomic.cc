@@ -9,18 +9,31 @@ namespace {
 constexpr uint32_t small_histogram_bytes = 32 << 10;
 constexpr double least_gain_past_warps = 1.5;  // going on to one for each block takes a barrier
 
+// Of an atomic in an unrolled loop, itself among them.
+double copies_of(const Analysis& analysis, const Access& access) {
+  const Code& code = analysis.code;
+  return static_cast<double>(std::ranges::count_if(analysis.accesses, [&](const Access& other) {
+    return other.kind == Access::Kind::atomic && code.block_of(other.at) == code.block_of(access.at) &&
+           (&other == &access || (access.known ? other.distance_from(access) == 0 : other.base == access.base));
+  }));
+}
+
 // Operations of one block on each address that it uses.
 double crowd_of(const Analysis& analysis, const Access& access) {
-  const double requests = analysis.workload.warps[access.at] / analysis.launch.blocks;
+  const double copies = copies_of(analysis, access);
+  const double requests = copies * analysis.workload.warps[access.at] / analysis.launch.blocks;
   if (!access.known) {
-    // Blocks would have to take more elements each for a private copy of the bins to pay, and they can.
-    if (access.span() <= small_histogram_bytes) return std::max(64.0, requests * access.lanes_per_address);
-    return access.lanes_per_address;
+    if (access.span() > small_histogram_bytes) return access.lanes_per_address;
+    // A private copy of the bins is merged a whole sector at a time. Blocks may have to take more elements each for it
+    // to pay, and they can.
+    const double sectors = std::max<double>(access.span() / sector_bytes, 1);
+    return std::max(64.0, requests * access.actual * access.lanes_per_address / sectors);
   }
   double crowd = access.lanes_per_address;
   // A row that each warp or trip looks up may be a different one each time.
   if ((access.origins & origin::loaded) != 0 && (access.origins & (origin::thread | origin::trip)) != 0) return crowd;
-  if (access.own_to_warp < 0.6) crowd *= std::min(analysis.launch.warps_in_block(), std::max(requests, 1.0));
+  if (access.warps_share_addresses) crowd *= std::min(analysis.launch.warps_in_block(), std::max(requests, 1.0));
+  crowd *= copies;
   std::optional<uint32_t> loop = analysis.code.loop_of(access.at);
   for (size_t level = 0; loop && access.per_trip[level] == 0; ++level, loop = analysis.code.nest.loops[*loop].parent)
     crowd *= analysis.workload.trips[*loop];
@@ -52,23 +65,29 @@ bool is_ticket(const Analysis& analysis, const Access& access) {
 
 std::string fix_for_one_address(const Analysis& analysis, const Access& access) {
   const Code& code = analysis.code;
-  const bool is_sum = !code.native(access.at).has(sass::Mod::MIN) && !code.native(access.at).has(sass::Mod::MAX) &&
-                      !code.native(access.at).has(sass::Mod::AND) && !code.native(access.at).has(sass::Mod::OR) &&
-                      !code.native(access.at).has(sass::Mod::XOR);
-  const std::string_view verb = is_sum ? "Sum" : "Combine";
+  using enum sass::Mod;
+  const std::string_view verb = code.native(access.at).has(MIN, MAX, AND, OR, XOR, CAS) ? "Combine" : "Sum";
+  // A loop that only tries again has no values of its own to gather.
+  std::optional<uint32_t> loop = code.loop_of(access.at);
+  if (loop && code.native(access.at).has(CAS)) loop = code.nest.loops[*loop].parent;
   Fixes fixes = {.triton = "Reduce within the program first, and make one atomic after its loop."};
   if (is_ticket(analysis, access)) {
     fixes.cuda =
         "Count in shared memory, let one thread reserve the block's whole range with one atomic, and add each "
         "thread's place within it.";
+  } else if (!access.warps_share_addresses && access.lanes_per_address < 1.5) {
+    fixes.cuda = fmt::format("{} in a register, and make one atomic{}.", verb, loop ? " after the loop" : "");
+  } else if (!access.warps_share_addresses) {
+    fixes.cuda = fmt::format("{} {}over the {} lanes that share an address with shuffles, and let one make the atomic.",
+                             verb, loop ? "in a register, then " : "", figure(access.lanes_per_address));
   } else if (analysis.workload.lanes_on[access.at] < 1.5) {
     fixes.cuda = fmt::format("{} the warps' results in shared memory, and make one atomic for each block{}.", verb,
-                             code.loop_of(access.at) ? ", after the loop" : "");
+                             loop ? ", after the loop" : "");
   } else {
     fixes.cuda = fmt::format(
         "{} {}over the warp with shuffles and over the block in shared memory, and make one atomic "
         "for each block.",
-        verb, code.loop_of(access.at) ? "in a register, then " : "");
+        verb, loop ? "in a register, then " : "");
   }
   return fixes.in_language_of(code.kernel);
 }

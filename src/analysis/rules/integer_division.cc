@@ -12,6 +12,7 @@ constexpr int steps_to_quotient = 7;
 
 struct Sequences {
   std::set<uint32_t> members;
+  Indices choices;    // between 32 and 64 bits, which a patch leaves
   Indices divisions;  // the multiplication by the reciprocal, or the call, of each
 };
 
@@ -47,6 +48,27 @@ void follow_reciprocal(const Analysis& analysis, uint32_t conversion, Sequences&
   }
 }
 
+// The test of the upper words, and both ways from it until they meet.
+void add_choice_of_width(const Analysis& analysis, uint32_t call, Sequences& found) {
+  constexpr size_t most_blocks = 4;
+  const Code& code = analysis.code;
+  const std::optional<uint32_t> test = code.dominators.parent(code.block_of(call));
+  if (!test || !code[code.graph.blocks[*test].last()].conditional) return;
+  const std::vector<uint32_t> blocks = code.blocks_until(*test, code.post_dominators.parent(*test));
+  if (blocks.size() > most_blocks) return;
+  Indices choice = {code.graph.blocks[*test].last()};
+  for (const uint32_t block : blocks) {
+    for (uint32_t at = code.graph.blocks[block].first; block != *test && at < code.graph.blocks[block].end; ++at)
+      choice.push_back(at);
+  }
+  const auto is_on_its_line = [&](uint32_t at) { return analysis.line_of(at) == analysis.line_of(call); };
+  if (!std::ranges::all_of(choice, is_on_its_line)) return;
+  found.choices.insert(found.choices.end(), choice.begin(), choice.end());
+  for (const ir::Use& input : code.values.uses_of(choice.front())) {
+    if (code.values[input.value].kind == ir::Value::Kind::result) found.choices.push_back(code.values[input.value].at);
+  }
+}
+
 // 64 bits take a call, unless both numbers happen to fit in 32.
 void add_routine(const Analysis& analysis, uint32_t call, Sequences& found) {
   const Code& code = analysis.code;
@@ -57,10 +79,8 @@ void add_routine(const Analysis& analysis, uint32_t call, Sequences& found) {
   if (!(contains(name, "_div_") || contains(name, "_rem_")) || name.ends_with("f64")) return;
   found.divisions.push_back(call);
   found.members.insert(call);
-  for (const uint32_t block : code.blocks_until(code.block_of(code[call].targets.front()), std::nullopt)) {
-    for (uint32_t at = code.graph.blocks[block].first; at < code.graph.blocks[block].end; ++at)
-      found.members.insert(at);
-  }
+  for (const uint32_t at : instructions_called_by(code, call)) found.members.insert(at);
+  add_choice_of_width(analysis, call, found);
 }
 
 // The last few instructions of each stay, for the multiplication and the shift that a constant takes.
@@ -86,15 +106,16 @@ Claims find_integer_divisions(const Analysis& analysis) {
   const Code& code = analysis.code;
   Sequences found;
   for (uint32_t at = 0; at < code.size(); ++at) {
-    if (!analysis.runs(at)) continue;
-    if (code.function(at) == sass::Function::to_float) follow_reciprocal(analysis, at, found);
+    if (analysis.runs(at) && code.function(at) == sass::Function::to_float) follow_reciprocal(analysis, at, found);
     if (code[at].transfer == ir::Transfer::call) add_routine(analysis, at, found);
   }
   std::erase_if(found.divisions, [&](uint32_t at) { return !analysis.runs(at); });
   std::ranges::sort(found.divisions);
   found.divisions.erase(std::ranges::unique(found.divisions).begin(), found.divisions.end());
   const Indices members(found.members.begin(), found.members.end());
-  const Cost all = analysis.costs.of(members);
+  found.members.insert(found.choices.begin(), found.choices.end());
+  const Indices whole(found.members.begin(), found.members.end());
+  const Cost all = analysis.costs.of(whole);
   const double divisions = analysis.per_warp(found.divisions);
   Claims claims;
   for (const Indices& group : analysis.by_loop(found.divisions)) {
@@ -109,7 +130,7 @@ Claims find_integer_divisions(const Analysis& analysis) {
     }
     claim.patch = without_divisions(analysis, members, group);
     claim.least_gain = gain_worth_a_redesign;
-    const double each = analysis.per_warp(members) / divisions;
+    const double each = analysis.per_warp(whole) / divisions;
     claim.metrics = {{"divisions", group.size()}, {"instructions_per_division", each}};
     claim.message = fmt::format("a division or remainder by a run-time value takes about {:.0f} instructions; {}", each,
                                 how_often(analysis, group, "such division"));

@@ -52,8 +52,11 @@ Claims find_local_arrays(const Analysis& analysis) {
   claim.change.saved =
       analysis.costs.of(by_data ? claim.instructions : with_their_feeders(analysis, claim.instructions));
   for (const Access* access : indexed) {
+    // A loop that walks the array, as to insert into it, has one element at hand in each unrolled step.
+    const bool walks = !access->per_trip.empty() && std::cmp_equal(std::abs(access->per_trip.front()), access->bytes);
     if (by_data)
-      claim.change.saved -= analysis.costs.of_simple(integer, access->at, std::clamp(bytes / 4.0, 2.0, 16.0));
+      claim.change.saved -=
+          analysis.costs.of_simple(integer, access->at, walks ? 1 : std::clamp(bytes / 4.0, 2.0, 16.0));
   }
   claim.metrics = {{"stack_bytes", bytes}, {"indexed_accesses", indexed.size()}};
   claim.message = fmt::format("an array is indexed by {}, so it lives in local memory ({} bytes of stack); {}",

@@ -1,7 +1,9 @@
 // Functions of floats that are exact to the last bit or two, where the hardware's own take one or two instructions. The
 // compiler inlines them, so each is known by one instruction that only it has.
+#include "analysis/rules/shared/double_webs.h"
 #include "analysis/rules/shared/patches.h"
 #include "analysis/rules/shared/patterns.h"
+#include "analysis/rules/shared/powers.h"
 
 #include <fmt/ranges.h>
 
@@ -28,8 +30,7 @@ std::optional<ExactFunction> function_marked_by(const sass::Instruction& native)
   if (native.is(sass::Op::FSETP) && real != nullptr && real->real == 105615)
     return ExactFunction{"sinf or cosf", 24, "__sinf and __cosf"};
   if (has_integer(0x3f2aaaab) || has_integer(0xc0d55555)) return ExactFunction{"logf", 22, "__logf"};
-  if (has_integer(0x3f3504f3) || has_integer(0xc0cafb0d))
-    return ExactFunction{"powf", 55, "__powf, or products for a whole exponent"};
+  if (marks_powf(native)) return ExactFunction{"powf", 55, "__powf, or products for a whole exponent"};
   return std::nullopt;
 }
 
@@ -58,7 +59,29 @@ rewrite::Patch with_fast_forms(const Analysis& analysis, const Indices& marks) {
   return shortening(analysis, with_their_feeders(analysis, {removed.begin(), removed.end()}), marks);
 }
 
-Claims find_precise_math(const Analysis& analysis) {
+// One claim for all, since the calls of pow share a routine and a kernel that has one seldom has only one.
+Claims find_powers_to_write_out(const Analysis& analysis, std::vector<SimplePower> powers) {
+  for (const DoubleWeb& web : powers.empty() ? std::vector<DoubleWeb>() : find_double_webs(analysis))
+    std::erase_if(powers, [&](const SimplePower& one) { return std::ranges::count(web.instructions, one.at) != 0; });
+  if (powers.empty()) return {};
+  Claim claim{.strength = Strength::likely, .identity = "powers", .is_root = true};
+  Indices calls;
+  for (const SimplePower& power : powers) {
+    calls.push_back(power.at);
+    std::ranges::copy(power.routine, std::back_inserter(claim.instructions));
+    claim.change.saved += power.saved;
+  }
+  std::ranges::copy(calls, std::back_inserter(claim.instructions));
+  claim.anchor = analysis.busiest_of(calls);
+  const double share = claim.change.saved.busy[issue] / analysis.costs.total().busy[issue];
+  claim.metrics = {{"share_of_instructions", std::min(share, 1.0)}};
+  claim.message = fmt::format("a constant power is computed as a logarithm and an exponential; {}",
+                              how_often(analysis, calls, "such power"));
+  claim.fix = fix_for_powers(powers);
+  return {claim};
+}
+
+Claims find_exact_functions(const Analysis& analysis, const std::vector<SimplePower>& powers) {
   const Code& code = analysis.code;
   Claim claim{.least_gain = gain_worth_some_bits};
   double most = 0;
@@ -68,7 +91,7 @@ Claims find_precise_math(const Analysis& analysis) {
   for (const uint32_t at : running_instructions(analysis)) {
     const std::optional<ExactFunction> function =
         code.is_rare(code.block_of(at)) ? std::nullopt : function_marked_by(code.native(at));
-    if (!function) continue;
+    if (!function || std::ranges::count(powers, at, &SimplePower::at) != 0) continue;
     claim.instructions.push_back(at);
     claim.change.saved += analysis.costs.of_simple(fp32, at, function->instructions * 2 / 3);
     claim.change.saved += analysis.costs.of_simple(integer, at, function->instructions / 3);
@@ -93,6 +116,13 @@ Claims find_precise_math(const Analysis& analysis) {
                     "If a few bits of error will do, pass fastmath=True."}
                   .in_language_of(code.kernel);
   return {claim};
+}
+
+Claims find_precise_math(const Analysis& analysis) {
+  const std::vector<SimplePower> powers = find_simple_powers(analysis);
+  Claims claims = find_exact_functions(analysis, powers);
+  std::ranges::move(find_powers_to_write_out(analysis, powers), std::back_inserter(claims));
+  return claims;
 }
 
 }  // namespace

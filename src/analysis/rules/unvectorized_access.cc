@@ -64,6 +64,13 @@ void add_thin_streams(const Analysis& analysis, Claims& claims) {
     claim.change.saved.waiting = analysis.costs.total().waiting * analysis.launch.tuning.saved_by_wide_streams;
   }
   claim.change.saved.busy[l2] = claim.change.saved.busy[dram] = 0;
+  // The same sectors cross L2, but in whole lines.
+  for (const Access* access : thin) {
+    Access wide = *access;
+    wide.lines = access->actual * sector_bytes / line_bytes;
+    claim.change.saved.busy[l2] +=
+        analysis.costs.of_traffic(*access).busy[l2] - analysis.costs.of_traffic(wide).busy[l2];
+  }
   claim.identity = "thin";
   claim.metrics = {{"bytes_per_access", thin.front()->bytes}};
   claim.message =

@@ -155,6 +155,14 @@ Indices with_their_feeders(const Analysis& analysis, const Indices& instructions
   return all;
 }
 
+Indices instructions_called_by(const Code& code, uint32_t call) {
+  Indices called;
+  for (const uint32_t block : code.blocks_until(code.block_of(code[call].targets.front()), std::nullopt)) {
+    for (uint32_t at = code.graph.blocks[block].first; at < code.graph.blocks[block].end; ++at) called.push_back(at);
+  }
+  return called;
+}
+
 bool any_in_loop(const Analysis& analysis, const Indices& instructions) {
   return std::ranges::any_of(instructions, [&](uint32_t at) { return analysis.code.loop_of(at).has_value(); });
 }

@@ -19,7 +19,7 @@ namespace warpsight::sass {
   M(MAX) M(ALL) M(IDX) M(RP) M(RCP) M(FTZ) M(TRUNC) M(SP) M(SF) M(E) M(CONSTANT) M(STRONG) M(GPU) M(SYS) M(MMIO) \
   M(BYPASS) M(CAS) M(CAST) M(EXCH) M(POPC) M(D) M(G) M(S) M(PF) M(MULTICAST) M(IM2COL) M(W128) M(GATHER4) \
   M(SCATTER4) M(ARV) M(ARRIVE) M(TRYWAIT) M(PHASECHK) M(TRY_ALLOC) M(ABS) M(DIV) M(CONV) M(U) M(TRAP) \
-  M(COLLECTIVE)
+  M(COLLECTIVE) M(nNAN) M(NUM)
 // clang-format on
 enum class Mod : uint8_t {
   other,

@@ -1,0 +1,69 @@
+"""A finding's figures and its fix fit the code at hand, on each architecture."""
+
+from pathlib import Path
+
+import pytest
+
+from support import cuda_program, document, run
+
+# The type, the expression, and what to write for it.
+POWERS = [
+    ("double", "pow(x, 2.0)", "x * x for pow(x, 2)"),
+    ("double", "pow(x, 3)", "x * x * x for pow(x, 3)"),
+    ("double", "pow(x, -1.5)", "1 / (x * sqrt(x)) for pow(x, -1.5)"),
+    ("double", "pow(x, 12) - pow(x + 1, 6)", "products of squares for pow(x, 6)"),
+    ("double", "pow(x, y) + pow(x + 1, 2)", "x * x for pow(x, 2)"),
+    ("float", "powf(x, 2)", "x * x for powf(x, 2)"),
+    ("float", "powf(x, 0.5f)", "sqrtf(x) for powf(x, 0.5)"),
+    ("float", "pow(x, 2)", "x * x for pow(x, 2)"),
+    ("double", "pow(x, y) + (x + 2)", None),
+    ("double", "pow(2.0, x)", None),
+    ("double", "pow(x, 1.4)", None),
+    ("float", "powf(x, y) * (x + 3)", None),
+]
+SUM = """\
+extern "C" __global__ void k{number}(const {type}* __restrict__ in, {type}* out, int items, {type} y) {{
+  {type} sum = 0;
+  for (int item = 0; item < items; ++item) {{
+    const {type} x = in[threadIdx.x] - in[item];
+    sum += {expression};
+  }}
+  out[threadIdx.x] = sum;
+}}
+"""
+# The statement, the atomics that a block of 256 threads makes on each address, and how the fix starts.
+ATOMICS = [
+    ("atomicAdd(out, in[I]);", 256, "Sum over the warp with shuffles and over the block"),
+    ("atomicAdd(out + I / 16, in[I]);", 16, "Sum over the 16 lanes that share an address"),
+    ("atomicMax((int*)out + I / 8, __float_as_int(in[I]));", 8, "Combine over the 8 lanes"),
+    ("atomicAdd(out + threadIdx.x % 4, in[I]);", 64, "Sum over the warp with shuffles and over the block"),
+    ("for (int row = 0; row < 12; ++row) atomicAdd(out + I, in[row * 4096 + I]);", 12, "Sum in a register, and make"),
+]
+
+
+def findings_in(source, arch, *rules):
+    Path("k.cu").write_text(source)
+    run(cuda_program("nvcc"), "-cubin", "-lineinfo", f"-arch={arch}", "-o", "k.cubin", "k.cu")
+    kernels = document("inspect", "k.cubin", "--block", 256, *(f"--rule={rule}" for rule in rules))["kernels"]
+    return [kernel["findings"] for kernel in sorted(kernels, key=lambda kernel: int(kernel["name"][1:]))]
+
+
+@pytest.mark.parametrize("arch", ["sm_75", "sm_90", "sm_120"])
+def test_constant_powers_are_written_out(arch):
+    source = "".join(SUM.format(number=at, type=one[0], expression=one[1]) for at, one in enumerate(POWERS))
+    found = findings_in(source, arch, "precise-math", "accidental-fp64")
+    for number, ((_, expression, replacement), findings) in enumerate(zip(POWERS, found, strict=True)):
+        warnings = [one for one in findings if one["severity"] == "warning"]
+        assert [one["line"] for one in warnings] == ([8 * number + 5] if replacement else []), expression
+        assert all(replacement in one["fix"] for one in warnings), expression
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
+def test_atomics_on_one_address_are_counted_by_word(arch):
+    source = "#define I (blockIdx.x * 256 + threadIdx.x)\n" + "".join(
+        f'extern "C" __global__ void k{at}(const float* __restrict__ in, float* out) {{ {one[0]} }}\n'
+        for at, one in enumerate(ATOMICS)
+    )
+    for (statement, crowd, fix), [finding] in zip(ATOMICS, findings_in(source, arch, "hot-atomic"), strict=True):
+        assert finding["metrics"]["atomics_per_address_and_block"] == crowd, statement
+        assert finding["fix"].startswith(fix), statement
