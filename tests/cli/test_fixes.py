@@ -39,6 +39,36 @@ ATOMICS = [
     ("atomicAdd(out + threadIdx.x % 4, in[I]);", 64, "Sum over the warp with shuffles and over the block"),
     ("for (int row = 0; row < 12; ++row) atomicAdd(out + I, in[row * 4096 + I]);", 12, "Sum in a register, and make"),
 ]
+TAPS = "const int at = in[I] * 9; const float part = in[I] * 9 - at; const auto* cells = ({}*)table + at;"
+# A rule, a kernel's body, and how the fix of its warning starts. None where the code only looks like the fault.
+LOOKALIKES = [
+    (
+        "local-array",
+        "const float gains[] = {.1f, .7f, .3f, .9f, .2f, .8f, .4f, .6f, .5f, 3, 4, 5, 6, 7, 8, 9};"
+        "float sum = 0; for (int k = 0; k < n; ++k) sum += gains[table[k + I] & 15]; out[I] = sum;",
+        "Declare the table static const",
+    ),
+    (
+        "local-array",
+        "float bins[16] = {}; for (int k = 0; k < n; ++k) bins[table[k + I] & 15] += 1; out[I] = bins[n & 15];",
+        "Index it only with constants",
+    ),
+    (
+        "divergent-branch",
+        "if (I % 4 == 0) { float x = in[I]; for (int k = 0; k < n; ++k) x = x * x + 1; out[I] = x; }",
+        "The thread's index decides",
+    ),
+    (
+        "divergent-branch",
+        "const int column = blockIdx.x * 16 + threadIdx.x % 16, row = blockIdx.y * 16 + threadIdx.x / 16;"
+        "if (column > row) { float x = in[I]; for (int k = 0; k < n; ++k) x = x * x + 1; out[I] = x; }",
+        None,
+    ),
+    ("wants-texture", TAPS.format("float") + "out[I] = cells[0] * (1 - part) + cells[1] * part;", "Bind the array"),
+    ("wants-texture", TAPS.format("double") + "out[I] = cells[0] * (1 - part) + cells[1] * part;", None),
+    ("wants-texture", TAPS.format("float") + "out[I] = cells[n] - cells[0];", None),
+]
+INDEX = "#define I (blockIdx.x * 256 + threadIdx.x)\n"
 
 
 def findings_in(source, arch, *rules):
@@ -60,10 +90,18 @@ def test_constant_powers_are_written_out(arch):
 
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
 def test_atomics_on_one_address_are_counted_by_word(arch):
-    source = "#define I (blockIdx.x * 256 + threadIdx.x)\n" + "".join(
+    source = INDEX + "".join(
         f'extern "C" __global__ void k{at}(const float* __restrict__ in, float* out) {{ {one[0]} }}\n'
         for at, one in enumerate(ATOMICS)
     )
     for (statement, crowd, fix), [finding] in zip(ATOMICS, findings_in(source, arch, "hot-atomic"), strict=True):
         assert finding["metrics"]["atomics_per_address_and_block"] == crowd, statement
         assert finding["fix"].startswith(fix), statement
+
+
+@pytest.mark.parametrize(("rule", "body", "fix"), LOOKALIKES)
+def test_a_fault_is_told_from_what_looks_like_it(rule, body, fix):
+    source = INDEX + f'extern "C" __global__ void k0(const float* in, const int* table, float* out, int n) {{ {body} }}'
+    [findings] = findings_in(source, "sm_90", rule)
+    shown = [one for one in findings if one["severity"] == "warning" or "interpolation" in one["message"]]
+    assert [one["fix"][: len(fix or "")] for one in shown] == ([fix] if fix else [])

@@ -65,7 +65,8 @@ std::vector<Access> find_accesses(const Slice& slice, const Warps& warps, const 
 
 // Such as "arg1 + 4*threadIdx.x + 4*arg3*trip". Arguments count from 1, and "arg2@8" is byte 8 of a struct.
 std::string describe_address(const Access& access, const LaunchConstants& constants);
-// Such as "4*arg3".
+// Such as "4*arg3", or else this.
+inline constexpr std::string_view unknown_distance = "a run-time value";
 std::string describe_distance(int32_t bytes, const Access& access, const LaunchConstants& constants);
 std::string describe_base(Base base, const LaunchConstants& constants);
 

@@ -42,7 +42,7 @@ std::string describe_distance(int32_t bytes, const Access& access, const LaunchC
   }
   // No size that a person chose has a large odd part.
   const bool is_plain = std::abs(bytes / (bytes & -bytes)) < 67;
-  if (!is_plain) return "a run-time value";
+  if (!is_plain) return std::string(unknown_distance);
   return bytes == 1 && !factors.empty() ? factors.substr(1) : std::to_string(bytes) + factors;
 }
 

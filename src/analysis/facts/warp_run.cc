@@ -41,6 +41,7 @@ Shape3 WarpInputs::block_index(uint32_t lane) const {
     return {number % width, number / width % height, number / width / height};
   }
   Shape3 index = inner_block;
+  if (other_block) index[0] += 3;
   if (survey && lane >= 4 && lane < 7) ++index.at(lane - 4);
   return index;
 }

@@ -29,6 +29,7 @@ struct WarpInputs {
   // For a survey of another kind, in which each lane is the warp's first thread in a block: this one and those after
   // it.
   std::optional<uint32_t> first_block;
+  bool other_block = false;
 
   uint32_t threads() const { return block[0] * block[1] * block[2]; }
   Shape3 thread_index(uint32_t lane) const;

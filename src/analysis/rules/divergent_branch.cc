@@ -7,6 +7,7 @@ namespace {
 
 constexpr double same_lanes = 1.05;
 constexpr double least_guessed_percent = 66;
+constexpr double most_guessed_lanes = 22;
 constexpr double least_scatter = 4;
 constexpr double shortest_lone_arm = 40;  // what a leader does for its warp, such as one atomic, is shorter
 constexpr double most_lanes_of_two_arms = 17;
@@ -147,6 +148,16 @@ bool is_for_one_thread(const Analysis& analysis, uint32_t condition, const Idlin
          test && !analysis.warps.last().split(condition, *test).parts_warp();
 }
 
+// As on the diagonal of a triangle, where only a few blocks are cut and the one that was run may be among them.
+bool parts_only_some_blocks(const Analysis& analysis, uint32_t condition) {
+  const std::optional<sass::Condition>& test = analysis.slice.conditions[analysis.code.block_of(condition)];
+  if (!test || !analysis.code[condition].conditional) return false;
+  WarpInputs elsewhere = analysis.warps.first().inputs();
+  elsewhere.other_block = elsewhere.other_arguments = true;
+  const Split there = WarpRun(analysis.slice, elsewhere).split(condition, *test);
+  return analysis.warps.first().split(condition, *test).parts_warp() && !there.parts_warp();
+}
+
 std::string_view fix_for_idle_lanes(const Analysis& analysis, uint32_t condition, const Idling& idling) {
   const bool by_data = (analysis.slice.origins_of_inputs(condition) & origin::opaque) != 0;
   if (idling.is_loop && by_data)
@@ -234,8 +245,9 @@ Claims find_divergent_branches(const Analysis& analysis) {
                       analysis.workload.counted ? "" : "about ", std::min(share, 100.0));
     }
     // A tree's last steps, a tile's loading and a block's ending are short, and only counts can say otherwise.
-    if (!analysis.workload.counted &&
-        (share < least_guessed_percent || is_for_one_thread(analysis, analysis.busiest_of(group), all)))
+    if (!analysis.workload.counted && (share < least_guessed_percent || all.lanes > most_guessed_lanes * all.issued ||
+                                       is_for_one_thread(analysis, analysis.busiest_of(group), all) ||
+                                       parts_only_some_blocks(analysis, analysis.busiest_of(group))))
       claim.strength = Strength::pattern;
     claim.least_gain = least_gain_of_regrouping;
     claim.fix = fix_for_idle_lanes(analysis, analysis.busiest_of(group), all);

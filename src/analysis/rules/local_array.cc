@@ -30,6 +30,18 @@ Indices copies_of_parameters(const Analysis& analysis, const Accesses& accesses)
   return copies;
 }
 
+// Whether nothing is ever stored but the numbers of an initializer.
+bool is_table_of_constants(const Analysis& analysis, const Accesses& accesses) {
+  const auto stores_literals = [&](const Access* access) { return analysis.slice.origins_of_inputs(access->at) == 0; };
+  // A generic pointer picks between variables, and is no index.
+  const auto looks_up = [&](const Access* access) {
+    return analysis.slice.sites[access->site].form.space == sass::Space::local;
+  };
+  return !std::ranges::all_of(accesses, &Access::reads) && std::ranges::all_of(accesses, [&](const Access* one) {
+    return one->reads() ? looks_up(one) : stores_literals(one);
+  });
+}
+
 Claims find_local_arrays(const Analysis& analysis) {
   const Accesses all = accesses_where(
       analysis, [&](const Access& one) { return one.space == sass::Space::local && !is_spill(analysis, one); });
@@ -69,6 +81,12 @@ Claims find_local_arrays(const Analysis& analysis) {
     claim.message =
         fmt::format("each thread copies a parameter to local memory ({} bytes of stack), to index it", bytes);
     claim.fix = "Declare the parameter const __grid_constant__, so that it is read where it lies.";
+  } else if (language_of(analysis.code.kernel) == Language::cuda && is_table_of_constants(analysis, all)) {
+    claim.change.saved = analysis.costs.of(with_their_feeders(analysis, claim.instructions));
+    for (const uint32_t at : dynamic) claim.change.saved -= analysis.costs.of_simple(l1, at, 1);
+    claim.message =
+        fmt::format("each thread writes a table of constants to local memory ({} bytes of stack), to index it", bytes);
+    claim.fix = "Declare the table static const, so that all threads read one copy.";
   } else if (!by_data) {
     claim.fix = "Make the loop's bounds compile-time constants and unroll it fully, so that every index is a constant.";
   } else if (bytes <= most_bytes_to_select_from) {

@@ -61,6 +61,7 @@ class AliasSearch {
   void search_in_order() {
     std::map<std::tuple<Base, Lanes, bool>, const Access*> seen;
     std::optional<uint32_t> last_store;
+    std::optional<uint32_t> last_load;
     for (const uint32_t block : code_.order) {
       for (uint32_t at = code_.graph.blocks[block].first; at < code_.graph.blocks[block].end; ++at) {
         if (code_[at].opcode_class == ir::OpcodeClass::synchronization && orders_memory(at)) {
@@ -69,14 +70,16 @@ class AliasSearch {
         }
         const Access* access = analysis_.access_at(at);
         if (access == nullptr || !access->is_global()) continue;
-        if (!access->reads()) last_store = at;
+        (access->reads() ? last_load : last_store) = at;
         if (!last_store && access->reads() && is_plain(*access)) seen[{access->base, access->addresses, true}] = access;
         if (!last_store || !is_plain(*access)) continue;
         const Access* earlier = std::exchange(seen[{access->base, access->addresses, access->reads()}], access);
         const bool repeats = earlier != nullptr && code_.precedes(earlier->at, at) && !code_[earlier->at].guard &&
                              code_.loop_of(earlier->at) == code_.loop_of(at);
         if (!access->reads()) {
-          if (repeats && code_.block_of(earlier->at) == block && !code_[at].guard) needless.insert(earlier);
+          // Only a load in between makes the compiler keep the first.
+          if (repeats && code_.block_of(earlier->at) == block && !code_[at].guard && last_load > earlier->at)
+            needless.insert(earlier);
         } else if (!stored_.contains(access->base) && repeats && code_.precedes(earlier->at, *last_store)) {
           needless.insert(access);
         } else if (!stored_.contains(access->base) && code_.block_of(*last_store) == block) {

@@ -74,10 +74,11 @@ Claims find_uncoalesced_accesses(const Analysis& analysis) {
     claim.message = fmt::format("each {} touches {} sectors where {} would do", noun_of(worst), figure(worst.actual),
                                 figure(worst.ideal));
     if (worst.lane_stride && std::cmp_greater(std::abs(*worst.lane_stride), worst.bytes)) {
-      claim.message +=
-          fmt::format(": neighbouring lanes are {} bytes apart",
-                      worst.measured ? std::to_string(*worst.lane_stride)
-                                     : describe_distance(*worst.lane_stride, worst, analysis.slice.constants));
+      const bool is_exact = worst.measured || (!worst.hangs_on_arguments && (worst.origins & origin::opaque) == 0);
+      const std::string distance = is_exact ? std::to_string(*worst.lane_stride)
+                                            : describe_distance(*worst.lane_stride, worst, analysis.slice.constants);
+      claim.message += distance == unknown_distance ? ": the distance between lanes is set at run time"
+                                                    : fmt::format(": neighbouring lanes are {} bytes apart", distance);
     }
     const bool by_data = !worst.known && (!worst.lane_stride || (worst.origins & origin::loaded) != 0);
     Fixes fixes = {.triton =

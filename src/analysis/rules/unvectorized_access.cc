@@ -120,15 +120,16 @@ Claims find_unvectorized_accesses(const Analysis& analysis) {
                                   : shown.width == 8 ? "float2"
                                   : shown.width == 4 ? "uchar4 or half2"
                                                      : "uchar2";
-    claim.fix = Fixes{is_dense || !first.known
-                          ? fmt::format("Go through a {0}-byte type such as {1} or, if it is a struct, declare it "
-                                        "alignas({0}).",
-                                        shown.width, type)
-                          : fmt::format("Take {} elements a step, through a {}-byte type such as {}.",
-                                        shown.parts.size(), shown.width, type),
-                      "Tell the compiler that the offsets are aligned, with tl.multiple_of and tl.max_contiguous.",
-                      "Go through a view of the array with a wider element, or keep each field in an array of its own."}
-                    .in_language_of(analysis.code.kernel);
+    claim.fix =
+        Fixes{is_dense || !first.known
+                  ? fmt::format("Go through a type of {0} bytes, such as {1}; or, if it is a struct, declare it "
+                                "alignas({0}).",
+                                shown.width, type)
+                  : fmt::format("Take {} elements a step, through a type of {} bytes, such as {}.", shown.parts.size(),
+                                shown.width, type),
+              "Tell the compiler that the offsets are aligned, with tl.multiple_of and tl.max_contiguous.",
+              "Go through a view of the array with a wider element, or keep each field in an array of its own."}
+            .in_language_of(analysis.code.kernel);
   }
   if (claims.empty()) add_thin_streams(analysis, claims);
   return claims;

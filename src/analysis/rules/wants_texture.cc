@@ -38,6 +38,26 @@ AddressWork work_behind(const Analysis& analysis, const Accesses& loads) {
   return work;
 }
 
+// Interpolation weighs its taps, or their differences, where a sum over a box only adds them.
+bool is_weighed(const Code& code, uint32_t at, int steps_left = 4) {
+  using enum sass::Op;
+  return steps_left > 0 && std::ranges::any_of(code.consumers(at), [&](uint32_t user) {
+           const sass::Instruction& native = code.native(user);
+           const bool passes_on = native.is(FADD, DADD, HADD2, IADD3, PRMT, FSEL, SEL) ||
+                                  code[user].opcode_class == ir::OpcodeClass::conversion;
+           return native.is(FMUL, FFMA, DMUL, DFMA, HMUL2, HFMA2, IMAD) ||
+                  (passes_on && is_weighed(code, user, steps_left - 1));
+         });
+}
+
+// The texture unit filters neither doubles nor integers of 32 bits.
+bool can_be_filtered(const Code& code, const Access& load) {
+  return std::ranges::none_of(code.consumers(load.at), [&](uint32_t user) {
+    return code[user].opcode_class == ir::OpcodeClass::fp64 ||
+           (load.bytes >= 4 && code.native(user).is(sass::Op::I2FP));
+  });
+}
+
 // Loads through one pointer that are at different places both along a row and across rows.
 bool spans_two_axes(const Accesses& loads) {
   std::set<uint32_t> places;
@@ -63,8 +83,13 @@ Claims find_wants_texture(const Analysis& analysis) {
     if (!is_computed && (loads.size() < 4 || !spans_two_axes(loads))) continue;
     const AddressWork work = work_behind(analysis, loads);
     // Copies of an unrolled look-up round their own coordinates; the taps of one filter share theirs.
-    const bool interpolates =
-        (loads.front()->origins & origin::rounded) != 0 && work.roundings != 0 && work.roundings < loads.size();
+    const bool interpolates = (loads.front()->origins & origin::rounded) != 0 && work.roundings != 0 &&
+                              work.roundings < loads.size() &&
+                              std::ranges::any_of(
+                                  loads,
+                                  [&](const Access* load) {
+                                    return is_weighed(analysis.code, load->at) && can_be_filtered(analysis.code, *load);
+                                  });
     if (is_computed && !interpolates) continue;
     Claim& claim =
         claims.emplace_back(Claim{instructions_of(loads), interpolates ? Strength::likely : Strength::pattern});
