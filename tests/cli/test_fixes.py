@@ -40,6 +40,10 @@ ATOMICS = [
     ("for (int row = 0; row < 12; ++row) atomicAdd(out + I, in[row * 4096 + I]);", 12, "Sum in a register, and make"),
 ]
 TAPS = "const int at = in[I] * 9; const float part = in[I] * 9 - at; const auto* cells = ({}*)table + at;"
+SHARED_SUMS = (
+    "__shared__ float sums[256]; sums[threadIdx.x] = 0; __syncthreads();"
+    "for (int k = 0; k < n; ++k) atomicAdd(sums + {}, in[k * 4096 + I]); __syncthreads(); out[I] = sums[threadIdx.x];"
+)
 # A rule, a kernel's body, and how the fix of its warning starts. None where the code only looks like the fault.
 LOOKALIKES = [
     (
@@ -64,6 +68,8 @@ LOOKALIKES = [
         "if (column > row) { float x = in[I]; for (int k = 0; k < n; ++k) x = x * x + 1; out[I] = x; }",
         None,
     ),
+    ("retrying-atomic", SHARED_SUMS.format("0"), "Combine the values of those lanes first"),
+    ("retrying-atomic", SHARED_SUMS.format("threadIdx.x"), None),
     ("wants-texture", TAPS.format("float") + "out[I] = cells[0] * (1 - part) + cells[1] * part;", "Bind the array"),
     ("wants-texture", TAPS.format("double") + "out[I] = cells[0] * (1 - part) + cells[1] * part;", None),
     ("wants-texture", TAPS.format("float") + "out[I] = cells[n] - cells[0];", None),

@@ -119,8 +119,8 @@ Claims find_hot_atomics(const Analysis& analysis) {
   Claims claims;
   for (const Indices& group : analysis.by_loop(instructions_of(accesses_where(analysis, is_hot)))) {
     Claim& claim = claims.emplace_back(Claim{group});
-    const Access& worst =
-        *analysis.access_at(std::ranges::max(group, {}, [&](uint32_t at) { return analysis.workload.warps[at]; }));
+    const Access& worst = *analysis.access_at(
+        std::ranges::max(group, {}, [&](uint32_t at) { return crowd_of(analysis, *analysis.access_at(at)); }));
     const double crowd = crowd_of(analysis, worst);
     claim.change.saved = analysis.costs.of(group) * (1 - 1 / std::max(crowd, 8.0));
     for (const uint32_t at : group)

@@ -5,7 +5,8 @@ namespace warpsight::analysis {
 namespace {
 
 constexpr double least_tries = 1.5;
-constexpr size_t longest_update = 40;  // instructions
+constexpr double least_crowd_in_shared_memory = 4;  // lanes
+constexpr size_t longest_update = 40;               // instructions
 
 bool swaps(const Code& code, uint32_t at) {
   return code[at].opcode_class == ir::OpcodeClass::atomic && code.native(at).has(sass::Mod::CAS, sass::Mod::CAST);
@@ -18,8 +19,25 @@ bool updates_in_place(const Analysis& analysis, uint32_t loop, uint32_t swap) {
   const auto computes = [&](uint32_t at) {
     return is_floating_point(code[at].opcode_class) || code.function(at) == sass::Function::extreme;
   };
-  return access != nullptr && access->space != sass::Space::shared && is_invariant(analysis, loop, *access) &&
-         code.body_of(loop).size() <= longest_update && std::ranges::any_of(code.body_of(loop), computes);
+  // In shared memory that is the only way to add floats, and it is cheap unless lanes meet.
+  if (access == nullptr ||
+      (access->space == sass::Space::shared && access->lanes_per_address < least_crowd_in_shared_memory))
+    return false;
+  return is_invariant(analysis, loop, *access) && code.body_of(loop).size() <= longest_update &&
+         std::ranges::any_of(code.body_of(loop), computes);
+}
+
+// Only one of the lanes that share a word gets through on each try.
+void fit_to_shared_memory(const Analysis& analysis, const Access& swap, Claim& claim) {
+  claim.strength = Strength::proof;
+  claim.metrics["lanes_per_address"] = swap.lanes_per_address;
+  if (!analysis.workload.counted) {
+    claim.change.saved = analysis.costs.of(claim.instructions) * (1 - 1 / swap.lanes_per_address);
+    claim.message += fmt::format(", and {} lanes of a warp take turns at one word", figure(swap.lanes_per_address));
+  }
+  claim.fix =
+      "Combine the values of those lanes first, in a register and with __shfl_xor_sync, and let one lane make the "
+      "atomic.";
 }
 
 Claims find_retrying_atomic(const Analysis& analysis) {
@@ -55,6 +73,8 @@ Claims find_retrying_atomic(const Analysis& analysis) {
             : "Use an atomic that the hardware has: atomicAdd, or for a float's maximum atomicMax on its bits. "
               "Otherwise combine the "
               "values of a warp first, and let one lane swap.";
+    if (const Access& swap = *analysis.access_at(*claim.anchor); swap.space == sass::Space::shared)
+      fit_to_shared_memory(analysis, swap, claim);
   }
   return claims;
 }
