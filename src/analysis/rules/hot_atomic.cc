@@ -26,7 +26,7 @@ double crowd_of(const Analysis& analysis, const Access& access) {
     if (access.span() > small_histogram_bytes) return access.lanes_per_address;
     // A private copy of the bins is merged a whole sector at a time. Blocks may have to take more elements each for it
     // to pay, and they can.
-    const double sectors = std::max<double>(access.span() / sector_bytes, 1);
+    const double sectors = std::max(static_cast<double>(access.span()) / sector_bytes, 1.0);
     return std::max(64.0, requests * access.actual * access.lanes_per_address / sectors);
   }
   double crowd = access.lanes_per_address;
