@@ -198,7 +198,6 @@ void TwinMaker::stop() { stopped_ = true; }
 void TwinMaker::work(const std::stop_token& stop) {
   // On Linux this is the calling thread's alone. The program's threads come first.
   constexpr int niceness = 10;
-  // On Linux that is this thread alone.
   setpriority(PRIO_PROCESS, 0, niceness);
   for (std::unique_lock hold(mutex_); has_work_.wait(hold, stop, [this] { return !queue_.empty(); }); hold.lock()) {
     const std::shared_ptr<Job> job = std::move(queue_.front());
