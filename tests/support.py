@@ -62,5 +62,11 @@ def cuda_program(name):
     return shutil.which(name, path=os.pathsep.join(map(str, folders)))
 
 
+def compiled(source, *options, arch="sm_90"):
+    Path("k.cu").write_text(source)
+    run(cuda_program("nvcc"), "-cubin", "-std=c++17", f"-arch={arch}", *options, "-o", "k.cubin", "k.cu")
+    return "k.cubin"
+
+
 def has_gpu():
     return run(BUILD / "lib/warpsight/gpu_check", "devices", status=None).returncode == 0

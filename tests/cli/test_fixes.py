@@ -1,10 +1,8 @@
 """A finding's figures and its fix fit the code at hand, on each architecture."""
 
-from pathlib import Path
-
 import pytest
 
-from support import cuda_program, document, run
+from support import compiled, document
 
 # The type, the expression, and what to write for it.
 POWERS = [
@@ -78,9 +76,8 @@ INDEX = "#define I (blockIdx.x * 256 + threadIdx.x)\n"
 
 
 def findings_in(source, arch, *rules):
-    Path("k.cu").write_text(source)
-    run(cuda_program("nvcc"), "-cubin", "-lineinfo", f"-arch={arch}", "-o", "k.cubin", "k.cu")
-    kernels = document("inspect", "k.cubin", "--block", 256, *(f"--rule={rule}" for rule in rules))["kernels"]
+    cubin = compiled(source, "-lineinfo", arch=arch)
+    kernels = document("inspect", cubin, "--block", 256, *(f"--rule={rule}" for rule in rules))["kernels"]
     return [kernel["findings"] for kernel in sorted(kernels, key=lambda kernel: int(kernel["name"][1:]))]
 
 

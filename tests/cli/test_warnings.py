@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import FIXTURES, PROGRAMS, by_name, cuda_program, document, run, warpsight
+from support import FIXTURES, PROGRAMS, by_name, compiled, document, run, warpsight
 
 BARRIERS = """\
 #define KERNEL(name) extern "C" __global__ void name(float* data, int* words, int n)
@@ -91,12 +91,6 @@ __global__ void __launch_bounds__(1024) crowded(const float* in, float* out, int
 }
 }
 """
-
-
-def compiled(source, *options):
-    Path("k.cu").write_text(source)
-    run(cuda_program("nvcc"), "-cubin", "-std=c++17", "-arch=sm_90", *options, "-o", "k.cubin", "k.cu")
-    return "k.cubin"
 
 
 def warned(kernel):

@@ -151,11 +151,11 @@ bool is_for_one_thread(const Analysis& analysis, uint32_t condition, const Idlin
 // As on the diagonal of a triangle, where only a few blocks are cut and the one that was run may be among them.
 bool parts_only_some_blocks(const Analysis& analysis, uint32_t condition) {
   const std::optional<sass::Condition>& test = analysis.slice.conditions[analysis.code.block_of(condition)];
-  if (!test || !analysis.code[condition].conditional) return false;
+  if (!test || !analysis.code[condition].conditional || !analysis.warps.first().split(condition, *test).parts_warp())
+    return false;
   WarpInputs elsewhere = analysis.warps.first().inputs();
   elsewhere.other_block = elsewhere.other_arguments = true;
-  const Split there = WarpRun(analysis.slice, elsewhere).split(condition, *test);
-  return analysis.warps.first().split(condition, *test).parts_warp() && !there.parts_warp();
+  return !WarpRun(analysis.slice, elsewhere).split(condition, *test).parts_warp();
 }
 
 std::string_view fix_for_idle_lanes(const Analysis& analysis, uint32_t condition, const Idling& idling) {

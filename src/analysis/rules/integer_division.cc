@@ -72,11 +72,8 @@ void add_choice_of_width(const Analysis& analysis, uint32_t call, Sequences& fou
 // 64 bits take a call, unless both numbers happen to fit in 32.
 void add_routine(const Analysis& analysis, uint32_t call, Sequences& found) {
   const Code& code = analysis.code;
-  if (code[call].targets.size() != 1) return;
-  const auto routine = code.kernel.listing.routines.find(code[code[call].targets.front()].offset);
-  if (routine == code.kernel.listing.routines.end() || !routine->second.ends_with("64")) return;
-  const std::string_view name = routine->second;
-  if (!(contains(name, "_div_") || contains(name, "_rem_")) || name.ends_with("f64")) return;
+  const std::string_view name = routine_called_by(code, call);
+  if (!name.ends_with("64") || !(contains(name, "_div_") || contains(name, "_rem_")) || name.ends_with("f64")) return;
   found.divisions.push_back(call);
   found.members.insert(call);
   for (const uint32_t at : instructions_called_by(code, call)) found.members.insert(at);

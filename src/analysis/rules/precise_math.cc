@@ -20,16 +20,12 @@ struct ExactFunction {
 };
 
 std::optional<ExactFunction> function_marked_by(const sass::Instruction& native) {
-  const auto has_integer = [&](uint64_t number) {
-    return std::ranges::any_of(
-        native.operands, [&](auto& one) { return one.kind == sass::Operand::Kind::integer && one.integer == number; });
-  };
   const sass::Operand* real = native.operand_of(sass::Operand::Kind::real);
   if (native.is(sass::Op::FCHK)) return ExactFunction{"division", 10, "__fdividef"};
-  if (native.is(sass::Op::ISETP) && has_integer(0x727fffff)) return ExactFunction{"sqrtf", 11, "x * rsqrtf(x)"};
+  if (native.is(sass::Op::ISETP) && has_integer(native, 0x727fffff)) return ExactFunction{"sqrtf", 11, "x * rsqrtf(x)"};
   if (native.is(sass::Op::FSETP) && real != nullptr && real->real == 105615)
     return ExactFunction{"sinf or cosf", 24, "__sinf and __cosf"};
-  if (has_integer(0x3f2aaaab) || has_integer(0xc0d55555)) return ExactFunction{"logf", 22, "__logf"};
+  if (has_integer(native, 0x3f2aaaab) || has_integer(native, 0xc0d55555)) return ExactFunction{"logf", 22, "__logf"};
   if (marks_powf(native)) return ExactFunction{"powf", 55, "__powf, or products for a whole exponent"};
   return std::nullopt;
 }

@@ -82,14 +82,12 @@ Claims find_wants_texture(const Analysis& analysis) {
     const bool is_computed = (loads.front()->origins & origin::opaque) != 0;
     if (!is_computed && (loads.size() < 4 || !spans_two_axes(loads))) continue;
     const AddressWork work = work_behind(analysis, loads);
+    const auto is_tap = [&](const Access* load) {
+      return is_weighed(analysis.code, load->at) && can_be_filtered(analysis.code, *load);
+    };
     // Copies of an unrolled look-up round their own coordinates; the taps of one filter share theirs.
     const bool interpolates = (loads.front()->origins & origin::rounded) != 0 && work.roundings != 0 &&
-                              work.roundings < loads.size() &&
-                              std::ranges::any_of(
-                                  loads,
-                                  [&](const Access* load) {
-                                    return is_weighed(analysis.code, load->at) && can_be_filtered(analysis.code, *load);
-                                  });
+                              work.roundings < loads.size() && std::ranges::any_of(loads, is_tap);
     if (is_computed && !interpolates) continue;
     Claim& claim =
         claims.emplace_back(Claim{instructions_of(loads), interpolates ? Strength::likely : Strength::pattern});

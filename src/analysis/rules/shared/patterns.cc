@@ -155,6 +155,18 @@ Indices with_their_feeders(const Analysis& analysis, const Indices& instructions
   return all;
 }
 
+bool has_integer(const sass::Instruction& native, uint64_t number) {
+  return std::ranges::any_of(native.operands, [&](const sass::Operand& one) {
+    return one.kind == sass::Operand::Kind::integer && one.integer == number;
+  });
+}
+
+std::string_view routine_called_by(const Code& code, uint32_t call) {
+  if (code[call].transfer != ir::Transfer::call || code[call].targets.size() != 1) return {};
+  const auto routine = code.kernel.listing.routines.find(code[code[call].targets.front()].offset);
+  return routine == code.kernel.listing.routines.end() ? std::string_view() : routine->second;
+}
+
 Indices instructions_called_by(const Code& code, uint32_t call) {
   Indices called;
   for (const uint32_t block : code.blocks_until(code.block_of(code[call].targets.front()), std::nullopt)) {

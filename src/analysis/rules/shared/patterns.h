@@ -35,6 +35,9 @@ bool is_invariant(const Analysis& analysis, uint32_t loop, const Access& access)
 bool is_stored_to(const Analysis& analysis, Base base);
 // These, and the arithmetic that serves only them: what would go if they went.
 Indices with_their_feeders(const Analysis& analysis, const Indices& instructions);
+bool has_integer(const sass::Instruction& native, uint64_t number);
+// Empty unless it is a direct call of a routine that has a name.
+std::string_view routine_called_by(const Code& code, uint32_t call);
 // All that a direct call can run before it returns.
 Indices instructions_called_by(const Code& code, uint32_t call);
 bool any_in_loop(const Analysis& analysis, const Indices& instructions);

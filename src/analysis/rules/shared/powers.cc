@@ -49,13 +49,6 @@ std::optional<double> exponent_shown_by(const Code& code, uint32_t at) {
   return std::ranges::any_of(code.values.uses_of(at), is_base) ? std::optional(exponent->real) : std::nullopt;
 }
 
-Indices routine_of_pow(const Code& code, uint32_t call) {
-  if (code[call].transfer != ir::Transfer::call || code[call].targets.size() != 1) return {};
-  const auto routine = code.kernel.listing.routines.find(code[code[call].targets.front()].offset);
-  const bool is_pow = routine != code.kernel.listing.routines.end() && routine->second.ends_with("_accurate_pow");
-  return is_pow ? instructions_called_by(code, call) : Indices();
-}
-
 double instructions_when_written_out(double exponent) {
   const auto whole = static_cast<unsigned>(std::abs(exponent));
   const double products = whole == 0 ? 0 : std::bit_width(whole) + std::popcount(whole) - 2;
@@ -96,18 +89,16 @@ std::string replacement_of(const SimplePower& power) {
 }  // namespace
 
 bool marks_powf(const sass::Instruction& native) {
-  return std::ranges::any_of(native.operands, [](const sass::Operand& one) {
-    return one.kind == sass::Operand::Kind::integer && (one.integer == 0x3f3504f3 || one.integer == 0xc0cafb0d);
-  });
+  return has_integer(native, 0x3f3504f3) || has_integer(native, 0xc0cafb0d);
 }
 
 std::vector<SimplePower> find_simple_powers(const Analysis& analysis) {
   const Code& code = analysis.code;
   std::vector<SimplePower> calls;
   for (const uint32_t at : running_instructions(analysis)) {
-    Indices routine = routine_of_pow(code, at);
-    const bool is_double = !routine.empty();
-    if (is_double || marks_powf(code.native(at))) calls.push_back({at, 0, is_double, std::move(routine)});
+    if (routine_called_by(code, at).ends_with("_accurate_pow"))
+      calls.push_back({.at = at, .is_double = true, .routine = instructions_called_by(code, at)});
+    if (marks_powf(code.native(at))) calls.push_back({.at = at});
   }
   for (uint32_t at = 0; !calls.empty() && at < code.size(); ++at) {
     const std::optional<double> exponent = exponent_shown_by(code, at);
