@@ -4,7 +4,6 @@
 
 #include <array>
 #include <climits>
-#include <memory>
 
 #include "collect/wire/socket.h"
 
@@ -51,14 +50,11 @@ std::vector<uint8_t> available_counters(const Cupti& cupti, CUcontext context, c
   return answer;
 }
 
-void require_counters(const Cupti& cupti, CUcontext context, const std::string& action) {
-  // For as long as CUPTI's profiler is initialised, the launches of all threads take turns.
-  const std::shared_ptr<void> afterwards(nullptr, [library = cupti.library](void*) {
-    const WARPSIGHT_IMPORT(deinitialize, cuptiProfilerDeInitialize);
-    CUpti_Profiler_DeInitialize_Params end{CUpti_Profiler_DeInitialize_Params_STRUCT_SIZE};
-    deinitialize(&end);
-  });
-  available_counters(cupti, context, action);
+void end_profiler(const Cupti& cupti) {
+  void* library = cupti.library;
+  const WARPSIGHT_IMPORT(deinitialize, cuptiProfilerDeInitialize);
+  CUpti_Profiler_DeInitialize_Params end{CUpti_Profiler_DeInitialize_Params_STRUCT_SIZE};
+  deinitialize(&end);
 }
 
 }  // namespace warpsight::agent

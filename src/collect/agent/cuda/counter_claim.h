@@ -27,7 +27,8 @@ class CounterClaim {
 // Which counters can be had, as CUPTI describes them. Throws "cannot <action>: ..." if other tools have them, or this
 // user may not.
 std::vector<uint8_t> available_counters(const Cupti& cupti, CUcontext context, const std::string& action);
-// The same, for a caller that reads none itself.
-void require_counters(const Cupti& cupti, CUcontext context, const std::string& action);
+// That question starts CUPTI's profiler, and so does sampling. Until this is called, the launches of all threads take
+// turns, and with eight they cost four times as much.
+void end_profiler(const Cupti& cupti);
 
 }  // namespace warpsight::agent

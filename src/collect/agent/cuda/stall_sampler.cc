@@ -209,10 +209,8 @@ StallSampler::~StallSampler() = default;
 
 // Asking may wait for the GPU, so that is done at the first launch of all, and later only if nothing runs.
 void StallSampler::check_hardware(CUcontext context) {
-  if (has_launched_.exchange(true) && !(has_sampled_ && launch_log_.wait_until_idle({}))) return;
-  // CUPTI's profiler is not ended under a sampler on another GPU.
-  if (is_on_) return void(available_counters(cupti_, context, "sample stalls"));
-  require_counters(cupti_, context, "sample stalls");
+  if (!has_launched_.exchange(true) || (has_sampled_ && launch_log_.wait_until_idle({})))
+    available_counters(cupti_, context, "sample stalls");
 }
 
 void StallSampler::open_session(CUcontext context) {
@@ -285,6 +283,7 @@ bool StallSampler::before_launch(CUcontext context, std::atomic<uint32_t>* launc
     } else if (period_exponent_ != 0 && !has_launched_) {
       const ContextScope scope(context);
       check_hardware(context);
+      if (const std::lock_guard hold(mutex_); sessions_.empty()) end_profiler(cupti_);
     }
   } catch (const std::exception& error) {
     if (period_exponent_.exchange(0) != 0) link_.send(wire::Denied{"stalls", error.what()});
@@ -331,6 +330,7 @@ void StallSampler::stop(std::chrono::milliseconds patience, CUcontext context) {
     const ContextScope scope(session.key());
     had_room &= session.mapped()->stop();
   }
+  if (sessions_.empty()) end_profiler(cupti_);
   const uint64_t overflowed_ns = overflowed_ns_ != 0 ? overflowed_ns_.exchange(0) : wire::monotonic_ns();
   if (had_room || brief_period_exponent_.exchange(0) != 0) return;
   if (period_exponent_ != 0) period_exponent_ = std::min(period_exponent_ + 2, longest_period_exponent);
