@@ -75,7 +75,7 @@ std::string counter_map(const std::vector<profile::Kernel>& kernels, const std::
     for (size_t probe = 0; outcome.rewritten && probe < outcome.probes.size(); ++probe) {
       const rewrite::ResultLayout& layout = outcome.rewritten->results;
       text += fmt::format("{},{},{},{},{},{}\n", rewrite::counter_symbol(kernels[index].name),
-                          rewrite::ResultLayout::rows, layout.row_bytes(), layout.place_of[probe],
+                          rewrite::ResultLayout::sms, layout.row_bytes(), layout.place_of[probe],
                           outcome.probes[probe].instruction * binary::instruction_bytes,
                           kind_names.at(static_cast<size_t>(outcome.probes[probe].kind)));
     }

@@ -5,11 +5,10 @@
 
 namespace warpsight::profile {
 
-Statement::Statement(sqlite3* database, const std::string& sql)
-    : database_(database), statement_(nullptr, sqlite3_finalize) {
+Statement::Statement(sqlite3* database, const std::string& sql) : database_(database) {
   sqlite3_stmt* prepared = nullptr;
   check(sqlite3_prepare_v2(database, sql.c_str(), -1, &prepared, nullptr));
-  statement_.reset(prepared);
+  statement_.reset(prepared, sqlite3_finalize);
 }
 
 void Statement::check(int status) const {
@@ -73,11 +72,12 @@ void Database::execute(const std::string& sql) {
 }
 
 Statement Database::prepare_insert(std::string_view table) {
+  if (const auto known = inserts_.find(table); known != inserts_.end()) return known->second;
   int columns = 0;
   prepare(fmt::format("SELECT count(*) FROM pragma_table_info('{}')", table)).next(columns);
   std::string marks = "?";
   while (--columns > 0) marks += ", ?";
-  return prepare(fmt::format("INSERT INTO {} VALUES ({})", table, marks));
+  return inserts_.emplace(table, prepare(fmt::format("INSERT INTO {} VALUES ({})", table, marks))).first->second;
 }
 
 }  // namespace warpsight::profile

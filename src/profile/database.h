@@ -3,6 +3,7 @@
 
 #include <sqlite3.h>
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -76,7 +77,7 @@ class Statement {
   }
 
   sqlite3* database_;
-  std::unique_ptr<sqlite3_stmt, decltype(&sqlite3_finalize)> statement_;
+  std::shared_ptr<sqlite3_stmt> statement_;
 };
 
 class Database {
@@ -94,6 +95,7 @@ class Database {
 
  private:
   std::unique_ptr<sqlite3, decltype(&sqlite3_close)> database_;
+  std::map<std::string, Statement, std::less<>> inserts_;  // preparing one takes far longer than running it
 };
 
 }  // namespace warpsight::profile

@@ -135,6 +135,35 @@ void graphs() {
   total.print();
 }
 
+// Each thread makes a graph while the others replay theirs. Its second kernel does `more` in every third replay.
+void many_replays(unsigned more) {
+  CUcontext context = use_primary_context();
+  const Module module;
+  std::array<Total, 3> totals;
+  std::array<CUgraph, 3> made{};
+  for (unsigned index = 0; index < made.size(); ++index) {
+    CUstream stream = new_stream();
+    must(cuGraphExecDestroy(capture(stream, made.at(index), [&] {
+      totals.at(index).add(module["add"], 20, stream);
+      totals.at(index).add(module["add_again"], 60, stream);
+    })));
+  }
+  in_threads(made.size(), [&](unsigned index) {
+    must(cuCtxSetCurrent(context));
+    CUstream stream = new_stream();
+    CUgraphExec executable = nullptr;
+    usleep(10'000 * index);
+    must(cuGraphInstantiateWithFlags(&executable, made.at(index), 0));
+    for (unsigned replay = 0; replay < 300; ++replay) {
+      if (more != 0) totals.at(index).set_more(replay % 3 == 0 ? more : 0);
+      must(cuGraphLaunch(executable, stream));
+      must(cuStreamSynchronize(stream));
+    }
+    must(cuGraphExecDestroy(executable));
+  });
+  for (const Total& total : totals) total.print();
+}
+
 // While one thread captures, another launches new kernels and waits for them, which wakes the agent's own thread too.
 void capture_beside_launches() {
   CUcontext context = use_primary_context();
@@ -334,6 +363,7 @@ const Scenarios scenarios_of_harm = {
     {"primary-contexts", [](auto&) { primary_contexts(); }},
     {"many-modules", [](auto& given) { many_modules(std::stoi(given.at(0)), std::stoi(given.at(1))); }},
     {"graphs", [](auto&) { graphs(); }},
+    {"many-replays", [](auto& given) { many_replays(std::stoi(given.at(0))); }},
     {"capture-beside-launches", [](auto&) { capture_beside_launches(); }},
     {"forks", [](auto&) { forks(); }},
     {"exits-during-launches", [](auto&) { exits_during_launches(); }},

@@ -38,6 +38,7 @@ FIRST_ARGUMENTS = {
 RECORDS = {
     "CUpti_ActivityKernel9": "CUpti_ActivityKernel",
     "CUpti_ActivityMemcpy5": "CUpti_ActivityMemcpy",
+    "CUpti_ActivityGraphTrace": "CUpti_ActivityGraphTrace",
     "CUpti_ActivityMemset4": "CUpti_ActivityMemset",
     "CUpti_ActivityMemcpyPtoP4": "CUpti_ActivityMemcpyPtoP",
 }
@@ -135,10 +136,11 @@ def test_rows_of_samples_have_the_sizes_that_the_agent_and_the_stand_in_take(rel
 def test_newest_records_start_as_those_that_are_read(release, used):
     needs_cupti(release)
     for read, stem in RECORDS.items():
-        newest = max(int(name[len(stem) :]) for name in release.named if re.fullmatch(stem + r"\d+", name))
+        versions = [name for name in release.named if re.fullmatch(stem + r"\d*", name)]
+        newest = max(versions, key=lambda name: (len(name), name))
         members = {name: fact for name, fact in used[read].items() if name in words_of_the_agent()}
         assert {"start", "end", "correlationId"} <= members.keys()
-        assert differences(read, members, release.layout(f"{stem}{newest}")) == []
+        assert differences(read, members, release.layout(newest)) == []
 
 
 def test_calls_of_one_kind_start_with_the_same_arguments(release):

@@ -20,7 +20,9 @@ void replay(const Path& path, std::string_view option) {
     if (option == "--cut-short" && std::holds_alternative<wire::Goodbye>(message)) return;
     if (!wire::send_message(socket.number(), greets ? wire::Hello() : message))
       throw Error("warpsight is not listening");
-    if (greets || std::holds_alternative<wire::FunctionSeen>(message)) wire::receive_message(socket.number());
+    if (greets || std::holds_alternative<wire::FunctionSeen>(message) ||
+        std::holds_alternative<wire::Refinement>(message))
+      wire::receive_message(socket.number());
     if (const auto* seen = std::get_if<wire::FunctionSeen>(&message); seen != nullptr && option == "--ask-for-twins") {
       wire::send_message(socket.number(), wire::TwinRequest{seen->function, ~uint32_t{0}});
       wire::receive_message(socket.number());

@@ -40,6 +40,19 @@ def test_suite_keeps_its_results_and_equals_ncu(profile, tmp_path):
     assert nsight.differences_in_totals(report["kernels"], details, 0.1) == []
 
 
+def test_a_twin_that_takes_over_counts_as_the_first_did(profile):
+    """Both kernels have enough counters for a second twin, and run for long enough to get it."""
+    names, launches = ["bitonic_sort", "many_blocks"], 3000
+    options = ["--every-launch", "--collect", "counts", *NOT_THE_DELAY]
+    once = by_name(profile([SUITE, 1, *names], *options)[1])
+    often = by_name(profile([SUITE, launches, *names], *options)[1])
+    for name in names:
+        assert often[name]["collected"]["counts"]["launches"] == launches
+        assert [one["lanes"] for one in often[name]["instructions"]] == [
+            launches * one["lanes"] for one in once[name]["instructions"]
+        ]
+
+
 def test_traffic_of_regular_patterns_equals_ncu(profile, tmp_path):
     command = [PROGRAMS / "access_patterns"]
     kernels = profile(command, "--every-launch")[1]["kernels"]

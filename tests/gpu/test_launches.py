@@ -128,6 +128,17 @@ def test_a_graph_that_cannot_be_probed_is_timed(profile, way, last_number, name)
     assert "CUDA graph" in kernel["collected"]["counts"]["reason"]
 
 
+def test_replays_that_are_timed_whole_have_all_their_kernels_with_true_times(profile):
+    done, report = profile([GRAPHS, "steady"])
+    assert done.stdout.split() == [str(2 * 600)]
+    assert [one["code"] for one in report["diagnostics"]] == ["graphs-timed-whole"]
+    for microseconds in (40, 120):
+        [kernel] = (one for one in report["kernels"] if f"<{microseconds}" in one["display_name"])
+        assert kernel["launches"] == 200 + 200 + 600
+        assert kernel["time"]["total_ns"] / 1000 == pytest.approx(1000 * (microseconds + 2), abs=3000)
+    assert (by_name(report)["add"]["launches"], by_name(report)["add_twice"]["launches"]) == (1 + 203, 203)
+
+
 def test_a_graph_that_cannot_be_probed_still_has_echoes(profile):
     kernel = by_name(profile([GRAPHS, "allocating"])[1])["add"]
     assert (kernel["time"]["launches"], counted(kernel)) == (3, 1)

@@ -150,7 +150,7 @@ void KernelView::add_instructions(const sass::Program& program) {
 }
 
 void KernelView::add_blocks(const sass::Program& program) {
-  const std::vector<double> frequencies = ir::estimate_frequencies(program.instructions, program.graph, program.nest);
+  const std::vector<double> frequencies = program.block_frequencies();
   for (uint32_t index = 0; index < block_data_.size(); ++index) {
     const ir::Block& block = program.graph.blocks[index];
     const std::optional<uint32_t> loop = program.nest.loop_of[index];

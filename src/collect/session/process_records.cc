@@ -119,6 +119,17 @@ void ProcessRecords::on(wire::FunctionSeen& message) {
   }
 }
 
+void ProcessRecords::on(wire::Refinement& message) {
+  const FunctionRecord& first = function(message.of);
+  functions[message.function] = {.name = first.name,
+                                 .cubin = first.cubin,
+                                 .module = first.module,
+                                 .waits_for_earlier_kernel = first.waits_for_earlier_kernel,
+                                 .checksum = first.checksum,
+                                 .is_chosen = first.is_chosen,
+                                 .images = first.images};
+}
+
 void ProcessRecords::on(wire::UnannouncedFunction& message) {
   FunctionRecord record{message.name};
   record.why_not_probed = std::move(message.why_not_probed);

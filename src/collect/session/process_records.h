@@ -128,6 +128,7 @@ class ProcessRecords {
   void on(wire::ModuleHandle& message);
   void on(wire::ModuleUnloaded& message);
   void on(wire::FunctionSeen& message);
+  void on(wire::Refinement& message);
   void on(wire::UnannouncedFunction& message);
   void on(wire::Launches& message);
   void on(wire::LaunchCounters& message);

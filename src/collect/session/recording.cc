@@ -85,6 +85,8 @@ RunResult run_once(const Recording& recording, Measurements measurements, const 
   std::optional<TwinMaker> twins;
   Service service{{}, recording.filter, nullptr, recording.journal, disassembler, hottest};
   if (recording.rerun) service.launches_kept_in_order = launches_matched_between_runs;
+  // These take a kernel's launches in order, or plan its probes once.
+  service.refines_twins = !recording.rerun && !recording.slicing.per_launch && recording.twins.tools.empty();
   service.is_focused = recording.host || recording.window != wire::Window() || recording.filter.names_kernels();
   wire::Settings& settings = service.settings;
   for (const Path& library : find_cupti_libraries()) settings.cupti_libraries.push_back(library);

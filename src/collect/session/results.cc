@@ -17,7 +17,7 @@ constexpr size_t most_counted_classes = 32;
 class TwinResults {
  public:
   TwinResults(const sass::Program& program, const wire::Probes& recorded)
-      : layout{recorded.columns, recorded.tables, recorded.samples_per_table} {
+      : layout{recorded.columns, recorded.tables, recorded.samples_per_table, recorded.rows_per_sm} {
     for (const auto& [instruction, kind, operand, place] : recorded.probes) {
       if (instruction >= program.instructions.size()) throw Error("its records do not match its code");
       probes.push_back({instruction, static_cast<rewrite::Probe::Kind>(kind), operand});
@@ -89,8 +89,8 @@ class Slicer {
       return keep(std::nullopt,
                   twin.fold(built_ins_, difference([&](Bytes memory) { return twin.layout.sum_rows(memory); }),
                             after.threads - before.threads));
-    for (uint32_t sm = 0; sm < rewrite::ResultLayout::rows; ++sm) {
-      const Values values = difference([&](Bytes memory) { return twin.layout.read_row(memory, sm); });
+    for (uint32_t sm = 0; sm < rewrite::ResultLayout::sms; ++sm) {
+      const Values values = difference([&](Bytes memory) { return twin.layout.sum_rows_of(memory, sm, sm + 1); });
       if (std::ranges::count(values, 0) != std::ssize(values)) keep(sm, twin.fold(built_ins_, values, std::nullopt));
     }
   }
@@ -281,6 +281,19 @@ void add_results(const KernelRecords& records, const sass::Program& program, con
   if (counting.with_memory) kernel.measured.collected[memory_name] = counts.launches == 0 ? counts : own.memory;
   if (counts.launches != 0 && (counting.slicing.per_launch || counting.slicing.per_sm))
     add_slices(records.counted, program, built_ins, counting.slicing, kernel);
+}
+
+std::vector<double> counted_frequencies(const sass::Program& program, const wire::Probes& probes,
+                                        const wire::Counters& counters) {
+  const TwinResults twin(program, probes);
+  const std::vector<profile::Counts> counts =
+      twin.fold(measure::BuiltIns(program), twin.layout.sum_rows(counters.memory), counters.threads).instructions;
+  const auto warps = static_cast<double>(std::max<uint64_t>(counts.front().warps, 1));
+  std::vector<double> frequencies(program.graph.blocks.size());
+  std::ranges::transform(program.graph.blocks, frequencies.begin(), [&](const ir::Block& block) {
+    return static_cast<double>(counts[block.first].warps) / warps;
+  });
+  return frequencies;
 }
 
 measure::ProbeRecords read_probe_records(std::span<const FunctionRecord* const> records, const sass::Program& program) {

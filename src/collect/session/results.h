@@ -37,6 +37,9 @@ struct Counting {
 // Gives the kernel its classes, with their counts, and its own.
 void add_results(const KernelRecords& records, const sass::Program& program, const Counting& counting,
                  profile::Kernel& kernel);
+// How often a warp ran each block. An Error if the counts fail their check.
+std::vector<double> counted_frequencies(const sass::Program& program, const wire::Probes& probes,
+                                        const wire::Counters& counters);
 // What users' tools may have asked for, for a kernel whose counts passed their check.
 measure::ProbeRecords read_probe_records(std::span<const FunctionRecord* const> records, const sass::Program& program);
 

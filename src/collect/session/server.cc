@@ -22,6 +22,9 @@ namespace {
 constexpr const char* agent_library = "libwarpsight_cuda_agent.so";
 constexpr uint64_t percent_of_memory_for_samples = 2;  // in each process
 
+// Fewer nearly always have registers, and are flushed in one round.
+constexpr uint32_t fewest_counters_worth_refining = 33;
+
 // A socket's path is limited to about 100 bytes, and some batch systems set a longer TMPDIR.
 constexpr size_t longest_socket_parent = wire::longest_socket_path - 32;
 // An agent sends every second.
@@ -147,6 +150,7 @@ class Server::Connection {
     if (answer_layer(message) || answer_trial(message)) return;
     if (const auto* request = std::get_if<wire::TwinRequest>(&message)) return reply(twin_for(*request));
     if (const auto* question = std::get_if<wire::ReplayQuestion>(&message)) return reply(answer_to(*question));
+    if (const auto* refinement = std::get_if<wire::Refinement>(&message)) return reply(refine(*refinement));
     if (std::holds_alternative<wire::Prepare>(message)) return reply(prepare());
     if (const auto* hello = std::get_if<wire::Hello>(&message)) {
       if (hello->version != wire::version) throw Error("its agent is from another version of warpsight");
@@ -158,6 +162,7 @@ class Server::Connection {
     if (const auto* started = std::get_if<wire::Started>(&message); started && started->rank != wire::Started::no_rank)
       records_.rank = started->rank;
     if (std::holds_alternative<wire::WindowClosed>(message)) window_closed_ = true;
+    if (const auto* device = std::get_if<wire::Device>(&message)) begin_preparing(*device);
     keep(std::move(message));
     if (asked_about) reply(verdict_on(*asked_about));
   }
@@ -171,13 +176,17 @@ class Server::Connection {
     return answer;
   }
 
-  wire::Prepare prepare() {
-    std::set<uint32_t> architectures;
-    for (const auto& [ordinal, device] : records_.devices) architectures.insert(device.sm);
+  // The program has yet to make its context, which takes about as long.
+  void begin_preparing(const wire::Device& device) {
     std::error_code has_ended;
-    const Path program = std::filesystem::read_symlink(fmt::format("/proc/{}/exe", peer_process()), has_ended);
-    if (service_.twins != nullptr && service_.settings.counts && !has_ended)
-      service_.twins->prepare(program, architectures, service_.filter);
+    program_ = std::filesystem::read_symlink(fmt::format("/proc/{}/exe", peer_process()), has_ended);
+    const wire::Settings& settings = service_.settings;
+    if (service_.twins != nullptr && settings.counts && settings.window.is_open_from_the_start() && !has_ended)
+      service_.twins->begin_preparing(program_, device.sm, service_.filter);
+  }
+
+  wire::Prepare prepare() {
+    if (service_.twins != nullptr) service_.twins->wait_until_prepared(program_);
     return {};
   }
 
@@ -209,13 +218,28 @@ class Server::Connection {
     });
   }
 
+  TwinMaker::Purpose counting() const {
+    return has_room_for_samples() ? TwinMaker::Purpose::counts_and_addresses : TwinMaker::Purpose::counts;
+  }
+
+  wire::FunctionKnown refine(const wire::Refinement& refinement) {
+    keep(refinement);
+    const FunctionRecord& first = records_.functions.at(refinement.of);
+    const bool is_wanted = service_.refines_twins && service_.twins != nullptr && first.cubin && first.counters &&
+                           first.probes && first.probes->columns >= fewest_counters_worth_refining &&
+                           first.probes->why_no_addresses.empty() && has_room_for_samples();
+    if (is_wanted)
+      twins_[refinement.function] = service_.twins->start(first.cubin, first.function(), counting(),
+                                                          TwinMaker::Earlier{*first.probes, *first.counters});
+    return {true, first.module, first.is_chosen, is_wanted};
+  }
+
   const std::shared_ptr<TwinMaker::Job>& start_twin(uint32_t function) {
-    using Purpose = TwinMaker::Purpose;
     const FunctionRecord& record = records_.functions.at(function);
-    const Purpose counting = has_room_for_samples() ? Purpose::counts_and_addresses : Purpose::counts;
-    const Purpose purpose = record.is_for_timelines ? Purpose::timelines : counting;
+    const TwinMaker::Purpose purpose = record.is_for_timelines ? TwinMaker::Purpose::timelines : counting();
     std::shared_ptr<TwinMaker::Job>& job = twins_[function];
-    if (!job || job->purpose != purpose) job = service_.twins->start(record.cubin, record.function(), purpose);
+    if (!job || (job->purpose != purpose && !job->earlier))
+      job = service_.twins->start(record.cubin, record.function(), purpose);
     return job;
   }
 
@@ -248,6 +272,7 @@ class Server::Connection {
   ReplayChooser replays_;
   std::optional<TrialPlanner> trial_;
   Buffer journal_;
+  Path program_;
   std::map<uint32_t, std::shared_ptr<TwinMaker::Job>> twins_;  // begun, and not yet handed over
   uint64_t sample_bytes_ = 0;
   bool was_still_running_ = false;

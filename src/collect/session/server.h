@@ -23,6 +23,7 @@ struct Service {
   size_t launches_kept_in_order = 0;  // of each function
   const Adviser* adviser = nullptr;   // null unless fixes are to be tried
   bool samples_addresses = false;
+  bool refines_twins = false;
   bool is_focused = false;  // the user has chosen kernels or a stretch of the run, so a library's count too
 };
 

@@ -5,6 +5,7 @@
 #include "base/parallel.h"
 #include "base/progress.h"
 #include "collect/measure/counters/replays.h"
+#include "collect/session/results.h"
 #include "collect/wire/codec.h"
 #include "profile/load/kernels.h"
 #include "target/nvidia/binary/containers.h"
@@ -25,18 +26,19 @@ constexpr size_t most_prepared_bytes = size_t{16} << 20;
 constexpr size_t most_prepared_twins = 200;
 constexpr std::chrono::seconds longest_preparation{1};
 
+constexpr uint32_t most_rows_per_sm = 4;
+
 constexpr const char* no_room_for_samples =
     "other kernels' samples had taken the GPU memory that is set aside for them";
 
-// Those of a program's own file that one of these GPUs runs as they are.
-std::vector<std::shared_ptr<const binary::Cubin>> small_cubins_in(const Path& program,
-                                                                  const std::set<uint32_t>& architectures) {
+// Those of a program's own file that such a GPU runs as they are.
+std::vector<std::shared_ptr<const binary::Cubin>> small_cubins_in(const Path& program, uint32_t sm) {
   const MappedFile file(program);
   std::vector<std::shared_ptr<const binary::Cubin>> cubins;
   size_t bytes = 0;
   for (const binary::Module& module : binary::find_modules(file.bytes())) {
-    const auto runs_it = [&](uint32_t sm) { return module.arch->sm / 10 == sm / 10 && module.arch->sm <= sm; };
-    if (module.kind != binary::Module::Kind::cubin || !module.arch || std::ranges::none_of(architectures, runs_it))
+    if (module.kind != binary::Module::Kind::cubin || !module.arch || module.arch->sm / 10 != sm / 10 ||
+        module.arch->sm > sm)
       continue;
     bytes += std::max<size_t>(module.unpacked_size, module.stored.size());
     if (bytes > most_prepared_bytes) return {};
@@ -125,17 +127,16 @@ TwinMaker::TwinMaker(sass::Disassembler disassembler, TwinOptions options)
 }
 
 std::shared_ptr<TwinMaker::Job> TwinMaker::start(std::shared_ptr<const binary::Cubin> cubin,
-                                                 const binary::Function& function, Purpose purpose) {
+                                                 const binary::Function& function, Purpose purpose,
+                                                 std::optional<Earlier> earlier) {
   const std::lock_guard hold(mutex_);
-  for (const auto& [program, jobs] : prepared_) {
-    for (const std::shared_ptr<Job>& job : jobs) {
-      if (job->purpose == purpose && job->function.name == function.name &&
-          std::ranges::equal(job->cubin->elf().image(), cubin->elf().image()))
-        return job;
-    }
+  for (const std::shared_ptr<Job>& job : prepared_) {
+    if (!earlier && job->purpose == purpose && job->function.name == function.name &&
+        std::ranges::equal(job->cubin->elf().image(), cubin->elf().image()))
+      return job;
   }
   has_work_.notify_one();
-  return queue_.emplace_back(new Job{std::move(cubin), function, purpose});
+  return queue_.emplace_back(new Job{std::move(cubin), function, purpose, std::move(earlier)});
 }
 
 void TwinMaker::hurry(const std::shared_ptr<Job>& job) {
@@ -143,35 +144,54 @@ void TwinMaker::hurry(const std::shared_ptr<Job>& job) {
   if (std::erase(queue_, job) != 0) queue_.push_front(job);
 }
 
-void TwinMaker::prepare(const Path& program, const std::set<uint32_t>& architectures,
-                        const profile::KernelFilter& filter) {
-  std::unique_lock hold(mutex_);
-  const auto [entry, is_new] = prepared_.try_emplace(program);
-  hold.unlock();
-  std::vector<std::shared_ptr<Job>> jobs;
+void TwinMaker::begin_preparing(const Path& program, uint32_t sm, const profile::KernelFilter& filter) {
+  const std::lock_guard hold(mutex_);
+  const auto [entry, is_new] = preparations_.try_emplace({program, sm});
+  if (!is_new) return;
+  std::promise<Jobs> queued;
+  entry->second.queued = queued.get_future();
+  entry->second.thread = std::jthread(&TwinMaker::prepare, this, program, sm, std::cref(filter), std::move(queued));
+}
+
+void TwinMaker::prepare(const Path& program, uint32_t sm, const profile::KernelFilter& filter,
+                        std::promise<Jobs> queued) {
+  Jobs jobs;
+  bool are_many = false;
   try {
+    const std::vector<std::shared_ptr<const binary::Cubin>> cubins = small_cubins_in(program, sm);
     std::map<device::Arch, std::vector<Bytes>> code;
-    for (const auto& cubin : is_new ? small_cubins_in(program, architectures) : decltype(small_cubins_in({}, {}))()) {
+    for (const auto& cubin : cubins) {
       for (const binary::Function& function : cubin->functions()) {
         code[cubin->arch()].push_back(cubin->code(function));
         if (function.is_kernel && filter.may_accept(function.name, ""))
           jobs.emplace_back(new Job{cubin, function, Purpose::counts_and_addresses});
       }
     }
-    if (!jobs.empty()) {
-      for (const auto& [arch, pieces] : code) disassembler_.disassemble(arch, pieces);
+    are_many = jobs.size() > most_prepared_twins;
+    if (are_many) queued.set_value({});
+    for (const auto& [arch, pieces] : code) {
+      if (!jobs.empty()) disassembler_.disassemble(arch, pieces);
     }
-  } catch (const Error&) {
+  } catch (const std::exception&) {
     // An interpreter has no GPU code, and whatever else is wrong shows again when a twin is asked for.
-    return;
+    jobs.clear();
   }
-  if (jobs.size() > most_prepared_twins) return;
-  hold.lock();
+  if (are_many) return;
+  const std::lock_guard hold(mutex_);
   std::ranges::copy(jobs, std::back_inserter(queue_));
-  std::ranges::copy(jobs, std::back_inserter(entry->second));
-  hold.unlock();
+  std::ranges::copy(jobs, std::back_inserter(prepared_));
   has_work_.notify_all();
-  wait_for(jobs, longest_preparation);
+  queued.set_value(std::move(jobs));
+}
+
+void TwinMaker::wait_until_prepared(const Path& program) {
+  std::vector<std::shared_future<Jobs>> all;
+  std::unique_lock hold(mutex_);
+  for (const auto& [key, preparation] : preparations_) {
+    if (key.first == program) all.push_back(preparation.queued);
+  }
+  hold.unlock();
+  for (const std::shared_future<Jobs>& queued : all) wait_for(queued.get(), longest_preparation);
 }
 
 bool TwinMaker::wait_for(std::span<const std::shared_ptr<Job>> jobs, std::chrono::milliseconds patience) {
@@ -215,6 +235,7 @@ void TwinMaker::work(const std::stop_token& stop) {
 }
 
 MadeTwin TwinMaker::find_or_make(const Job& job) {
+  if (job.earlier) return make(job);
   std::unique_lock hold(mutex_);
   Module& module = modules_[job.cubin];
   hold.unlock();
@@ -228,7 +249,7 @@ MadeTwin TwinMaker::find_or_make(const Job& job) {
     return made;
   }
   std::call_once(module.is_disassembled, [&] { disassemble_if_small(*job.cubin); });
-  made = make(*job.cubin, job.function, job.purpose);
+  made = make(job);
   if (!is_worth_keeping) return made;
   wire::Encoder encoder;
   encoder.put(made);
@@ -244,9 +265,12 @@ void TwinMaker::disassemble_if_small(const binary::Cubin& cubin) const {
   if (bytes <= small_module_bytes && pieces.size() > 1) disassembler_.disassemble(cubin.arch(), pieces);
 }
 
-MadeTwin TwinMaker::make(const binary::Cubin& cubin, const binary::Function& function, Purpose purpose) const {
-  const sass::Program program = sass::decode(binary::read_kernel_code(cubin, function), disassembler_);
-  if (purpose == Purpose::timelines) {
+MadeTwin TwinMaker::make(const Job& job) const {
+  const binary::Cubin& cubin = *job.cubin;
+  sass::Program program = sass::decode(binary::read_kernel_code(cubin, job.function), disassembler_);
+  if (job.earlier)
+    program.counted_frequencies = counted_frequencies(program, job.earlier->probes, job.earlier->counters);
+  if (job.purpose == Purpose::timelines) {
     const std::vector<profile::Mark> marks = plan_tools(options_.tools, options_.marks, cubin, program).marks;
     MadeTwin made = make_with(cubin, program, measure::plan_warps(program, marks));
     for (const auto& [label, offset] : marks) made.probes.marks.push_back({label, offset});
@@ -254,7 +278,7 @@ MadeTwin TwinMaker::make(const binary::Cubin& cubin, const binary::Function& fun
     return made;
   }
   ToolPlans plans = plan_tools(options_.tools, {}, cubin, program);
-  const bool has_room_for_samples = purpose == Purpose::counts_and_addresses;
+  const bool has_room_for_samples = job.purpose == Purpose::counts_and_addresses;
   std::string why_no_tool_probes;
   if (!has_room_for_samples && std::erase_if(plans.probes, std::mem_fn(&rewrite::Probe::is_sampled)) != 0)
     why_no_tool_probes = no_room_for_samples;
@@ -295,13 +319,17 @@ MadeTwin TwinMaker::make_with(const binary::Cubin& cubin, const sass::Program& p
                               std::span<const rewrite::Probe> probes) const {
   const binary::Function& function = program.code.parts.front().function;
   const rewrite::RewrittenKernel kernel =
-      rewrite::rewrite_kernel(program, cubin.resources(function).registers, probes, options_.means);
+      rewrite::rewrite_kernel(program, cubin.resources(function).registers, probes, options_.means, most_rows_per_sm);
   const rewrite::ResultLayout& layout = kernel.results;
   MadeTwin made{describe_twin(cubin, program, kernel),
                 {0, {}, layout.columns, layout.tables, layout.samples_per_table}};
+  made.probes.rows_per_sm = layout.rows_per_sm;
   made.twin.communicates = is_of_a_communication_library(function.name) || may_communicate(program);
   if (layout.records_times) return made;
-  const rewrite::EchoPlan echo = rewrite::plan_echo(cubin, program, probes);
+  // A second twin serves only where every launch is probed.
+  const rewrite::EchoPlan echo = program.counted_frequencies.empty()
+                                     ? rewrite::plan_echo(cubin, program, probes)
+                                     : rewrite::EchoPlan{.why_not = "every launch is probed"};
   made.twin.echo = describe_echo(echo, made.twin.image, kernel);
   made.probes.why_no_echo = echo.why_not.empty() && echo.needs_memory
                                 ? "it may overwrite the data that steers it, or its twin came too late"

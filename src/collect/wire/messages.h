@@ -20,7 +20,7 @@
 
 namespace warpsight::wire {
 
-inline constexpr uint32_t version = 4;
+inline constexpr uint32_t version = 5;
 inline constexpr const char* socket_variable = "WARPSIGHT_SOCKET";
 
 using Blob = std::vector<uint8_t>;
@@ -183,6 +183,14 @@ struct FunctionKnown {
   }
 };
 
+// Asks for a second twin of a function whose counters have been sent, with its probes placed by those counts. It has a
+// number of its own. Answered by FunctionKnown.
+struct Refinement {
+  uint32_t function = 0;
+  uint32_t of = 0;
+  auto fields() { return std::tie(function, of); }
+};
+
 // Before the first launch, and before the program times anything: the recorder makes the twins of the program's own
 // kernels, and answers with the same message.
 struct Prepare {
@@ -253,9 +261,10 @@ struct Probes {
   std::string why_no_tool_probes;
   std::string why_no_echo;
   std::vector<uint32_t> misplaced_in_echoes;  // instructions
+  uint32_t rows_per_sm = 1;
   auto fields() {
     return std::tie(function, probes, columns, tables, samples_per_table, why_no_addresses, marks, readings,
-                    why_no_tool_probes, why_no_echo, misplaced_in_echoes);
+                    why_no_tool_probes, why_no_echo, misplaced_in_echoes, rows_per_sm);
   }
 };
 
@@ -549,6 +558,6 @@ using Message =
                  RangeNest, LaunchCounters, WindowClosed, Remark, Denied, Spans, WarpRecords, Stalls, ReplayQuestion,
                  ReplayAnswer, NotReplayed, Metrics, OpenClUnit, OpenClUnitRead, OpenClKernel, OpenClTwinRequest,
                  OpenClTwin, Prepare, Reading, Echo, SeriesSeen, EchoRequest, Image, Stack, CallerSeen, TrialStart,
-                 TrialQuestion, TrialTwins, TrialTimes, Tried>;
+                 TrialQuestion, TrialTwins, TrialTimes, Tried, Refinement>;
 
 }  // namespace warpsight::wire

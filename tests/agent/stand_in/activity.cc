@@ -15,6 +15,8 @@ struct Record {
   const Thread* thread = nullptr;
   CUpti_ActivityKernel9 kernel{};
   CUpti_ActivityMemcpy5 copy{};
+  CUpti_ActivityGraphTrace graph{};
+  std::shared_ptr<Work> first_of_graph;
 };
 constexpr size_t record_bytes = std::max(sizeof(CUpti_ActivityKernel9), sizeof(CUpti_ActivityMemcpy5));
 
@@ -33,10 +35,11 @@ Activity& activity() {
 
 void write_record(Record record, uint8_t* place) {
   const auto write = [&](auto& body) {
-    body.start = record.work->is_done ? record.work->start_ns : 0;
+    body.start = record.work->is_done ? (record.first_of_graph ? record.first_of_graph : record.work)->start_ns : 0;
     body.end = record.work->is_done ? record.work->end_ns : 0;
     std::memcpy(place, &body, sizeof body);
   };
+  if (record.first_of_graph) return write(record.graph);
   record.kernel.name != nullptr ? write(record.kernel) : write(record.copy);
 }
 
@@ -95,6 +98,22 @@ void record_copy(CUpti_ActivityMemcpyKind kind, size_t size, const Stream& strea
   record.correlationId = this_thread().correlation;
   record.deviceId = stream.context->device;
   record.streamId = stream.id;
+}
+
+bool times_whole_graphs() { return activity().kinds.contains(CUPTI_ACTIVITY_KIND_GRAPH_TRACE); }
+
+void record_as_whole_graph() {
+  Record whole{.thread = &this_thread()};
+  activity().records.remove_if([&](const Record& record) {
+    if (record.thread != whole.thread || record.kernel.correlationId != this_thread().correlation) return false;
+    if (!whole.first_of_graph) whole.first_of_graph = record.work;
+    whole.work = record.work;
+    return true;
+  });
+  whole.graph.kind = CUPTI_ACTIVITY_KIND_GRAPH_TRACE;
+  whole.graph.correlationId = this_thread().correlation;
+  if (whole.work) activity().records.push_back(whole);
+  ++machine().tallies["graphs timed whole"];
 }
 
 }  // namespace stand_in
@@ -177,6 +196,13 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   STAND_IN_CUPTI_CALL {
     activity().kinds.insert(kind);
+    return CUPTI_SUCCESS;
+  };
+}
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
+  STAND_IN_CUPTI_CALL {
+    activity().kinds.erase(kind);
     return CUPTI_SUCCESS;
   };
 }

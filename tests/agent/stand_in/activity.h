@@ -7,6 +7,10 @@ namespace stand_in {
 
 void record_launch(const Launch& launch, const Stream& stream, const std::shared_ptr<Work>& work);
 void record_copy(CUpti_ActivityMemcpyKind kind, size_t size, const Stream& stream, const std::shared_ptr<Work>& work);
+// Whether graphs are timed whole just now.
+bool times_whole_graphs();
+// Puts one record in place of those that the call under way has made.
+void record_as_whole_graph();
 void sample_launch(const Launch& launch, const std::shared_ptr<Work>& work);
 
 // The body of a function of CUPTI. `body` runs under the lock, and gives the result.

@@ -1,4 +1,5 @@
 // Graphs of kernels, in a chain.
+#include "activity.h"
 #include "calls.h"
 #include "kernels.h"
 
@@ -10,6 +11,7 @@ struct Executable : Object {
   std::vector<Node> nodes;
   unsigned long long flags = 0;
   std::shared_ptr<Work> last_replay;
+  bool can_be_timed_whole = times_whole_graphs();
 
   Node& copy_of(CUgraphNode node) {
     const auto found = std::ranges::find(nodes, static_cast<const void*>(node), &Node::original);
@@ -136,6 +138,9 @@ CUresult cuGraphLaunch(CUgraphExec handle, CUstream given_stream) {
       if (node.is_enabled) run(node.launch, *stream);
     }
     executable->last_replay = stream->last;
+    if (!times_whole_graphs()) return;
+    if (!executable->can_be_timed_whole) report_misuse("a graph was timed whole that was not made for that");
+    record_as_whole_graph();
   };
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -30,6 +30,17 @@ extern "C" __global__ void add_cluster_size(int* numbers) {
 #endif
 }
 
+template <unsigned microseconds>
+__global__ void wait_and_add(int* numbers) {
+  const auto now = [] {
+    unsigned long long nanoseconds = 0;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds));
+    return nanoseconds;
+  };
+  for (const unsigned long long start = now(); now() < start + 1000ULL * microseconds;) __nanosleep(100);
+  if (threadIdx.x == 0) ++numbers[size - 1];
+}
+
 namespace {
 
 cudaStream_t stream = nullptr;
@@ -138,6 +149,39 @@ void allocating() {
   instantiate_and_replay(graph, 3);
 }
 
+// Long enough for most replays to be timed whole. Each kind of change comes while they are.
+void steady() {
+  const auto capture_steps = [] {
+    return capture([] {
+      check(cudaMemsetAsync(numbers, 0, 4 * sizeof(int), stream));
+      wait_and_add<40><<<1, 32, 0, stream>>>(numbers);
+      check(cudaMemcpyAsync(numbers + 4, numbers, 4 * sizeof(int), cudaMemcpyDeviceToDevice, stream));
+      wait_and_add<120><<<1, 32, 0, stream>>>(numbers);
+    });
+  };
+  const auto replay_and_wait = [] {
+    for (int time = 0; time < 200; ++time) {
+      replay(1);
+      check(cudaStreamSynchronize(stream));
+    }
+  };
+  instantiate_and_replay(capture_steps(), 0);
+  check(cudaGraphUpload(executable, stream));
+  replay_and_wait();
+  cudaGraphExecUpdateResultInfo outcome{};
+  check(cudaGraphExecUpdate(executable, capture_steps(), &outcome));
+  replay_and_wait();
+  check(cudaGraphExecDestroy(executable));
+  built_and_changed();
+  replay_and_wait();
+  check(cudaGraphExecDestroy(executable));
+  allocating();
+  replay_and_wait();
+  check(cudaGraphExecDestroy(executable));
+  check(cudaMemset(&numbers[size - 1], 0, sizeof(int)));
+  instantiate_and_replay(capture_steps(), 600);
+}
+
 }  // namespace
 
 int main(int /*count*/, char** arguments) {
@@ -148,7 +192,8 @@ int main(int /*count*/, char** arguments) {
                                                   {"attributes", with_attributes},
                                                   {"constants_outside", with_constants_set_outside},
                                                   {"constants_inside", with_constants_set_inside},
-                                                  {"allocating", allocating}};
+                                                  {"allocating", allocating},
+                                                  {"steady", steady}};
   allocate();
   check(cudaStreamCreate(&stream));
   ways.at(arguments[1])();

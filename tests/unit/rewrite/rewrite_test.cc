@@ -44,21 +44,50 @@ Subject any_subject() {
 bool is_added(const RewrittenPart& part, uint32_t word) { return !std::ranges::binary_search(part.position, word); }
 
 RC_GTEST_PROP(Rewrite, TakesAnyProbesByAnyMeans, ()) {
-  const Subject subject = any_subject();
+  Subject subject = any_subject();
+  if (*rc::gen::arbitrary<bool>()) {
+    subject.program.counted_frequencies = *rc::gen::container<std::vector<double>>(
+        subject.program.graph.blocks.size(), rc::gen::element(0.0, 0.01, 1.0, 1e6));
+  }
   std::vector<Probe> probes(*rc::gen::inRange(0, 400));
   for (Probe& probe : probes) {
     probe = {
         static_cast<uint32_t>(*rc::gen::resize(100, rc::gen::inRange<size_t>(0, subject.program.instructions.size()))),
         *rc::gen::element(Probe::Kind::warps, Probe::Kind::lanes, Probe::Kind::lanes_on)};
   }
-  const RewrittenKernel kernel =
-      rewrite_kernel(subject.program, subject.registers, probes,
-                     *rc::gen::element(Means::uniform_registers, Means::dead_registers, Means::stack));
+  const RewrittenKernel kernel = rewrite_kernel(
+      subject.program, subject.registers, probes,
+      *rc::gen::element(Means::uniform_registers, Means::dead_registers, Means::stack), *rc::gen::element(1U, 3U, 8U));
   RC_ASSERT(std::set(kernel.results.place_of.begin(), kernel.results.place_of.end()).size() == probes.size());
   const binary::Cubin twin(build_twin_module(subject.cubin, subject.program, kernel).image);
   RC_ASSERT(twin.functions().size() == 1U);
   RC_ASSERT(twin.resources(twin.functions().front()).registers == kernel.registers);
   RC_ASSERT(twin.code(twin.functions().front()).size() == kernel.parts.front().words.size() * sizeof(sass::Word));
+}
+
+TEST(Rewrite, KeepsNoRegisterForABlockThatWasNeverRun) {
+  Subject subject(test::shapes_of_code("sm_90"), "leaves_nested_loops");
+  const std::vector<ir::Block>& blocks = subject.program.graph.blocks;
+  std::vector<Probe> probes;
+  for (uint32_t block = 0; block < 6; ++block) probes.push_back({blocks.at(block).first, Probe::Kind::lanes});
+  subject.program.counted_frequencies.assign(blocks.size(), 0);
+  subject.program.counted_frequencies[0] = subject.program.counted_frequencies[3] = 1;
+  EXPECT_EQ(rewrite_kernel(subject.program, subject.registers, probes).probes_in_registers, 2U);
+}
+
+TEST(Results, AddUpTheRowsOfEachMultiprocessor) {
+  const ResultLayout layout{.columns = 2, .rows_per_sm = 3};
+  constexpr uint64_t values_per_row = 128 / sizeof(uint64_t);
+  constexpr uint64_t rows = 3ULL * ResultLayout::sms;
+  std::vector<uint64_t> values(rows * values_per_row);
+  ASSERT_EQ(layout.counter_bytes(), values.size() * sizeof(uint64_t));
+  for (uint64_t row = 0; row < rows; ++row) {
+    values[row * values_per_row] = 1;
+    values[row * values_per_row + 1] = row;
+  }
+  const Bytes memory(reinterpret_cast<const uint8_t*>(values.data()), layout.counter_bytes());
+  EXPECT_EQ(layout.sum_rows_of(memory, 2, 3), (std::vector<uint64_t>{3, 6 + 7 + 8}));
+  EXPECT_EQ(layout.sum_rows(memory), (std::vector<uint64_t>{rows, rows * (rows - 1) / 2}));
 }
 
 // One for each register that can be looked at.
@@ -177,6 +206,33 @@ TEST(Checker, NoticesFaultsInProbes) {
   EXPECT_GT(expect_each_noticed(subject, Means::dead_registers, past_the_register_count), 0U);
 }
 
+TEST(Checker, FollowsProbesIntoTheAnnex) {
+  const Subject subject(test::shapes_of_code("sm_90"), "leaves_nested_loops");
+  const device::Arch arch = subject.program.code.arch;
+  const RewrittenKernel sound = subject.counting_twin();
+  const RewrittenPart& part = sound.parts[0];
+  size_t returns = 0;
+  size_t writes = 0;
+  for (uint32_t at = part.annex; at < part.words.size(); ++at) {
+    const AddedWord added = decode_added_word(part.words[at], arch).value_or(AddedWord());
+    RewrittenKernel broken = sound;
+    sass::Word& word = broken.parts[0].words[at];
+    const int64_t distance = added.role == AddedWord::Role::branch ? sass::read_distance(word, arch) : 0;
+    if (at + 1 + distance / int64_t{binary::instruction_bytes} < part.annex) {
+      word = sass::with_distance(word, arch, distance - int64_t{binary::instruction_bytes});
+      ++returns;
+    } else if ((added.writes & sass::general.all()).any()) {
+      word.set(sass::field::destination, 100);
+      ++writes;
+    } else {
+      continue;
+    }
+    EXPECT_THROW(subject.check(broken), Error) << "word " << at;
+  }
+  EXPECT_GT(returns, 0U);
+  EXPECT_GT(writes, 0U);
+}
+
 TEST(Checker, NoticesLostOccupancyAndALostLanding) {
   const Subject subject(test::shapes_of_code("sm_90"), "jump_table");
   RewrittenKernel greedy = subject.counting_twin();
@@ -221,7 +277,7 @@ TEST(Placement, KeepsAPredicateUntilItIsCounted) {
       if (probes[probe].kind != Probe::Kind::lanes_on) continue;
       const uint32_t guarded = probes[probe].instruction;
       const ir::RegisterSet guard = sass::guard_of(sass::parse(program.instructions[guarded].text)).reads();
-      const BlockSites sites(request, program.graph.block_of[guarded], {&probe, 1}, false);
+      const BlockSites sites(request, program.graph.block_of[guarded], {&probe, 1}, Flush::at_exit);
       for (const auto& [place, site] : sites.by_instruction()) {
         for (uint32_t index = guarded; !site.in_registers.empty() && index <= place; ++index)
           EXPECT_EQ(sites.place_at(index).live & guard, guard) << name << " " << index;

@@ -7,6 +7,17 @@
 #include <span>
 
 namespace warpsight::agent {
+namespace {
+
+// The program's own file has no name in the loader's list.
+std::string path_of(std::string_view name) {
+  std::error_code gone;
+  static const auto* program = new std::string(std::filesystem::canonical("/proc/self/exe", gone));
+  if (name.empty()) return *program;
+  return name.starts_with('/') ? std::string(name) : std::filesystem::canonical(name, gone).string();
+}
+
+}  // namespace
 
 NativeStack NativeStack::unwind(const void* innermost) {
   struct Walk {
@@ -38,11 +49,7 @@ std::vector<wire::Frame> NativeStack::frames() const {
           if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
           for (wire::Frame& frame : *static_cast<std::vector<wire::Frame>*>(data)) {
             if (!frame.file.empty() || frame.place - object->dlpi_addr - segment.p_vaddr >= segment.p_memsz) continue;
-            std::error_code gone;
-            const std::string_view name = object->dlpi_name;
-            frame.file = name.starts_with('/')
-                             ? std::string(name)
-                             : std::filesystem::canonical(name.empty() ? "/proc/self/exe" : name, gone).string();
+            frame.file = path_of(object->dlpi_name);
             frame.place -= object->dlpi_addr;
           }
         }

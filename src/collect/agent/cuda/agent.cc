@@ -108,7 +108,8 @@ Agent::Agent(Link& link, const wire::Settings& settings, bool is_late)
       preparation_(link, sampler_, settings),
       echoes_(link, cupti_, functions_, supply_, idle_),
       prober_(cupti_, functions_, echoes_, settings.probing),
-      graph_calls_(cupti_, functions_, launch_log_, window_, sampler_, gate_, contexts_, host_calls_),
+      graph_calls_(cupti_, functions_, launch_log_, window_, sampler_, gate_, contexts_, host_calls_,
+                   !is_late && settings.probing == wire::Probing::sparing),
       watched_calls_(cupti_),
       room_(cupti_, functions_, sampler_, gate_, settings.tries_fixes),
       is_late_(is_late),
@@ -324,6 +325,7 @@ void Agent::on_graph_call(const std::string& name, const CUpti_CallbackData& cal
   if (launches && has_echoes_) echoes_.before_launch(nullptr, false);
   if (launches && graph_calls_.next_replay_may_take_memory(arguments_as<CUgraphExec>(call.functionParams)))
     room_.make(bytes_for_anything);
+  graph_calls_.set_timing_around(name, call);
   graph_calls_.on_call(name, call, is_measuring());
   if (launches) {
     CUstream stream = arguments_as<cuGraphLaunch_params>(call.functionParams).hStream;
@@ -550,6 +552,8 @@ void Agent::before_context_ends(CUcontext context) {
 void Agent::on_own_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
   if (call.callbackSite == CUPTI_API_ENTER && is_among(id, own_copying_calls))
     launch_log_.ignore_copy(call.correlationId);
+  if (const auto graph_call = graph_calls_.names().find(id); graph_call != graph_calls_.names().end())
+    graph_calls_.set_timing_around(graph_call->second, call);
   if (!is_among(id, launching_calls)) return;
   if (call.callbackSite == CUPTI_API_ENTER) {
     launch_log_.announce(call.correlationId, 0, {.in_window = false, .context = call.context});

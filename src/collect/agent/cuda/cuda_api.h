@@ -124,6 +124,7 @@ struct Cupti {
   WARPSIGHT_IMPORT(callback_name, cuptiGetCallbackName);
   WARPSIGHT_IMPORT(register_buffers, cuptiActivityRegisterCallbacks);
   WARPSIGHT_IMPORT(enable_activity, cuptiActivityEnable);
+  WARPSIGHT_IMPORT(disable_activity, cuptiActivityDisable);
   WARPSIGHT_IMPORT(flush_activity, cuptiActivityFlushAll);
   WARPSIGHT_IMPORT(next_record, cuptiActivityGetNextRecord);
   WARPSIGHT_IMPORT(dropped_records, cuptiActivityGetNumDroppedRecords);

@@ -2,6 +2,7 @@
 
 #include "collect/agent/cuda/own_thread.h"
 #include "collect/agent/cuda/silent_launch.h"
+#include "collect/agent/cuda/steering_data.h"
 
 namespace warpsight::agent {
 namespace {
@@ -13,7 +14,6 @@ using std::chrono::steady_clock;
 constexpr uint32_t most_offers_replaced = 1024;
 // Until then only a launch's own time, which takes a drain, can tell if it is like those before it.
 constexpr uint64_t launches_that_may_differ = 32;
-constexpr uint64_t longest_negligible_ns = 10'000;
 constexpr double least_share_for_an_offer = 0.002;
 // An echo takes about as long as its launch. All of them get this much, and a tenth of the program's time on the GPU.
 constexpr uint64_t allowance_ns = 10'000'000'000;
@@ -21,47 +21,15 @@ constexpr double allowed_share = 0.1;
 constexpr milliseconds longest_catching_up{100};
 constexpr uint64_t second_ns = 1'000'000'000;
 
-// At the end, how long from its start a function with this share of the time is still waited for.
-milliseconds patience_for(double share) { return milliseconds(share >= 0.02 ? 20'000 : share >= 0.001 ? 5000 : 200); }
+constexpr double negligible_share = 0.001;
+constexpr uint32_t most_negligible_at_the_end = 64;
 
-// The allocations that one access may lead into. Nothing if that is not known, or if the host can write there.
-std::optional<std::set<CUdeviceptr>> allocations_of(const std::vector<uint32_t>& sources, const wire::Blob& arguments,
-                                                    bool must_be_on_device) {
-  constexpr CUdeviceptr all_variables = 1;
-  std::set<CUdeviceptr> allocations;
-  for (const uint32_t source : sources) {
-    if (source == wire::EchoPlan::module_variables) {
-      allocations.insert(all_variables);
-      continue;
-    }
-    CUdeviceptr start = 0;
-    unsigned kind = 0;
-    unsigned is_managed = 0;
-    const CUdeviceptr pointer = slot_of(arguments, source);
-    const Driver& driver = Driver::get();
-    if (driver.pointer_attribute(&start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, pointer) != CUDA_SUCCESS) continue;
-    driver.pointer_attribute(&kind, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, pointer);
-    driver.pointer_attribute(&is_managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, pointer);
-    if (must_be_on_device && (kind != CU_MEMORYTYPE_DEVICE || is_managed != 0)) return std::nullopt;
-    allocations.insert(start);
-  }
-  return allocations.empty() ? std::nullopt : std::optional(allocations);
+// At the end, how long from its start a function with this share of the time is still waited for.
+milliseconds patience_for(double share) {
+  return milliseconds(share >= 0.02 ? 20'000 : share >= negligible_share ? 5000 : 200);
 }
 
 }  // namespace
-
-bool finds_data_unchanged(const wire::EchoPlan& plan, const wire::Blob& arguments) {
-  std::set<CUdeviceptr> read;
-  for (const std::vector<uint32_t>& sources : plan.steering_reads) {
-    std::optional<std::set<CUdeviceptr>> allocations = allocations_of(sources, arguments, true);
-    if (!allocations) return false;
-    read.merge(*allocations);
-  }
-  return std::ranges::all_of(plan.writes, [&](const std::vector<uint32_t>& sources) {
-    const std::optional<std::set<CUdeviceptr>> written = allocations_of(sources, arguments, false);
-    return written && std::ranges::none_of(*written, [&](CUdeviceptr start) { return read.contains(start); });
-  });
-}
 
 bool Echoes::can_afford(uint64_t launch_ns) const {
   return spent_ns_ + launch_ns <= allowance_ns || supply_.share_of(spent_ns_ + launch_ns) <= allowed_share;
@@ -226,15 +194,17 @@ void Echoes::catch_up(Urgency urgency, CUcontext context) {
       by_time.emplace(total_ns, std::move(function));
   }
   const steady_clock::time_point start = steady_clock::now();
+  uint32_t negligible = 0;
   for (const auto& [total_ns, function] : by_time) {
     const milliseconds left = (is_last ? patience_for(supply_.share_of(total_ns)) : longest_catching_up) -
                               std::chrono::duration_cast<milliseconds>(steady_clock::now() - start);
-    if (left.count() <= 0) break;
+    if (left.count() <= 0 || negligible == most_negligible_at_the_end) break;
     if (busy.contains(function->context) || !functions_.describe_within(*function, is_last ? left : milliseconds(0)) ||
         function->echoing != Echoing::at_any_time)
       continue;
     const std::vector<std::shared_ptr<Series>> launches = function->schedule->uncounted();
     if (launches.empty()) continue;
+    if (is_last && supply_.share_of(total_ns) < negligible_share) ++negligible;
     if (!idle_.run(function->context, urgency != Urgency::if_idle, [&] { run(*function, launches, nullptr); }))
       busy.insert(function->context);
   }

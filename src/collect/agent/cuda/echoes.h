@@ -12,9 +12,6 @@
 
 namespace warpsight::agent {
 
-// Whether an echo with these arguments would find the data that the launch did.
-bool finds_data_unchanged(const wire::EchoPlan& plan, const wire::Blob& arguments);
-
 class Echoes {
  public:
   Echoes(Link& link, const Cupti& cupti, Functions& functions, TwinSupply& supply, IdleContext& idle)

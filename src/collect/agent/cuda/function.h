@@ -29,6 +29,10 @@ struct Function {
   // Counting would distort a timeline, so that has a twin of its own, under a second Function.
   std::shared_ptr<Function> for_timelines;
   bool is_for_timelines = false;
+  // Where every launch is probed, a cheaper twin takes over, under a Function that shares the schedule.
+  std::shared_ptr<Function> refined;
+  std::atomic<bool> has_refined = false;  // then that can be read without a lock
+  bool is_refined = false;
   std::atomic<bool> is_gone = false;  // with its module or context
   uint64_t stack_bytes = 0;
   std::atomic<bool> was_launched = false;
@@ -36,7 +40,7 @@ struct Function {
   std::atomic<bool> has_loaded_twin = false;
   std::atomic<uint32_t> times_put_away = 0;    // each leaves what was known of its twin's handles stale
   std::atomic<uint64_t> least_free_bytes = 0;  // with less, a twin has not fitted
-  const std::shared_ptr<Schedule> schedule = std::make_shared<Schedule>();
+  std::shared_ptr<Schedule> schedule = std::make_shared<Schedule>();
 
   // Once this is not unknown, the description no longer changes, and can be read without the lock.
   std::atomic<Echoing> echoing = Echoing::unknown;

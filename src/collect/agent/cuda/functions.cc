@@ -11,6 +11,14 @@ using Clock = std::chrono::steady_clock;
 using std::chrono::milliseconds;
 
 constexpr uint64_t largest_twin_bytes = 16 * mib;
+constexpr uint64_t launches_before_refining = 8;
+
+std::shared_ptr<Function> second_for(const Function& first) {
+  auto second = std::make_shared<Function>();
+  std::tie(second->context, second->module, second->function, second->name) =
+      std::tie(first.context, first.module, first.function, first.name);
+  return second;
+}
 
 }  // namespace
 
@@ -35,11 +43,9 @@ std::shared_ptr<Function> Functions::find(CUcontext context, CUfunction handle, 
   function->name = symbol_name != nullptr ? symbol_name : "";
   announce(*function);
   if (timelines_) {
-    Function& second = *(function->for_timelines = std::make_shared<Function>());
-    std::tie(second.context, second.module, second.function, second.name) =
-        std::tie(context, function->module, function->function, function->name);
-    second.is_for_timelines = true;
-    announce(second);
+    function->for_timelines = second_for(*function);
+    function->for_timelines->is_for_timelines = true;
+    announce(*function->for_timelines);
   }
   const std::lock_guard hold(tables_);
   const auto [entry, is_new] = by_handle_.try_emplace({context, handle}, function);
@@ -81,7 +87,7 @@ void Functions::forget_unloaded() {
     const Function& function = *entry.second;
     const bool unloaded = !function.known.module_found || gone.modules.contains(function.known.module);
     const bool is_gone = unloaded || gone.contexts.contains(function.context);
-    for (const std::shared_ptr<Function>& each : {entry.second, function.for_timelines}) {
+    for (const std::shared_ptr<Function>& each : {entry.second, function.for_timelines, function.refined}) {
       if (unloaded && with_twins_.contains(each)) retired_.push_back(each);
       if (each) each->is_gone = is_gone;
     }
@@ -129,6 +135,27 @@ bool Functions::describe_within(Function& function, milliseconds patience) {
   return supply_.describe_within(function, patience);
 }
 
+std::shared_ptr<Function> Functions::refinement_of(Function& function) {
+  if (!function.has_refined) {
+    if (function.schedule->launches() < launches_before_refining) return nullptr;
+    const std::lock_guard hold(function.mutex);
+    if (function.shipped_generation == 0 || function.has_refined) return nullptr;
+    const std::shared_ptr<Function> refined = second_for(function);
+    refined->id = new_id();
+    refined->is_refined = true;
+    refined->schedule = function.schedule;
+    refined->known =
+        link_.ask<wire::FunctionKnown>(wire::Refinement{refined->id, function.id}).value_or(wire::FunctionKnown());
+    refined->is_wanted = refined->known.wanted;
+    const std::lock_guard tables(tables_);
+    refined->is_gone = function.is_gone.load();
+    function.refined = refined;
+    function.has_refined = true;
+  }
+  const std::shared_ptr<Function>& refined = function.refined;
+  return refined->is_wanted && describe(*refined, TwinSupply::Wait::never) ? refined : nullptr;
+}
+
 // The GPU is waited for only once for a function.
 void Functions::load_twin(const std::shared_ptr<Function>& function) {
   const bool is_loaded = idle_.run(function->context, !function->was_postponed, [&] {
@@ -145,7 +172,7 @@ void Functions::load_twin(const std::shared_ptr<Function>& function) {
     with_twins_.insert(function);
     Holding::note_taking();
   });
-  if (!is_loaded && !std::exchange(function->was_postponed, true)) {
+  if (!is_loaded && !std::exchange(function->was_postponed, true) && !function->is_refined) {
     link_.send(wire::NotProbed{
         function->id,
         "a launch was left untouched, since other kernels kept running, and a twin can be loaded only when none does"});
@@ -178,7 +205,7 @@ bool Functions::may_fit(Function& function) {
 
 void Functions::note_no_room(Function& function, const NoRoom& error) {
   const ContextScope scope(function.context);
-  if (function.least_free_bytes.exchange(free_gpu_bytes() + 1) == 0)
+  if (function.least_free_bytes.exchange(free_gpu_bytes() + 1) == 0 && !function.is_refined)
     link_.send(wire::NotProbed{function.id, error.what()});
 }
 

@@ -52,6 +52,8 @@ class Functions {
   bool describe_within(Function& function, std::chrono::milliseconds patience);
   // What to launch in the function's place, or null. One that is still being made is waited for.
   CUfunction twin_of(const std::shared_ptr<Function>& function);
+  // Null until the twin of its refinement is ready, which nothing waits for.
+  std::shared_ptr<Function> refinement_of(Function& function);
   // Loads the twins that could not be loaded at their launches, if that context is idle now.
   void load_postponed_twins(CUcontext current);
   // Around the loading of any twin of the function: whether to try, and that the GPU was too full.

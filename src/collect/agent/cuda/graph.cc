@@ -6,6 +6,9 @@ namespace {
 // Some programs update a graph before each replay. It is then read only when one of the kernels that it had is due.
 constexpr uint64_t changes_read_at_once = 64;
 constexpr uint64_t replays_that_may_wait = 4;
+// A prime, so that it does not keep step with a cycle of the program's.
+constexpr uint64_t replays_to_one_timed_by_kernel = 37;
+constexpr uint64_t replays_between_early_looks = 4;
 
 }  // namespace
 
@@ -24,6 +27,8 @@ void Graph::discard_twins() {
 void Graph::follow(const std::function<void(std::optional<ShadowGraph>&)>& change) {
   discard_twins();
   changed_ = true;
+  sample_ = std::make_shared<GraphSample>();
+  replays_since_change_ = 0;
   if (shadow_) kernels_ = nullptr;
   try {
     change(shadow_);
@@ -210,6 +215,14 @@ CUgraphExec Graph::begin_replay(CUcontext context, CUstream stream, bool may_pro
   if ((probes || last_was_probed) && last_replay_ != nullptr) Driver::get().stream_wait_event(stream, last_replay_, 0);
   probed_ = probes && begin_launches(stream);
   return probed_ ? with_twins_ : nullptr;
+}
+
+GraphTiming::Mode Graph::choose_timing(const Cupti& cupti) {
+  const uint64_t replay = ++replays_since_change_;
+  const bool is_sample = replay % replays_to_one_timed_by_kernel == 0;
+  const bool is_early_look = replay < replays_to_one_timed_by_kernel && replay % replays_between_early_looks == 0;
+  if (is_sample || (is_early_look && !sample_->pattern.is_steady())) cupti.flush_activity(0);
+  return !is_sample && sample_->pattern.is_steady() ? GraphTiming::Mode::whole : GraphTiming::Mode::by_kernel;
 }
 
 void Graph::end_replay(CUstream stream, bool launched) {

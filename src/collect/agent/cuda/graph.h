@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "collect/agent/cuda/graph_timing.h"
 #include "collect/agent/cuda/launch_log.h"
 #include "collect/agent/cuda/shadow_graph.h"
 
@@ -29,6 +30,9 @@ class Graph {
   bool next_replay_may_take_memory() { return !std::exchange(was_replayed_, true) || !shadow_; }
   // Of the replay that has been begun.
   std::shared_ptr<const GraphKernels> kernels() const { return kernels_; }
+  // These two are for one without twins. The sample is null if its replays may run other kernels each time.
+  std::shared_ptr<GraphSample> sample() const { return kernels_ && kernels_->launches != 0 ? sample_ : nullptr; }
+  GraphTiming::Mode choose_timing(const Cupti& cupti);
 
   std::shared_ptr<const CapturedCallers> callers;
   std::atomic<uint64_t> seen_by_window = 0;
@@ -78,6 +82,8 @@ class Graph {
   uint64_t replays_looked_at_ = 0;
   uint64_t next_look_ = 0;
   std::shared_ptr<const GraphKernels> kernels_;
+  std::shared_ptr<GraphSample> sample_;
+  uint64_t replays_since_change_ = 0;
   CUgraphExec with_twins_ = nullptr;
   bool was_replayed_ = false;
   bool probed_ = false;  // the replay under way, or else the last

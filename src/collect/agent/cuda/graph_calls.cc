@@ -28,8 +28,11 @@ bool concerns_executables(std::string_view name) {
 }  // namespace
 
 GraphCalls::GraphCalls(const Cupti& cupti, Functions& functions, LaunchLog& launch_log, Window& window,
-                       StallSampler& sampler, LaunchGate& gate, Contexts& contexts, HostCalls& host_calls)
-    : functions_(functions),
+                       StallSampler& sampler, LaunchGate& gate, Contexts& contexts, HostCalls& host_calls,
+                       bool may_time_whole)
+    : cupti_(cupti),
+      timing_(cupti, may_time_whole),
+      functions_(functions),
       launch_log_(launch_log),
       window_(window),
       sampler_(sampler),
@@ -54,6 +57,11 @@ void GraphCalls::release() {
   const auto graphs = std::exchange(graphs_, {});
   hold.unlock();
   for (const auto& [executable, graph] : graphs) graph->release();
+}
+
+void GraphCalls::set_timing_around(const std::string& name, const CUpti_CallbackData& call) {
+  if (call.callbackSite == CUPTI_API_EXIT) return timing_.end();
+  if (name.starts_with("cuGraphInstantiate") || name.starts_with("cuGraphExecUpdate")) timing_.begin_making();
 }
 
 void GraphCalls::on_call(const std::string& name, const CUpti_CallbackData& call, bool measuring) {
@@ -122,10 +130,15 @@ void GraphCalls::on_launch(const CUpti_CallbackData& call, bool per_thread, bool
   CUgraphExec with_twins = graph->begin_replay(context, stream, in_window);
   const bool sampled =
       sampler_.before_launch(context, in_window && graph->has_chosen_kernel() ? &graph->sampled_launches : nullptr);
+  const std::shared_ptr<GraphSample> sample =
+      timing_.can_time_whole() && in_window && with_twins == nullptr ? graph->sample() : nullptr;
+  timing_.begin_replay(sample      ? graph->choose_timing(cupti_)
+                       : in_window ? GraphTiming::Mode::by_kernel
+                                   : GraphTiming::Mode::whole);
   gate_.enter();
   replaying = graph.get();
   if (with_twins != nullptr) executable = with_twins;
-  launch_log_.announce_replay(call.correlationId, graph->kernels(), graph->callers,
+  launch_log_.announce_replay(call.correlationId, graph->kernels(), graph->callers, sample,
                               {.probed = with_twins != nullptr,
                                .in_window = in_window,
                                .sampled = sampled,

@@ -18,6 +18,11 @@ std::array<uint32_t, 3> sizes(int32_t x, int32_t y, int32_t z) {
   return {static_cast<uint32_t>(x), static_cast<uint32_t>(y), static_cast<uint32_t>(z)};
 }
 
+Shape shape_in(const CUpti_ActivityKernel9& record) {
+  return {sizes(record.gridX, record.gridY, record.gridZ), sizes(record.blockX, record.blockY, record.blockZ),
+          static_cast<uint32_t>(record.dynamicSharedMemory)};
+}
+
 }  // namespace
 
 LaunchLog::LaunchLog(Link& link, const Cupti& cupti, Functions& functions, TwinSupply& supply,
@@ -70,12 +75,13 @@ void LaunchLog::file_announcements() {
 }
 
 void LaunchLog::announce_replay(uint32_t correlation, std::shared_ptr<const GraphKernels> kernels,
-                                std::shared_ptr<const CapturedCallers> callers, Handling handling) {
+                                std::shared_ptr<const CapturedCallers> callers, std::shared_ptr<GraphSample> sample,
+                                Handling handling) {
   const Announcement common = describe_call(0, std::move(handling));
   const size_t launches = kernels ? kernels->launches : 0;
   const std::lock_guard hold(mutex_);
   if (replays_.size() == replays_kept) replays_.erase(replays_.begin());
-  replays_[correlation] = {common, std::move(kernels), launches, {}, std::move(callers)};
+  replays_[correlation] = {common, std::move(kernels), launches, {}, std::move(callers), {}, std::move(sample)};
 }
 
 void LaunchLog::withdraw(uint32_t correlation) {
@@ -154,7 +160,7 @@ uint32_t LaunchLog::unannounced(const std::string& name, const std::string& why_
   return entry->second;
 }
 
-LaunchLog::Announcement LaunchLog::announcement_for(const CUpti_ActivityKernel9& record, const Shape& shape) {
+LaunchLog::Announcement LaunchLog::announcement_for(const CUpti_ActivityKernel9& record) {
   const std::lock_guard hold(mutex_);
   if (const auto found = announced_.lower_bound(record.correlationId);
       found != announced_.end() && found->first == record.correlationId)
@@ -163,7 +169,20 @@ LaunchLog::Announcement LaunchLog::announcement_for(const CUpti_ActivityKernel9&
   const auto replay = replays_.find(record.correlationId);
   if (replay == replays_.end())
     return {unannounced(name, "it was launched from the GPU, and such launches are timed only")};
-  auto& [common, kernels, outstanding, seen, callers, callers_used] = replay->second;
+  Replay& found = replay->second;
+  Announcement launch = announcement_in(found, name, shape_in(record));
+  if (found.sample) {
+    const Handling& handling = launch.handling;
+    const uint32_t caller = handling.origin.caller;
+    found.parts.kernels.push_back({record, launch.function, caller != found.common.handling.origin.caller ? caller : 0,
+                                   handling.series, handling.schedule});
+    if (found.parts.kernels.size() == found.kernels->launches) complete_replays_.push_back(replay->first);
+  }
+  return launch;
+}
+
+LaunchLog::Announcement LaunchLog::announcement_in(Replay& replay, const std::string& name, const Shape& shape) {
+  auto& [common, kernels, outstanding, seen, callers, callers_used, sample, parts] = replay;
   if (outstanding != 0) --outstanding;
   Announcement launch = common;
   if (!launch.handling.in_window) return launch;
@@ -199,9 +218,13 @@ LaunchLog::Announcement LaunchLog::announcement_for(const CUpti_ActivityKernel9&
 }
 
 void LaunchLog::take_launch(const CUpti_ActivityKernel9& record, wire::Launches& batch) {
-  const Shape shape{sizes(record.gridX, record.gridY, record.gridZ), sizes(record.blockX, record.blockY, record.blockZ),
-                    static_cast<uint32_t>(record.dynamicSharedMemory)};
-  const auto [function, handling, nest, thread, called_ns] = announcement_for(record, shape);
+  log_launch(record, announcement_for(record), batch);
+}
+
+void LaunchLog::log_launch(const CUpti_ActivityKernel9& record, const Announcement& announcement,
+                           wire::Launches& batch) {
+  const Shape shape = shape_in(record);
+  const auto& [function, handling, nest, thread, called_ns] = announcement;
   const wire::Launch launch{function,
                             record.deviceId,
                             handling.probed,
@@ -249,6 +272,13 @@ void LaunchLog::take_copy(const CUpti_Activity& any, wire::Spans& batch) {
         record.srcKind == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE || record.dstKind == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
   }
   const std::lock_guard hold(mutex_);
+  if (const auto replay = replays_.find(origin.call); replay != replays_.end() && replay->second.sample)
+    replay->second.parts.copies.emplace_back(copy, origin);
+  log_copy(copy, origin, batch);
+}
+
+// Under `mutex_`.
+void LaunchLog::log_copy(const wire::Copy& copy, const profile::Origin& origin, wire::Spans& batch) {
   if (copy.start_ns == 0 || copy.end_ns < std::max<uint64_t>(copy.start_ns, spans_from_ns_) ||
       own_copies_.contains(origin.call))
     return;
@@ -259,6 +289,66 @@ void LaunchLog::take_copy(const CUpti_Activity& any, wire::Spans& batch) {
   ++copies_sent_;
   batch.copies.push_back(copy);
   batch.origins.push_back(origin);
+}
+
+void LaunchLog::learn_from_replays() {
+  const std::lock_guard hold(mutex_);
+  for (const uint32_t correlation : std::exchange(complete_replays_, {})) {
+    const auto replay = replays_.find(correlation);
+    if (replay == replays_.end()) continue;
+    const std::shared_ptr<GraphSample> sample = std::exchange(replay->second.sample, nullptr);
+    GraphSample::Parts parts = std::exchange(replay->second.parts, {});
+    std::vector<Interval> times;
+    times.reserve(parts.kernels.size() + parts.copies.size());
+    for (const GraphSample::Kernel& kernel : parts.kernels) times.push_back({kernel.record.start, kernel.record.end});
+    for (const auto& [copy, origin] : parts.copies) times.push_back({copy.start_ns, copy.end_ns});
+    if (std::ranges::any_of(times, [](Interval part) { return part.start_ns == 0 || part.end_ns < part.start_ns; }))
+      continue;
+    sample->pattern.learn(times);
+    sample->parts = std::move(parts);
+  }
+}
+
+void LaunchLog::take_whole_replay(const CUpti_ActivityGraphTrace& record, wire::Launches& launches,
+                                  wire::Spans& copies) {
+  std::unique_lock hold(mutex_);
+  const auto found = replays_.find(record.correlationId);
+  if (found == replays_.end()) return;
+  const Replay replay = std::move(replays_.extract(found).mapped());
+  hold.unlock();
+  if (!replay.common.handling.in_window) return;
+  if (!replay.sample || replay.sample->parts.kernels.empty())
+    return link_.send(
+        wire::Trouble{"dropped-records", "CUPTI gave no records for the kernels in a replay of a CUDA graph"});
+  if (!std::exchange(has_divided_a_replay_, true))
+    link_.send(
+        wire::Remark{"graphs-timed-whole",
+                     "once the replays of a CUDA graph were alike, most were timed as a whole, and their kernels' "
+                     "times taken from the rest; --collect time times every kernel"});
+  const GraphSample::Parts& parts = replay.sample->parts;
+  const bool has_time = record.start != 0 && record.end > record.start;
+  const std::vector<Interval> times = has_time ? replay.sample->pattern.divide({record.start, record.end})
+                                               : std::vector<Interval>(parts.kernels.size() + parts.copies.size());
+  auto time = times.begin();
+  for (const GraphSample::Kernel& kernel : parts.kernels) {
+    CUpti_ActivityKernel9 part = kernel.record;
+    part.correlationId = record.correlationId;
+    part.start = time->start_ns;
+    part.end = time++->end_ns;
+    Announcement launch = replay.common;
+    launch.function = kernel.function;
+    launch.handling.series = kernel.series;
+    launch.handling.schedule = kernel.schedule;
+    if (kernel.captured_caller != 0) launch.handling.origin.caller = kernel.captured_caller;
+    log_launch(part, launch, launches);
+  }
+  hold.lock();
+  for (auto [copy, origin] : parts.copies) {
+    origin.call = record.correlationId;
+    copy.start_ns = time->start_ns;
+    copy.end_ns = time++->end_ns;
+    log_copy(copy, origin, copies);
+  }
 }
 
 wire::Launch LaunchLog::last_own_launch() {
@@ -301,7 +391,12 @@ void LaunchLog::take_records(CUcontext context, uint32_t stream, uint8_t* buffer
     if (any->kind == CUPTI_ACTIVITY_KIND_MEMCPY || any->kind == CUPTI_ACTIVITY_KIND_MEMCPY2 ||
         any->kind == CUPTI_ACTIVITY_KIND_MEMSET)
       take_copy(*any, copies);
+    if (any->kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE) {
+      learn_from_replays();
+      take_whole_replay(*reinterpret_cast<const CUpti_ActivityGraphTrace*>(any), launches, copies);
+    }
   }
+  learn_from_replays();
   if (!launches.launches.empty()) link_.send(std::move(launches));
   if (!copies.copies.empty() || copies.dropped != 0) link_.send(std::move(copies));
   size_t dropped = 0;

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "collect/agent/common/brief_lock.h"
+#include "collect/agent/common/replay_pattern.h"
 #include "collect/agent/cuda/captures.h"
 #include "collect/agent/cuda/functions.h"
 
@@ -42,15 +43,34 @@ struct GraphKernels {
   std::string why_not_probed;
 };
 
+// What a graph's latest replay that was timed by kernel consisted of. Its replays that are timed whole get the same.
+struct GraphSample {
+  struct Kernel {
+    CUpti_ActivityKernel9 record;
+    uint32_t function;
+    uint32_t captured_caller;
+    std::shared_ptr<Series> series;
+    std::shared_ptr<Schedule> schedule;
+  };
+  struct Parts {
+    std::vector<Kernel> kernels;
+    std::vector<std::pair<wire::Copy, profile::Origin>> copies;
+  };
+
+  Parts parts;
+  ReplayPattern pattern;
+};
+
 class LaunchLog {
  public:
   LaunchLog(Link& link, const Cupti& cupti, Functions& functions, TwinSupply& supply, const wire::Settings& settings);
 
   // On the launching thread. `correlation` is CUPTI's number for the call, which its records will carry.
   void announce(uint32_t correlation, uint32_t function, Handling handling);
-  // `kernels` is null if they are not known.
+  // `kernels` is null if they are not known, and `sample` if this replay is not like the others.
   void announce_replay(uint32_t correlation, std::shared_ptr<const GraphKernels> kernels,
-                       std::shared_ptr<const CapturedCallers> callers, Handling handling);
+                       std::shared_ptr<const CapturedCallers> callers, std::shared_ptr<GraphSample> sample,
+                       Handling handling);
   void withdraw(uint32_t correlation);
   // For a launch that can be announced only after it is made. Its record waits from the one call to the other.
   void hold_back(uint32_t correlation);
@@ -86,15 +106,22 @@ class LaunchLog {
     std::map<const GraphKernels::Nodes*, size_t> seen;  // where there are several
     std::shared_ptr<const CapturedCallers> callers;
     std::map<const std::vector<uint32_t>*, size_t> callers_used;
+    std::shared_ptr<GraphSample> sample;
+    GraphSample::Parts parts;
   };
 
   uint32_t current_nest();
   void file_announcements();
   Announcement describe_call(uint32_t function, Handling handling);
   void take_launch(const CUpti_ActivityKernel9& record, wire::Launches& batch);
+  void log_launch(const CUpti_ActivityKernel9& record, const Announcement& announcement, wire::Launches& batch);
+  void take_whole_replay(const CUpti_ActivityGraphTrace& record, wire::Launches& launches, wire::Spans& copies);
+  void learn_from_replays();
   bool keep_if_held_back(const CUpti_ActivityKernel9& record);
   void take_copy(const CUpti_Activity& any, wire::Spans& batch);
-  Announcement announcement_for(const CUpti_ActivityKernel9& record, const Shape& shape);
+  void log_copy(const wire::Copy& copy, const profile::Origin& origin, wire::Spans& batch);
+  Announcement announcement_for(const CUpti_ActivityKernel9& record);
+  Announcement announcement_in(Replay& replay, const std::string& name, const Shape& shape);
   uint32_t unannounced(const std::string& name, const std::string& why_not_probed);
 
   Link& link_;
@@ -111,6 +138,8 @@ class LaunchLog {
   // One call of the runtime can make several launches, which then share its number.
   std::multimap<uint32_t, Announcement> announced_;
   std::map<uint32_t, Replay> replays_;
+  std::vector<uint32_t> complete_replays_;  // in the buffer that is being taken
+  bool has_divided_a_replay_ = false;
   std::map<std::pair<std::string, std::string>, uint32_t> unannounced_;
   std::map<std::vector<std::string>, uint32_t> nests_;
 

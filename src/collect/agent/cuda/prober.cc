@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "collect/agent/cuda/steering_data.h"
+
 namespace warpsight::agent {
 namespace {
 
@@ -63,6 +65,9 @@ Prober::Choice Prober::choose(const std::shared_ptr<Function>& function, const L
     }
   }
   probed.is_apart = need.is_due_eagerly();
+  if (const std::shared_ptr<Function> refined = always ? functions_.refinement_of(*function) : nullptr) {
+    if (Choice choice = swap_in(refined, probed, handling); choice.twin != nullptr) return choice;
+  }
   return function->is_wanted && (always || probed.is_apart) ? swap_in(function, probed, handling) : Choice();
 }
 

@@ -9,6 +9,7 @@ using std::chrono::steady_clock;
 constexpr milliseconds between_requests{50};
 constexpr int64_t longest_wait_for_one_twin_ms = 120'000;
 constexpr milliseconds longest_wait_for_a_first_time{2000};
+constexpr uint32_t kernels_in_a_crowd = 32;
 constexpr double major_share = 0.25;
 constexpr double minor_share = 0.03;
 constexpr int64_t parts_for_minor_ones = 3;
@@ -31,8 +32,15 @@ double TwinSupply::share_of(uint64_t ns) const {
 }
 
 bool TwinSupply::is_likely_negligible(uint64_t threads) const {
-  constexpr uint32_t many = 32;
-  return negligible_in_a_row_ >= many && threads <= negligible_threads_;
+  return negligible_in_a_row_ >= kernels_in_a_crowd && threads <= negligible_threads_;
+}
+
+bool TwinSupply::is_lost_in_a_crowd(const Function& function) const {
+  constexpr uint64_t few_launches = 8;
+  const uint64_t total_ns = function.schedule->total_ns();
+  const uint64_t launches = function.schedule->launches();
+  return negligible_in_a_row_ >= kernels_in_a_crowd && launches < few_launches && total_ns != 0 &&
+         function.schedule->expected_total_ns() <= launches * longest_negligible_ns;
 }
 
 void TwinSupply::on_first_launch_judged(uint64_t threads, bool mattered) {
@@ -71,6 +79,7 @@ bool TwinSupply::spend_on(Function& function, std::atomic<int64_t>& budget_ms) {
 bool TwinSupply::describe(Function& function, Wait wait) {
   if (function.is_described()) return true;
   if (wait == Wait::always) return spend_on(function, budget_ms_);
+  if (is_lost_in_a_crowd(function)) return false;
   const steady_clock::time_point start = steady_clock::now();
   if (wait == Wait::never) return start >= function.next_request && describe_within(function, {});
   // Until its first launch has ended the GPU has work, so this wait costs the program little.

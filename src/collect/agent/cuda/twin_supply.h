@@ -6,6 +6,8 @@
 
 namespace warpsight::agent {
 
+inline constexpr uint64_t longest_negligible_ns = 10'000;  // of a launch
+
 class TwinSupply {
  public:
   enum class Wait : uint8_t { never, if_it_holds_time, always };
@@ -25,6 +27,8 @@ class TwinSupply {
   double share_of(uint64_t ns) const;
 
  private:
+  // Such a kernel's twin is not even asked for until the end.
+  bool is_lost_in_a_crowd(const Function& function) const;
   bool spend_on(Function& function, std::atomic<int64_t>& budget_ms);
 
   Link& link_;

@@ -61,6 +61,9 @@ Cubin::Cubin(Buffer image)
     functions_.push_back({symbol.name, index, symbol.section, (symbol.entry.st_other & kernel_symbol_flag) != 0});
   }
   std::ranges::stable_sort(functions_, {}, &Function::section);
+  for (size_t index = 0; index < functions_.size(); ++index) {
+    if (functions_[index].is_kernel) kernels_.emplace(functions_[index].name, index);
+  }
 }
 
 const Symbol& Cubin::symbol(size_t index) const {
@@ -74,9 +77,8 @@ const Function* Cubin::function_in_section(uint32_t section) const {
 }
 
 const Function* Cubin::find_kernel(std::string_view name) const {
-  const auto found =
-      std::ranges::find_if(functions_, [&](const Function& one) { return one.is_kernel && one.name == name; });
-  return found != functions_.end() ? &*found : nullptr;
+  const auto found = kernels_.find(name);
+  return found != kernels_.end() ? &functions_[found->second] : nullptr;
 }
 
 std::vector<Attribute> Cubin::attributes(const Function& function) const {

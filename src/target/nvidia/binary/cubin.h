@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "target/nvidia/binary/attributes.h"
@@ -77,7 +78,9 @@ class Cubin {
   ElfFile elf_;
   device::Arch arch_;
   std::vector<Symbol> symbols_;
-  std::vector<Function> functions_;  // in the order of their sections
+  std::vector<Function> functions_;
+  std::unordered_map<std::string_view, size_t>
+      kernels_;  // by name, the index among the functions  // in the order of their sections
   std::vector<std::vector<uint32_t>> dependents_;
   std::map<std::pair<uint32_t, uint8_t>, uint32_t> module_attributes_;  // by symbol and id
 };

@@ -142,8 +142,8 @@ class PartChecker {
         count_(original.code.parts[part].bytes.size() / instruction_bytes) {}
 
   void check() {
-    require(part_.position.size() == count_ && part_.entrance.size() == count_ &&
-                part_.position.back() < part_.words.size(),
+    require(part_.position.size() == count_ && part_.entrance.size() == count_ && part_.position.back() < part_.annex &&
+                part_.annex <= part_.words.size(),
             "instructions are missing", 0);
     for (uint32_t index = 0; index < count_; ++index) {
       require(part_.position[index] >= start_of(index) && (index == 0 || start_of(index) > part_.position[index - 1]),
@@ -266,7 +266,7 @@ class PartChecker {
 
   // The flush. No lane comes back from it, so nothing is live.
   void check_tail() const {
-    follow({{}, analysis_.named(), at_exits_, kernel_}, tail_start(), part_.words.size(),
+    follow({{}, analysis_.named(), at_exits_, kernel_}, tail_start(), part_.annex,
            [](size_t at, Role role) { require(role == Role::exit, "the flush branches away", at); });
   }
 
@@ -278,6 +278,8 @@ class PartChecker {
       ProbeTrace trace;
       int64_t at;
       bool has_looped = false;
+      bool is_in_annex = false;
+      int64_t left_at = 0;  // for the annex
     };
     std::vector<ProbeTrace> finished;
     std::vector<Path> paths = {{initial, start}};
@@ -286,16 +288,22 @@ class PartChecker {
       Path path = std::move(paths.back());
       paths.pop_back();
       bool goes_on = true;
-      for (; goes_on && path.at < end; ++path.at) {
+      for (; goes_on && (path.at < end || path.is_in_annex); ++path.at) {
+        require(path.at < std::ssize(part_.words), "a probe runs off the end of the code", start);
         const AddedWord added = decode(path.at);
         path.trace.step(part_.words[path.at], added, path.at);
         if (added.role != Role::branch && added.role != Role::exit) continue;
         goes_on = part_.words[path.at].get(field::guard) != sass::always;
         const int64_t target = target_of(path.at);
-        if (added.role == Role::exit || target < start || target > end) {
+        const bool to_annex = target >= part_.annex && end < part_.annex;
+        if (added.role == Role::exit || (!to_annex && (target < start || target > end))) {
           leave(path.at, added.role);
+        } else if (path.is_in_annex && !to_annex) {
+          require(target == path.left_at + 1, "a probe comes back to another place", path.at);
+          paths.push_back({path.trace, target, path.has_looped});
         } else if (target > path.at || !path.has_looped) {
-          paths.push_back({path.trace, target, path.has_looped || target <= path.at});
+          paths.push_back({path.trace, target, path.has_looped || target <= path.at, to_annex,
+                           path.is_in_annex ? path.left_at : path.at});
         }
       }
       if (goes_on) finished.push_back(std::move(path.trace));

@@ -7,9 +7,11 @@
 namespace warpsight::rewrite {
 namespace {
 
-constexpr double frequency_worth_a_register = 0.1;
+constexpr double estimated_frequency_worth_a_register = 0.1;
+constexpr double counted_frequency_worth_a_register = 0.02;
 constexpr size_t fewest_metered_probes = 6;
-constexpr size_t most_meters = 16;  // each brings a copy of the flush
+constexpr uint32_t most_bytes_in_spread_rows = 4096;  // of one multiprocessor
+constexpr size_t most_meters = 16;                    // each brings a copy of the flush
 
 // A kernel with many tables gets smaller ones, so that their memory grows with the root of their number.
 constexpr uint32_t most_samples = 512;
@@ -29,7 +31,7 @@ class Planner {
         analysis_(analysis),
         pool_(pool),
         probes_(probes),
-        frequency_(ir::estimate_frequencies(program.instructions, program.graph, program.nest)),
+        frequency_(program.block_frequencies()),
         rare_(ir::find_rare_blocks(program.instructions, program.graph)) {}
 
   // Starts with no meters, and adds each that makes the kernel cheaper.
@@ -55,6 +57,12 @@ class Planner {
     if (probes_[probe].kind == Probe::Kind::divergent)
       return plan.agreed && program_.instructions[probes_[probe].instruction].conditional;
     return !probes_[probe].is_sampled();
+  }
+
+  // Every warp pays to clear and flush a register, whether it comes this way or not.
+  bool is_worth_a_register(uint32_t block) const {
+    if (!program_.counted_frequencies.empty()) return frequency_[block] >= counted_frequency_worth_a_register;
+    return !rare_[block] || frequency_[block] >= estimated_frequency_worth_a_register;
   }
 
   // How often the probe would add to memory. One that has nothing to add skips that.
@@ -154,9 +162,8 @@ class Planner {
       return additions_of(probe) / (fits_a_byte[probe] ? 1.0 / bytes_per_register : 2);
     });
     for (const uint32_t probe : order) {
-      if (!fits_a_register(plan, probe)) continue;
-      // Every warp pays to clear and flush a register, whether it comes this way or not.
-      if (rare_[block_of(probe)] && frequency_[block_of(probe)] < frequency_worth_a_register) continue;
+      if (!fits_a_register(plan, probe) || !is_worth_a_register(block_of(probe))) continue;
+
       if (!fits_a_byte[probe]) {
         const std::optional<sass::UR> pair = spare.take_pair();
         if (!pair) continue;
@@ -231,6 +238,11 @@ CounterPlan plan_counters(const sass::Program& program, const sass::RegisterAnal
   }
   lay_out(plan);
   return plan;
+}
+
+void spread_rows(CounterPlan& plan, uint32_t most_rows_per_sm) {
+  if (plan.count_in_registers() != 0)
+    plan.layout.rows_per_sm = std::clamp(most_bytes_in_spread_rows / plan.layout.row_bytes(), 1U, most_rows_per_sm);
 }
 
 }  // namespace warpsight::rewrite

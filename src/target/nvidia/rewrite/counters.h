@@ -26,6 +26,7 @@ struct Counter {
   sass::UR reg;
   uint32_t column = 0;  // the bytes come first, in order, then the pairs
 
+  bool is_in_register() const { return home == Home::byte || home == Home::pair; }
   unsigned byte() const { return column % bytes_per_register; }
 };
 
@@ -43,7 +44,7 @@ struct CounterPlan {
   // False if uniform registers may lose their values, so that each probe must start afresh.
   bool persists = false;
   // Uniform registers for the probes' own use. The kernel names none of them.
-  sass::UR address;  // a pair: the row of the multiprocessor on which the warp started
+  sass::UR address;  // a pair: a row of the multiprocessor on which the warp started
   sass::UR temporary;
   sass::UR one;                    // holds 1 while there are pairs
   sass::UR lanes_left;             // in the warp, which flushes when the last of them exit
@@ -63,5 +64,7 @@ struct CounterPlan {
 
 CounterPlan plan_counters(const sass::Program& program, const sass::RegisterAnalysis& analysis,
                           const RegisterPool& pool, std::span<const Probe> probes, bool may_use_registers);
+// Gives each multiprocessor more rows, as far as they are short.
+void spread_rows(CounterPlan& plan, uint32_t most_rows_per_sm);
 
 }  // namespace warpsight::rewrite

@@ -1,6 +1,6 @@
 // A flush adds the counters in uniform registers to memory. Its cost is the number of requests, so the lanes share
 // the work: in a whole warp each picks up one of 32 counters, and otherwise the first four each take one byte of a
-// register. Counters that are zero are left out.
+// register. Of many counters, those that are zero are left out.
 #include <utility>
 
 #include "target/nvidia/rewrite/probe_code.h"
@@ -12,6 +12,8 @@ using sass::Comparison;
 using sass::P;
 using sass::R;
 
+// With so few, a test for zero takes longer than the additions that it would save.
+constexpr uint32_t most_counters_to_add_untested = 16;
 constexpr uint8_t either_input = sass::input_a | sass::input_b;
 
 }  // namespace
@@ -42,7 +44,7 @@ void ProbeWriter::final_flush(const FlushRegisters& registers) {
   exit();
 }
 
-void ProbeWriter::flush_unless_positive(sass::UR value, const FlushRegisters& registers, bool goes_on) {
+void ProbeWriter::flush_unless_positive(sass::UR value, const FlushRegisters& registers, bool goes_on, bool is_rare) {
   unsigned borrowed = 0;
   for (const P predicate : registers.predicates) borrowed |= 1U << predicate.number;
   code_.after_waiting(registers.test_wait_mask).is_positive(registers.test, value);
@@ -61,13 +63,14 @@ void ProbeWriter::flush_unless_positive(sass::UR value, const FlushRegisters& re
   goes_on ? clear_counters() : code_.pause(1);
   if (registers.predicate_keeper) code_.restore_predicates(*registers.predicate_keeper, borrowed);
   code_.settle();
-  code_.bind(past_flush);
+  is_rare ? bind_past_rare_stretch(past_flush) : code_.bind(past_flush);
   counted_.reset();
 }
 
 // Lane i ends up with column first + i. Each step overwrites the value in all lanes from some lane up.
-void ProbeWriter::select_columns(const FlushRegisters& registers, uint32_t first, uint32_t end,
-                                 std::map<sass::P, uint32_t>& true_from_lane) {
+// Returns the predicate of the lanes that are past the end, whose value is 0 only if `zeroes_the_rest`.
+P ProbeWriter::select_columns(const FlushRegisters& registers, uint32_t first, uint32_t end, bool zeroes_the_rest,
+                              std::map<sass::P, uint32_t>& true_from_lane) {
   const R low = registers.pairs[0];
   const R high = low.next();
   std::vector<uint32_t> steps;
@@ -89,6 +92,7 @@ void ProbeWriter::select_columns(const FlushRegisters& registers, uint32_t first
   for (size_t step = 0; step < steps.size(); ++step) {
     const uint32_t column = steps[step];
     if (column == end) {
+      if (!zeroes_the_rest) break;
       code_.only_if(from_lane(step)).set(low, 0);
       if (end > plan_.byte_count) code_.only_if(from_lane(step)).set(high, 0);
     } else if (column >= plan_.byte_count) {
@@ -104,20 +108,23 @@ void ProbeWriter::select_columns(const FlushRegisters& registers, uint32_t first
     }
     if (step != 0) prepare(step + registers.predicates.size());
   }
+  return steps.back() == end ? from_lane(steps.size() - 1) : !P();
 }
 
 void ProbeWriter::flush_with_whole_warp(const FlushRegisters& registers, bool goes_on) {
   const R value = registers.pairs[0];
   const P nonzero = registers.predicates.front();
   code_.multiply_add(registers.index, registers.index, column_bytes);
+  const bool leaves_out_zeros = plan_.count_in_registers() > most_counters_to_add_untested;
   std::map<P, uint32_t> true_from_lane;  // most rounds need the same predicates as the last
   for (uint32_t first = 0; first < plan_.count_in_registers(); first += device::warp_size) {
     const uint32_t end = std::min(first + device::warp_size, plan_.count_in_registers());
-    select_columns(registers, first, end, true_from_lane);
+    const P is_past_the_end = select_columns(registers, first, end, leaves_out_zeros, true_from_lane);
     true_from_lane.erase(nonzero);
-    code_.combine(R(), nonzero, value, value.next(), either_input);
+    if (leaves_out_zeros) code_.combine(R(), nonzero, value, value.next(), either_input);
     if (goes_on || end < plan_.count_in_registers()) code_.raising(registers.scoreboard);
-    code_.only_if(nonzero).add_to_memory(plan_.address, registers.index, first * column_bytes, value);
+    code_.only_if(leaves_out_zeros ? nonzero : !is_past_the_end)
+        .add_to_memory(plan_.address, registers.index, first * column_bytes, value);
   }
 }
 

@@ -9,6 +9,8 @@ using sass::P;
 
 // With fewer, even one lane flushes them cheaply.
 constexpr uint32_t fewest_counters_to_flush_before_a_tail = 9;
+// A longer one may have a wait in which to flush, and should not have to wait for that to start.
+constexpr uint32_t longest_tail_to_count_ahead = 16;
 constexpr size_t most_early_flushes = 8;  // each is a copy of the flush
 constexpr unsigned every_scoreboard = (1U << sass::scoreboard_count) - 1;
 
@@ -19,14 +21,17 @@ class Placer {
   }
 
   Placement place() {
-    std::vector<std::vector<uint32_t>> probes_of(program_.graph.blocks.size());
+    probes_of_.resize(program_.graph.blocks.size());
     for (uint32_t probe = 0; probe < request_.probes.size(); ++probe) {
-      probes_of[program_.graph.block_of.at(request_.probes[probe].instruction)].push_back(probe);
+      probes_of_[program_.graph.block_of.at(request_.probes[probe].instruction)].push_back(probe);
     }
-    for (uint32_t block = 0; block < probes_of.size(); ++block) {
+    for (uint32_t block = 0; block < probes_of_.size(); ++block) {
       if (!program_.graph.blocks[block].reachable) continue;
       const bool may_flush_early = early_flushes_ < most_early_flushes && !runs_often(block);
-      const BlockSites sites(request_, block, probes_of[block], may_flush_early);
+      const BlockSites sites(request_, block, probes_of_[block],
+                             block == counted_tail_ ? Flush::done
+                             : may_flush_early      ? Flush::early_if_possible
+                                                    : Flush::at_exit);
       for (const auto& [instruction, site] : sites.by_instruction()) {
         Snippet snippet = write_site(sites.place_at(instruction), site);
         if (!snippet.words.empty()) placement_.before[instruction] = std::move(snippet);
@@ -155,8 +160,36 @@ class Placer {
     writer.leave_if(writer.simplified(leaving, scratch), scratch.predicate);
     scratch.restore(writer.code());
     if (lanes_worth_a_flush(place) == 0) return;
-    if (const std::optional<FlushRegisters> registers = pool_.for_flush(place.live, place.hazards))
-      writer.flush_if_at_most_stay(lanes_worth_a_flush(place), use(*registers), true);
+    const std::optional<FlushRegisters> registers = pool_.for_flush(place.live, place.hazards);
+    if (!registers) return;
+    const uint32_t tail = program_.graph.block_of[place.instruction] + 1;
+    if (leaving.second != P() || !can_count_ahead(tail))
+      return writer.flush_if_at_most_stay(lanes_worth_a_flush(place), use(*registers), true);
+    writer.count_tail(take_tallies_in_registers(tail), !leaving.first);
+    writer.flush_if_at_most_stay(0, use(*registers), false);
+    counted_tail_ = tail;
+  }
+
+  // The lanes that stay at the exit before it, and no others, run it at once and as one warp.
+  bool can_count_ahead(uint32_t tail) const {
+    const ir::Block& block = program_.graph.blocks[tail];
+    const auto leads_there = [&](const ir::Block& one) { return std::ranges::count(one.successors, tail) != 0; };
+    const auto is_plain = [&](uint32_t probe) {
+      return request_.probes[probe].kind <= Probe::Kind::lanes || !request_.plan.counters[probe].is_in_register();
+    };
+    return block.end - block.first <= longest_tail_to_count_ahead && !block.in_callee &&
+           std::ranges::all_of(probes_of_[tail], is_plain) &&
+           std::ranges::count_if(program_.graph.blocks, leads_there) == 1;
+  }
+
+  std::vector<Tally> take_tallies_in_registers(uint32_t block) {
+    std::vector<Tally> tallies;
+    std::erase_if(probes_of_[block], [&](uint32_t probe) {
+      const Counter& counter = request_.plan.counters[probe];
+      if (counter.is_in_register()) tallies.push_back({request_.probes[probe].kind, counter});
+      return counter.is_in_register();
+    });
+    return tallies;
   }
 
   // A flush by a lane or two takes a request for each counter. So before a short tail, as in
@@ -184,6 +217,8 @@ class Placer {
   const Request& request_;
   const sass::Program& program_;
   const RegisterPool& pool_;
+  std::vector<std::vector<uint32_t>> probes_of_;  // each block
+  std::optional<uint32_t> counted_tail_;
   std::optional<sass::Hazards> at_exits_;
   size_t early_flushes_ = 0;
   Placement placement_;

@@ -30,18 +30,13 @@ RecordedTimes read_times(Bytes memory, uint32_t record_bytes, size_t time_probes
   return times;
 }
 
-std::vector<uint64_t> ResultLayout::read_row(Bytes memory, uint32_t row) const {
+std::vector<uint64_t> ResultLayout::sum_rows_of(Bytes memory, uint32_t first_sm, uint32_t end_sm) const {
   if (columns > memory.size() / column_bytes) throw Error("its records do not match its probes");
-  const Bytes bytes = slice(memory, uint64_t{row} * row_bytes(), row_bytes());
-  std::vector<uint64_t> values(columns);
-  for (size_t column = 0; column < columns; ++column) values[column] = read_at<uint64_t>(bytes, column * column_bytes);
-  return values;
-}
-
-std::vector<uint64_t> ResultLayout::sum_rows(Bytes memory) const {
-  std::vector<uint64_t> sums = read_row(memory, 0);
-  for (uint32_t row = 1; row < rows; ++row)
-    std::ranges::transform(sums, read_row(memory, row), sums.begin(), std::plus());
+  std::vector<uint64_t> sums(columns);
+  for (uint64_t row = uint64_t{first_sm} * rows_per_sm; row < uint64_t{end_sm} * rows_per_sm && columns != 0; ++row) {
+    const Bytes bytes = slice(memory, row * row_bytes(), row_bytes());
+    for (size_t column = 0; column < columns; ++column) sums[column] += read_at<uint64_t>(bytes, column * column_bytes);
+  }
   return sums;
 }
 

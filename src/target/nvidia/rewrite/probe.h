@@ -90,30 +90,32 @@ struct RecordedTimes {
 // From the buffer of one launch, for a twin whose first `time_probes` probes are of that kind.
 RecordedTimes read_times(Bytes memory, uint32_t record_bytes, size_t time_probes);
 
-// Where the probes' results are in GPU memory. First each multiprocessor has a row of its own, of 64-bit counters.
+// Where the probes' results are in GPU memory. First each multiprocessor has rows of its own, of 64-bit counters.
 // Then each sampled probe has a table of samples; sample_code.cc describes those.
 struct ResultLayout {
-  static constexpr uint32_t rows = 256;  // above the highest multiprocessor number of any supported chip
+  static constexpr uint32_t sms = 256;  // above the highest multiprocessor number of any supported chip
   static constexpr uint32_t sample_bytes = device::warp_size * sizeof(uint64_t);
   static constexpr uint32_t nowhere = ~0U;
 
   uint32_t columns = 0;
   uint32_t tables = 0;
   uint32_t samples_per_table = 0;
+  // Additions to one row take turns, and short warps make them faster than one row can take them.
+  uint32_t rows_per_sm = 1;
   std::vector<uint32_t> place_of;  // each probe's column or table; `nowhere` for an address that there was no room for
 
   bool records_times = false;  // then all that is there is the header that leads to a launch's buffer
 
   uint32_t row_bytes() const { return round_up(columns * column_bytes, 128); }
-  uint64_t counter_bytes() const { return uint64_t{rows} * row_bytes(); }
+  uint64_t counter_bytes() const { return uint64_t{sms} * rows_per_sm * row_bytes(); }
   uint32_t table_bytes() const { return samples_per_table * sample_bytes; }
   uint64_t total_bytes() const {
     return records_times ? sizeof(StampHeader) : counter_bytes() + uint64_t{tables} * table_bytes();
   }
 
   // Each column's value, from the bytes of that memory.
-  std::vector<uint64_t> read_row(Bytes memory, uint32_t row) const;
-  std::vector<uint64_t> sum_rows(Bytes memory) const;
+  std::vector<uint64_t> sum_rows_of(Bytes memory, uint32_t first_sm, uint32_t end_sm) const;
+  std::vector<uint64_t> sum_rows(Bytes memory) const { return sum_rows_of(memory, 0, sms); }
   // Each probe's count, from the columns' values; 0 for a sample.
   std::vector<uint64_t> counts_of(std::span<const Probe> probes, std::span<const uint64_t> values) const;
   std::vector<AddressSample> read_samples(Bytes memory, size_t probe) const;

@@ -47,13 +47,32 @@ void ProbeWriter::load_results_address(UR pair) {
 void ProbeWriter::find_row(unsigned scoreboard) {
   code_.raising(scoreboard).read(plan_.temporary, sass::SpecialRegister::sm);
   load_results_address(plan_.address);
-  code_.after_waiting(1U << scoreboard).add_product_wide(plan_.address, plan_.temporary, plan_.layout.row_bytes());
+  code_.after_waiting(1U << scoreboard)
+      .add_product_wide(plan_.address, plan_.temporary, plan_.layout.rows_per_sm * plan_.layout.row_bytes());
   counted_.reset();
 }
 
+// The clock chooses among the multiprocessor's rows. Returns the register that has the row's number.
+UR ProbeWriter::find_any_row(unsigned scoreboard) {
+  const UR row = plan_.temporary.next();
+  code_.raising(scoreboard).read(plan_.temporary, sass::SpecialRegister::clock);
+  code_.raising(scoreboard).read(plan_.address, sass::SpecialRegister::sm);
+  code_.after_waiting(1U << scoreboard).multiply(plan_.temporary, plan_.temporary, scatter);
+  code_.multiply_wide(plan_.temporary, plan_.temporary, plan_.layout.rows_per_sm);
+  code_.add_product(row, plan_.address, static_cast<int32_t>(plan_.layout.rows_per_sm));
+  load_results_address(plan_.address);
+  code_.add_product_wide(plan_.address, row, plan_.layout.row_bytes());
+  return row;
+}
+
 void ProbeWriter::start(unsigned scoreboard) {
-  find_row(scoreboard);
-  if (plan_.sampler && !plan_.sampler->is_borrowed) start_sampling(scoreboard);
+  UR place = plan_.temporary;
+  if (plan_.layout.rows_per_sm == 1) {
+    find_row(scoreboard);
+  } else {
+    place = find_any_row(scoreboard);
+  }
+  if (plan_.sampler && !plan_.sampler->is_borrowed) start_sampling(scoreboard, place);
   if (plan_.count_in_registers() == 0) return;
   code_.ballot(plan_.lanes_left, P());
   clear_counters();
@@ -161,7 +180,7 @@ void ProbeWriter::count_in_memory(std::span<const Tally> tallies, const Scratch&
 
 void ProbeWriter::meter(const FlushRegisters& registers) {
   code_.add_product(plan_.allowance, count_lanes(), -1);
-  flush_unless_positive(plan_.allowance, registers, true);
+  flush_unless_positive(plan_.allowance, registers, true, true);
 }
 
 void ProbeWriter::deduct(const Condition& leaving) {
@@ -176,6 +195,14 @@ void ProbeWriter::leave_if(const Condition& leaving, P scratch) {
   deduct(leaving);
 }
 
+// Some lane stays, or all would have gone to the final flush.
+void ProbeWriter::count_tail(std::span<const Tally> tallies, P stays) {
+  std::vector<Tally> ahead(tallies.begin(), tallies.end());
+  for (Tally& tally : ahead) tally.condition = {stays};
+  count_in_registers(ahead);
+  deduct({stays});
+}
+
 void ProbeWriter::flush_if_at_most_stay(uint32_t lanes, const FlushRegisters& registers, bool goes_on) {
   if (lanes != 0) code_.add(plan_.temporary, plan_.lanes_left, -static_cast<int32_t>(lanes));
   flush_unless_positive(lanes != 0 ? plan_.temporary : plan_.lanes_left, registers, goes_on);
@@ -184,6 +211,11 @@ void ProbeWriter::flush_if_at_most_stay(uint32_t lanes, const FlushRegisters& re
 void ProbeWriter::branch_to_flush(P all_leave) {
   snippet_.branch_to_flush = code_.size();
   code_.only_if(all_leave).branch();
+}
+
+void ProbeWriter::bind_past_rare_stretch(size_t skip) {
+  code_.bind(skip);
+  snippet_.skips.push_back(skip);
 }
 
 void ProbeWriter::exit() {

@@ -11,6 +11,8 @@ struct Snippet {
   std::vector<uint32_t> address_words;  // see RewrittenPart
   std::vector<uint32_t> exits;
   std::optional<uint32_t> branch_to_flush;
+  // Guarded branches that are nearly always taken, in order, over stretches that no other branch enters or passes.
+  std::vector<uint32_t> skips;
   std::optional<unsigned> awaited;  // a scoreboard that the instruction before must be made to raise
 };
 
@@ -54,7 +56,9 @@ class ProbeWriter {
   // Before an exit: if all active lanes leave they go to the final flush, and otherwise those that do are deducted.
   void branch_to_flush(sass::P all_leave);
   void leave_if(const sass::Condition& leaving, sass::P scratch);
-  // In place of that, these two. `goes_on` unless all active lanes are leaving.
+  // After that, for a short last block that follows: its counts are taken now, and its lanes deducted.
+  void count_tail(std::span<const Tally> tallies, sass::P stays);
+  // In place of those, these two. `goes_on` unless all active lanes are leaving.
   void deduct(const sass::Condition& leaving);
   void flush_if_at_most_stay(uint32_t lanes, const FlushRegisters& registers, bool goes_on);
 
@@ -64,24 +68,28 @@ class ProbeWriter {
   Snippet finish();
 
  private:
+  static constexpr uint32_t scatter = 0x9e3779b1;  // a product with it has random high bits
+
   void load_results_address(sass::UR pair);
   void find_row(unsigned scoreboard);
+  sass::UR find_any_row(unsigned scoreboard);
+  void bind_past_rare_stretch(size_t skip);
   // The register that then has the number of those lanes.
   sass::UR count_lanes(const sass::Condition& condition = {});
   sass::Condition test(const Reading& reading, const Scratch& scratch);
   void add_to_register(const Counter& counter, std::optional<sass::UR> amount);
   void add_to_memory(std::span<const Tally> tallies, const Scratch& scratch);
-  void start_sampling(unsigned scoreboard);
+  void start_sampling(unsigned scoreboard, sass::UR place);
   sass::UR draw(unsigned scoreboard, bool in_loop);
   sass::UR draw_from_clock(unsigned scoreboard, bool in_loop);
   void write_sample(const Sampling& sampling, const Scratch& scratch);
   void clear_counters();
   void exit();
-  void flush_unless_positive(sass::UR value, const FlushRegisters& registers, bool goes_on);
+  void flush_unless_positive(sass::UR value, const FlushRegisters& registers, bool goes_on, bool is_rare = false);
   size_t begin_flush(const FlushRegisters& registers);
   void flush_with_whole_warp(const FlushRegisters& registers, bool goes_on);
-  void select_columns(const FlushRegisters& registers, uint32_t first, uint32_t end,
-                      std::map<sass::P, uint32_t>& true_from_lane);
+  sass::P select_columns(const FlushRegisters& registers, uint32_t first, uint32_t end, bool zeroes_the_rest,
+                         std::map<sass::P, uint32_t>& true_from_lane);
   void flush_with_some_lanes(const FlushRegisters& registers);
   void add_in_batches(const FlushRegisters& registers, bool bytes, sass::P takes_part);
 

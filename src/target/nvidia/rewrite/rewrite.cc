@@ -1,4 +1,5 @@
-// Each section becomes a landing table, a copy of the code with the probes in line, and the flush.
+// Each section becomes a landing table, a copy of the code with the probes in line, the flush, and an annex for the
+// stretches of probes that seldom run, which would cost a taken branch and room in the instruction cache.
 //
 // Direct branches are pointed into the copy, and cost nothing. Return addresses, jump tables and function pointers
 // are plain numbers that cannot all be found, so they stay as they are: at each offset that they can hold, the
@@ -61,6 +62,7 @@ class PartBuilder {
       point(part_.position[index - first_], through_table ? target - first_ : part_.entrance[target - first_]);
     }
     if (!branches_to_flush_.empty()) add_flush();
+    add_annex();
     return std::move(part_);
   }
 
@@ -113,21 +115,57 @@ class PartBuilder {
   void insert(const Snippet& snippet) {
     // An operand that was to be kept for the next instruction will not be there any more.
     if (!part_.position.empty()) part_.words.back().set(sass::field::reuse, 0);
-    const uint32_t start = part_.words.size();
-    for (const uint32_t word : snippet.address_words) part_.address_words.push_back(start + word);
-    for (const uint32_t word : snippet.exits) part_.added_exits.push_back(start + word);
-    if (snippet.branch_to_flush) branches_to_flush_.push_back(start + *snippet.branch_to_flush);
-    part_.words.insert(part_.words.end(), snippet.words.begin(), snippet.words.end());
+    uint32_t first = 0;
+    for (const uint32_t skip : snippet.skips) {
+      append_words(snippet, first, skip + 1);
+      sass::Word& branch = part_.words.back();
+      first = skip + 1 + sass::read_distance(branch, program_.code.arch) / instruction_bytes;
+      branch.set(sass::field::guard, branch.get(sass::field::guard) ^ sass::negated);
+      rare_stretches_.push_back({&snippet, skip + 1, first, static_cast<uint32_t>(part_.words.size() - 1)});
+    }
+    append_words(snippet, first, snippet.words.size());
   }
 
-  void add_flush() {
-    for (const uint32_t branch : branches_to_flush_) point(branch, part_.words.size());
-    insert(placement_.flush);
+  void append_words(const Snippet& snippet, uint32_t first, uint32_t end) {
+    const auto note = [&](uint32_t word, std::vector<uint32_t>& places) {
+      if (word >= first && word < end) places.push_back(part_.words.size() + word - first);
+    };
+    for (const uint32_t word : snippet.address_words) note(word, part_.address_words);
+    for (const uint32_t word : snippet.exits) note(word, part_.added_exits);
+    if (snippet.branch_to_flush) note(*snippet.branch_to_flush, branches_to_flush_);
+    part_.words.insert(part_.words.end(), snippet.words.begin() + first, snippet.words.begin() + end);
+  }
+
+  void end_with_padding() {
     sass::Assembler padding(program_.code.arch);
     padding.branch(-int64_t{instruction_bytes});
     while (padding.size() <= words_per_code_line) padding.pause(1);
     insert({padding.finish()});
   }
+
+  void add_flush() {
+    for (const uint32_t branch : branches_to_flush_) point(branch, part_.words.size());
+    insert(placement_.flush);
+    end_with_padding();
+  }
+
+  void add_annex() {
+    part_.annex = part_.words.size();
+    for (const auto& [snippet, first, end, branch] : rare_stretches_) {
+      point(branch, part_.words.size());
+      append_words(*snippet, first, end);
+      part_.words.push_back(branch_word());
+      point(part_.words.size() - 1, branch + 1);
+    }
+    if (!rare_stretches_.empty()) end_with_padding();
+  }
+
+  struct RareStretch {
+    const Snippet* snippet;
+    uint32_t first;
+    uint32_t end;
+    uint32_t branch;  // in the copy
+  };
 
   const sass::Program& program_;
   const Placement& placement_;
@@ -135,6 +173,7 @@ class PartBuilder {
   uint32_t end_;
   RewrittenPart part_;
   std::vector<uint32_t> branches_to_flush_;
+  std::vector<RareStretch> rare_stretches_;
   std::set<uint32_t> table_targets_;
 };
 
@@ -145,7 +184,7 @@ void pad_to_code_line(RewrittenPart& part, device::Arch arch) {
 }
 
 RewrittenKernel rewrite_by(Means means, const sass::Program& program, const sass::RegisterAnalysis& analysis,
-                           uint32_t registers, std::span<const Probe> probes) {
+                           uint32_t registers, std::span<const Probe> probes, uint32_t most_rows_per_sm) {
   const RegisterPool pool(program, registers, means == Means::stack);
   ResultLayout results;
   uint32_t probes_in_registers = 0;
@@ -155,7 +194,8 @@ RewrittenKernel rewrite_by(Means means, const sass::Program& program, const sass
     results.records_times = true;
     placement = place_time_probes(program, analysis, pool, probes, registers);
   } else {
-    const CounterPlan plan = plan_counters(program, analysis, pool, probes, means == Means::uniform_registers);
+    CounterPlan plan = plan_counters(program, analysis, pool, probes, means == Means::uniform_registers);
+    spread_rows(plan, most_rows_per_sm);
     results = plan.layout;
     probes_in_registers = plan.count_in_registers();
     placement = place_probes({program, analysis, pool, probes, plan, registers, means});
@@ -167,12 +207,12 @@ RewrittenKernel rewrite_by(Means means, const sass::Program& program, const sass
 }
 
 RewrittenKernel rewrite_by_best_means(Means means, const sass::Program& program, uint32_t registers,
-                                      std::span<const Probe> probes) {
+                                      std::span<const Probe> probes, uint32_t most_rows_per_sm) {
   const sass::RegisterAnalysis analysis(program);
   try {
-    return rewrite_by(means, program, analysis, registers, probes);
+    return rewrite_by(means, program, analysis, registers, probes, most_rows_per_sm);
   } catch (const NoFlush&) {
-    return rewrite_by(Means::dead_registers, program, analysis, registers, probes);
+    return rewrite_by(Means::dead_registers, program, analysis, registers, probes, most_rows_per_sm);
   }
 }
 
@@ -189,13 +229,13 @@ RewrittenKernel lay_out_kernel(const sass::Program& program, const Placement& pl
 }
 
 RewrittenKernel rewrite_kernel(const sass::Program& program, uint32_t registers, std::span<const Probe> probes,
-                               Means means) {
+                               Means means, uint32_t most_rows_per_sm) {
   if (!program.obstacle.empty()) throw Error("it has {}", program.obstacle);
   refuse_function_pointers(program);
   try {
-    return rewrite_by_best_means(means, program, registers, probes);
+    return rewrite_by_best_means(means, program, registers, probes, most_rows_per_sm);
   } catch (const NoRegister&) {
-    return rewrite_by_best_means(means, sass::with_every_access_guarded(program), registers, probes);
+    return rewrite_by_best_means(means, sass::with_every_access_guarded(program), registers, probes, most_rows_per_sm);
   }
 }
 

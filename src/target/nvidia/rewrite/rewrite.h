@@ -25,6 +25,8 @@ struct RewrittenPart {
   // The loader fills in the counters' address: each of these sets its low half, and the next word the high half.
   std::vector<uint32_t> address_words;
   std::vector<uint32_t> added_exits;
+  // From here to the end are the stretches of probes that seldom run. Each branches back to where it belongs.
+  uint32_t annex = 0;
 };
 
 struct RewrittenKernel {
@@ -38,6 +40,6 @@ struct RewrittenKernel {
 // `registers` is the kernel's own count. The result has passed the checker. A kernel that cannot be rewritten
 // safely is an Error that says why.
 RewrittenKernel rewrite_kernel(const sass::Program& program, uint32_t registers, std::span<const Probe> probes,
-                               Means means = Means::uniform_registers);
+                               Means means = Means::uniform_registers, uint32_t most_rows_per_sm = 1);
 
 }  // namespace warpsight::rewrite

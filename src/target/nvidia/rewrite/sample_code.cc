@@ -18,19 +18,18 @@ constexpr int32_t loop_period_step = 1;
 constexpr int32_t period_in_loops_without_state = 16;
 // 5 modulo 8, so that the numbers have the longest period and stay 1 modulo 4, which leaves two bits for the space.
 constexpr uint32_t random_multiplier = 0x915f77f5;
-constexpr uint32_t scatter = 0x9e3779b1;
 
 }  // namespace
 
-// The temporary holds the multiprocessor's number.
-void ProbeWriter::start_sampling(unsigned scoreboard) {
+// `place` holds a number that differs between multiprocessors, whose clocks may agree.
+void ProbeWriter::start_sampling(unsigned scoreboard, sass::UR place) {
   const auto& [product, random, period, loop_period, is_borrowed] = *plan_.sampler;
   code_.raising(scoreboard).read(random, sass::SpecialRegister::clock);
   code_.read_grid_size(period, 0, scoreboard);
   code_.read_grid_size(loop_period, 1, scoreboard);
   code_.read_grid_size(product, 2, scoreboard);
   code_.after_waiting(1U << scoreboard).multiply(period, period, loop_period);
-  code_.add_product(random, plan_.temporary, static_cast<int32_t>(scatter));
+  code_.add_product(random, place, static_cast<int32_t>(scatter));
   code_.multiply(period, period, product);
   code_.multiply(random, random, 4 * scatter);
   code_.multiply_wide(product, period, (uint64_t{1} << 32) / sampled_blocks);
@@ -44,7 +43,7 @@ sass::UR ProbeWriter::draw(unsigned scoreboard, bool in_loop) {
   const auto& [product, random, period, loop_period, is_borrowed] = *plan_.sampler;
   if (!plan_.persists) {
     code_.raising(scoreboard).read(plan_.temporary, sass::SpecialRegister::sm);
-    start_sampling(scoreboard);
+    start_sampling(scoreboard, plan_.temporary);
   }
   code_.multiply(random, random, random_multiplier);
   code_.multiply_wide(product, random, in_loop ? loop_period : period);
@@ -137,7 +136,7 @@ void ProbeWriter::sample(std::span<const Sampling> samplings, const Scratch& scr
 
   if (!saves_first) scratch.restore(code_);
   code_.settle();
-  code_.bind(skip);
+  bind_past_rare_stretch(skip);
   if (saves_first) scratch.restore(code_);
   counted_.reset();
 }

@@ -18,7 +18,7 @@ sass::Condition condition_of(const sass::Program& program, uint32_t at, Probe::K
 
 }  // namespace
 
-BlockSites::BlockSites(const Request& request, uint32_t block, std::span<const uint32_t> probes, bool may_flush_early)
+BlockSites::BlockSites(const Request& request, uint32_t block, std::span<const uint32_t> probes, Flush flush)
     : request_(request),
       program_(request.program),
       block_(program_.graph.blocks[block]),
@@ -45,8 +45,9 @@ BlockSites::BlockSites(const Request& request, uint32_t block, std::span<const u
     if (request.probes[index].kind == Probe::Kind::part) add_part(request.probes[index], counter.column);
   }
   add_unconditional(unconditional);
-  if (request.plan.count_in_registers() != 0 && program_.instructions[block_.last()].transfer == ir::Transfer::exit)
-    add_exit(may_flush_early);
+  if (flush != Flush::done && request.plan.count_in_registers() != 0 &&
+      program_.instructions[block_.last()].transfer == ir::Transfer::exit)
+    add_exit(flush == Flush::early_if_possible);
   if (block == 0 && request.plan.persists)
     sites_[std::min(idlest_from(0, {}), sites_.empty() ? block_.last() : sites_.begin()->first)].starts = true;
 }

@@ -32,10 +32,13 @@ struct Site {
   std::vector<Reading> outputs;               // but these come after it
 };
 
+// For a block that ends with an exit.
+enum class Flush : uint8_t { at_exit, early_if_possible, done };
+
 class BlockSites {
  public:
   // `probes` are those in the block.
-  BlockSites(const Request& request, uint32_t block, std::span<const uint32_t> probes, bool may_flush_early);
+  BlockSites(const Request& request, uint32_t block, std::span<const uint32_t> probes, Flush flush);
 
   const std::map<uint32_t, Site>& by_instruction() const { return sites_; }
   // Also for the instruction that the block falls through to, if its last has outputs.

@@ -28,6 +28,11 @@ std::chrono::seconds deadline_for(Bytes code) {
   return std::chrono::seconds(std::clamp<uint64_t>(seconds, 1, most_seconds));
 }
 
+size_t threads_for_files(size_t files) {
+  constexpr size_t files_worth_a_thread = 16;
+  return std::min(files / files_worth_a_thread + 1, usable_cores());
+}
+
 std::string single_spaced(std::string_view text) {
   std::string result;
   for (const char character : text) {
@@ -111,8 +116,12 @@ void Disassembler::run_batch(device::Arch arch, const std::vector<Bytes>& pieces
       const auto count = static_cast<ptrdiff_t>(pieces[index].size() / binary::instruction_bytes);
       results[index].lines.assign(next, next + count);
       next += count;
-      cache_.put(cache_key(arch, pieces[index]), as_bytes(fmt::format("{}", fmt::join(results[index].lines, "\n"))));
     }
+    const auto keep = [&](size_t place) {
+      const size_t index = batch[place];
+      cache_.put(cache_key(arch, pieces[index]), as_bytes(fmt::format("{}", fmt::join(results[index].lines, "\n"))));
+    };
+    parallel_for(batch.size(), keep, threads_for_files(batch.size()));
   } catch (const Error& error) {
     const bool hung = contains(error.what(), "did not finish");
     if (hung) *has_hung_ = true;
@@ -131,13 +140,16 @@ std::vector<Disassembly> Disassembler::disassemble(device::Arch arch, const std:
   std::vector<Disassembly> results(pieces.size());
   std::vector<size_t> missing;
   size_t missing_bytes = 0;
-  for (size_t index = 0; index < pieces.size(); ++index) {
+  const auto look_up = [&](size_t index) {
     if (const std::optional<Buffer> cached = cache_.get(cache_key(arch, pieces[index]))) {
       for (const std::string_view line : split(as_text(*cached), '\n')) results[index].lines.emplace_back(line);
-    } else {
-      missing.push_back(index);
-      missing_bytes += pieces[index].size();
     }
+  };
+  parallel_for(pieces.size(), look_up, threads_for_files(pieces.size()));
+  for (size_t index = 0; index < pieces.size(); ++index) {
+    if (!results[index].lines.empty()) continue;
+    missing.push_back(index);
+    missing_bytes += pieces[index].size();
   }
   const size_t batch_bytes = std::clamp(missing_bytes / usable_cores(), smallest_batch_bytes, largest_batch_bytes);
   std::vector<std::vector<size_t>> batches;

@@ -42,6 +42,12 @@ struct Program {
   unsigned counted_scoreboards = 0;
   // Why the graph may be incomplete, or the code cannot be moved. Empty for nearly every kernel.
   std::string obstacle;
+  // How often a warp ran each block, if a twin has counted that.
+  std::vector<double> counted_frequencies;
+
+  std::vector<double> block_frequencies() const {
+    return counted_frequencies.empty() ? ir::estimate_frequencies(instructions, graph, nest) : counted_frequencies;
+  }
 };
 
 // `parts` has the disassembly of each of the code's parts.
