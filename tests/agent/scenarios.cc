@@ -192,6 +192,24 @@ void capture_beside_launches() {
   totals[1].print(other);
 }
 
+// Its first large allocation makes the sampler change its period.
+void allocates_in_a_capture() {
+  use_primary_context();
+  const Module module;
+  Total total;
+  CUstream captured = new_stream();
+  CUgraph graph = nullptr;
+  total.add(module["add"], 10, captured);
+  must(cuStreamSynchronize(captured));
+  CUgraphExec executable = capture(captured, graph, [&] {
+    CUdeviceptr scratch = 0;
+    must(cuMemAllocAsync(&scratch, mib, captured));
+    total.add(module["add"], 10, captured);
+  });
+  must(cuGraphLaunch(executable, captured));
+  total.print(captured);
+}
+
 // One child starts the driver itself. The others inherit the agent, and end with its exit handler, or without.
 void forks() {
   const auto in_child = [](const std::function<void()>& action) {
@@ -365,6 +383,7 @@ const Scenarios scenarios_of_harm = {
     {"graphs", [](auto&) { graphs(); }},
     {"many-replays", [](auto& given) { many_replays(std::stoi(given.at(0))); }},
     {"capture-beside-launches", [](auto&) { capture_beside_launches(); }},
+    {"allocates-in-a-capture", [](auto&) { allocates_in_a_capture(); }},
     {"forks", [](auto&) { forks(); }},
     {"exits-during-launches", [](auto&) { exits_during_launches(); }},
     {"kernels-that-meet", [](auto&) { kernels_that_meet(); }},

@@ -35,7 +35,8 @@ def test_program_is_unharmed_and_every_launch_is_seen(scenario, kernels, sanitiz
     outcome = profile(command(scenario, sanitizer, kernels))
     assert outcome.output == list(map(str, totals))
     assert sum(kernel["launches"] for kernel in outcome.report["kernels"]) == launches
-    assert (outcome.report["status"], outcome.report["diagnostics"]) == ("complete", [])
+    assert outcome.report["status"] == "complete"
+    assert {one["code"] for one in outcome.report["diagnostics"]} <= {"graphs-timed-whole"}
     for kernel in outcome.report["kernels"]:
         # One with few launches is counted only if an echo can do that at any time, or if its twin happens to be quick.
         if kernel["name"] != "meet" and (kernels == "dense" or kernel["name"] != "add_again"):
@@ -65,6 +66,10 @@ def test_green_context_is_counted_and_holds_the_primary_one():
     assert [kernel["collected"]["counts"]["status"] for kernel in outcome.report["kernels"]] == ["exact"] * 2
     # Only the first of the ten releases was taken for the last.
     assert outcome.tallies[0]["cuptiPCSamplingDisable"] <= 3
+
+
+def test_sampler_leaves_a_capture_alone():
+    assert profile(command("allocates-in-a-capture")).output == ["20"]
 
 
 def test_kernel_that_faults_is_told_of():

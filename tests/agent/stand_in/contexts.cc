@@ -254,10 +254,7 @@ CUresult cuCtxSynchronize() {
   return Call{CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, "cuCtxSynchronize", nullptr, __builtin_return_address(0)}
          << [] {
               const Context& context = machine().current_context();
-              for (const std::shared_ptr<Stream>& stream : machine().all<Stream>(&context)) {
-                stream->capture_is_spoilt |= stream->capture != nullptr;
-                if (stream->capture) refuse_misuse("a stream is being captured", CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-              }
+              machine().spoil_captures(&context);
               machine().wait_for_context(context);
               if (context.error != CUDA_SUCCESS) throw Failure{context.error};
             };

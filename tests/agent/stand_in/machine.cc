@@ -195,6 +195,13 @@ void Machine::wait_for_context(const Context& context) {
   }
 }
 
+void Machine::spoil_captures(const Context* context) {
+  for (const std::shared_ptr<Stream>& stream : all<Stream>(context)) {
+    stream->capture_is_spoilt |= stream->capture != nullptr;
+    if (stream->capture) refuse_misuse("a stream is being captured", CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  }
+}
+
 void Machine::require_no_capture() {
   const Thread& thread = this_thread();
   if (thread.capture_mode == CU_STREAM_CAPTURE_MODE_RELAXED) return;

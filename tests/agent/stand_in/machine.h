@@ -171,6 +171,8 @@ class Machine {
 
   // For the calls that a capture in another stream forbids.
   void require_no_capture();
+  // In whatever mode, as a wait for the whole context does. Null stands for all contexts.
+  void spoil_captures(const Context* context);
 
   std::map<const void*, std::shared_ptr<Object>> objects;
   std::array<size_t, device_count> used_bytes{};

@@ -84,7 +84,10 @@ CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params* /*call*/) 
 }
 
 CUptiResult cuptiProfilerDeInitialize(CUpti_Profiler_DeInitialize_Params* /*call*/) {
-  STAND_IN_CUPTI_CALL { return CUPTI_SUCCESS; };
+  STAND_IN_CUPTI_CALL {
+    machine().spoil_captures(nullptr);
+    return CUPTI_SUCCESS;
+  };
 }
 
 CUptiResult cuptiProfilerGetCounterAvailability(CUpti_Profiler_GetCounterAvailability_Params* call) {
@@ -98,6 +101,7 @@ CUptiResult cuptiProfilerGetCounterAvailability(CUpti_Profiler_GetCounterAvailab
 CUptiResult cuptiPCSamplingEnable(CUpti_PCSamplingEnableParams* call) {
   STAND_IN_CUPTI_CALL {
     const std::shared_ptr<Context> context = machine().use<Context>(call->ctx);
+    machine().spoil_captures(context.get());
     machine().wait_for_context(*context);
     for (const std::shared_ptr<Sampling>& other : machine().all<Sampling>()) {
       if (other->context->device == context->device) return CUPTI_ERROR_HARDWARE_BUSY;
@@ -110,6 +114,7 @@ CUptiResult cuptiPCSamplingEnable(CUpti_PCSamplingEnableParams* call) {
 CUptiResult cuptiPCSamplingDisable(CUpti_PCSamplingDisableParams* call) {
   STAND_IN_CUPTI_CALL {
     const std::shared_ptr<Sampling> sampling = sampling_in(call->ctx);
+    machine().spoil_captures(machine().use<Context>(call->ctx).get());
     machine().wait_for_context(*machine().use<Context>(call->ctx));
     machine().destroy(*sampling);
     if (sampling->data != nullptr) deliver(*sampling, *sampling->data);

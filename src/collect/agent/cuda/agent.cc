@@ -103,19 +103,19 @@ Agent::Agent(Link& link, const wire::Settings& settings, bool is_late)
       functions_(link, modules_, idle_, supply_, settings),
       launch_log_(link, cupti_, functions_, supply_, settings),
       window_(settings.window, Ranges::get()),
-      sampler_(link, cupti_, launch_log_, gate_, idle_, settings),
+      sampler_(link, cupti_, launch_log_, gate_, idle_, captures_, settings),
       replayer_(link, cupti_, launch_log_, gate_, settings),
       preparation_(link, sampler_, settings),
       echoes_(link, cupti_, functions_, supply_, idle_),
       prober_(cupti_, functions_, echoes_, settings.probing),
-      graph_calls_(cupti_, functions_, launch_log_, window_, sampler_, gate_, contexts_, host_calls_,
+      graph_calls_(cupti_, functions_, launch_log_, window_, sampler_, gate_, contexts_, host_calls_, captures_,
                    !is_late && settings.probing == wire::Probing::sparing),
       watched_calls_(cupti_),
       room_(cupti_, functions_, sampler_, gate_, settings.tries_fixes),
       is_late_(is_late),
       has_echoes_(settings.probing == wire::Probing::sparing),
       with_spans_(settings.spans) {
-  if (settings.tries_fixes) trials_.emplace(link, functions_, launch_log_, idle_, graph_calls_.captures());
+  if (settings.tries_fixes) trials_.emplace(link, functions_, launch_log_, idle_, captures_);
 }
 
 void Agent::start(CUpti_SubscriberHandle subscriber) {
@@ -416,7 +416,7 @@ void Agent::enter_launch(const LaunchCall& launch, const CUpti_CallbackData& cal
   // A CUkernel runs in its stream's context, which need not be the current one.
   const auto [context, multiprocessors] = contexts_.of(launch.stream, call.context);
   if (context == nullptr) {
-    graph_calls_.captures().add_launch(call.symbolName, launch.shape, host_calls_.caller());
+    captures_.add_launch(call.symbolName, launch.shape, host_calls_.caller());
     return start_event_.forget();
   }
   std::shared_ptr<Function> function = functions_.find(context, *launch.function, call.symbolName);

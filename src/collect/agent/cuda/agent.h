@@ -80,6 +80,7 @@ class Agent {
   LaunchLog launch_log_;
   Window window_;
   LaunchGate gate_;
+  Captures captures_;
   IdleContext idle_{launch_log_, gate_};
   StallSampler sampler_;
   Replayer replayer_;

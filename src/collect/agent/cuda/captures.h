@@ -16,7 +16,9 @@ using CapturedCallers = std::map<std::pair<std::string, Shape>, std::vector<uint
 
 class Captures {
  public:
+  // Before the call enters the gate, so that whoever shuts that knows of every capture.
   void begin() { ++under_way_; }
+  void take_back() { --under_way_; }
   // A wait for the whole context would spoil one.
   bool is_under_way() const { return under_way_ > 0; }
   void add_launch(const char* name, const Shape& shape, uint32_t caller) {

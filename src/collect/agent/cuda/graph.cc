@@ -28,7 +28,7 @@ void Graph::follow(const std::function<void(std::optional<ShadowGraph>&)>& chang
   discard_twins();
   changed_ = true;
   sample_ = std::make_shared<GraphSample>();
-  replays_since_change_ = 0;
+  replays_since_change_ = unsteady_replays_ = 0;
   if (shadow_) kernels_ = nullptr;
   try {
     change(shadow_);
@@ -218,11 +218,13 @@ CUgraphExec Graph::begin_replay(CUcontext context, CUstream stream, bool may_pro
 }
 
 GraphTiming::Mode Graph::choose_timing(const Cupti& cupti) {
-  const uint64_t replay = ++replays_since_change_;
-  const bool is_sample = replay % replays_to_one_timed_by_kernel == 0;
-  const bool is_early_look = replay < replays_to_one_timed_by_kernel && replay % replays_between_early_looks == 0;
-  if (is_sample || (is_early_look && !sample_->pattern.is_steady())) cupti.flush_activity(0);
-  return !is_sample && sample_->pattern.is_steady() ? GraphTiming::Mode::whole : GraphTiming::Mode::by_kernel;
+  const bool is_sample = ++replays_since_change_ % replays_to_one_timed_by_kernel == 0;
+  const bool is_early_look = !sample_->pattern.is_steady() && ++unsteady_replays_ < replays_to_one_timed_by_kernel &&
+                             unsteady_replays_ % replays_between_early_looks == 0;
+  if (is_sample || is_early_look) cupti.flush_activity(0);
+  if (!sample_->pattern.is_steady()) return GraphTiming::Mode::by_kernel;
+  unsteady_replays_ = 0;
+  return is_sample ? GraphTiming::Mode::by_kernel : GraphTiming::Mode::whole;
 }
 
 void Graph::end_replay(CUstream stream, bool launched) {

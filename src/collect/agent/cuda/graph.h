@@ -84,6 +84,7 @@ class Graph {
   std::shared_ptr<const GraphKernels> kernels_;
   std::shared_ptr<GraphSample> sample_;
   uint64_t replays_since_change_ = 0;
+  uint64_t unsteady_replays_ = 0;  // in a row
   CUgraphExec with_twins_ = nullptr;
   bool was_replayed_ = false;
   bool probed_ = false;  // the replay under way, or else the last

@@ -29,7 +29,7 @@ bool concerns_executables(std::string_view name) {
 
 GraphCalls::GraphCalls(const Cupti& cupti, Functions& functions, LaunchLog& launch_log, Window& window,
                        StallSampler& sampler, LaunchGate& gate, Contexts& contexts, HostCalls& host_calls,
-                       bool may_time_whole)
+                       Captures& captures, bool may_time_whole)
     : cupti_(cupti),
       timing_(cupti, may_time_whole),
       functions_(functions),
@@ -39,6 +39,7 @@ GraphCalls::GraphCalls(const Cupti& cupti, Functions& functions, LaunchLog& laun
       gate_(gate),
       contexts_(contexts),
       host_calls_(host_calls),
+      captures_(captures),
       names_(cupti.calls_named(concerns_executables)) {}
 
 std::shared_ptr<Graph> GraphCalls::graph_of(CUgraphExec executable) {
@@ -68,7 +69,8 @@ void GraphCalls::on_call(const std::string& name, const CUpti_CallbackData& call
   if (name.starts_with("cuGraphLaunch")) return on_launch(call, name.ends_with("_ptsz"), measuring);
   if (!measuring) return;
   if (name.starts_with("cuStreamBeginCapture")) {
-    if (call.callbackSite == CUPTI_API_EXIT && succeeded(call)) captures_.begin();
+    if (call.callbackSite == CUPTI_API_ENTER) captures_.begin();
+    if (call.callbackSite == CUPTI_API_EXIT && !succeeded(call)) captures_.take_back();
   } else if (name.starts_with("cuStreamEndCapture")) {
     const CUgraph* graph = arguments_as<cuStreamEndCapture_params>(call.functionParams).phGraph;
     if (call.callbackSite == CUPTI_API_EXIT) captures_.end(succeeded(call) && graph != nullptr ? *graph : nullptr);

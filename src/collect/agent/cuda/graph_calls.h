@@ -12,14 +12,13 @@ namespace warpsight::agent {
 class GraphCalls {
  public:
   GraphCalls(const Cupti& cupti, Functions& functions, LaunchLog& launch_log, Window& window, StallSampler& sampler,
-             LaunchGate& gate, Contexts& contexts, HostCalls& host_calls, bool may_time_whole);
+             LaunchGate& gate, Contexts& contexts, HostCalls& host_calls, Captures& captures, bool may_time_whole);
 
   const std::map<CUpti_CallbackId, std::string>& names() const { return names_; }
   // With `measuring` false no launch is announced or probed.
   void on_call(const std::string& name, const CUpti_CallbackData& call, bool measuring);
   // For the agent's own calls too, and before `on_call`.
   void set_timing_around(const std::string& name, const CUpti_CallbackData& call);
-  Captures& captures() { return captures_; }
   bool next_replay_may_take_memory(CUgraphExec executable) {
     return graph_of(executable)->next_replay_may_take_memory();
   }
@@ -40,7 +39,7 @@ class GraphCalls {
   LaunchGate& gate_;
   Contexts& contexts_;
   HostCalls& host_calls_;
-  Captures captures_;
+  Captures& captures_;
   std::map<CUpti_CallbackId, std::string> names_;
   std::mutex mutex_;
   std::map<CUgraphExec, std::shared_ptr<Graph>> graphs_;

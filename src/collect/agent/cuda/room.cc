@@ -51,15 +51,14 @@ Room::Need need_by_name(std::string_view name) {
               "cuLibraryGetGlobal", "cuKernelGetFunction", "cuFuncLoad"}))
     return [](const void*) { return bytes_for_code; };
   if (is_any({"cuStreamCreate", "cuMemSetAccess", "cuMemHostAlloc", "cuMemAllocHost", "cuMemHostRegister",
-              "cuMemAllocManaged", "cuIpcOpenMemHandle", "cuCtxEnablePeerAccess"}))
+              "cuMemAllocManaged", "cuIpcOpenMemHandle", "cuCtxEnablePeerAccess", "cuStreamBeginCapture"}))
     return [](const void*) { return uint64_t{0}; };
   return nullptr;
 }
 
 bool touches_memory(std::string_view name) {
   const CallKind kind = kind_of_call(name);
-  return name.starts_with("cuMemcpy") || name.starts_with("cuStreamBeginCapture") || kind == CallKind::change ||
-         kind == CallKind::release;
+  return name.starts_with("cuMemcpy") || kind == CallKind::change || kind == CallKind::release;
 }
 
 uint64_t with_margin(uint64_t bytes) {

@@ -196,12 +196,13 @@ void StallSampler::EndSession::operator()(Session* session) const {
 }
 
 StallSampler::StallSampler(Link& link, const Cupti& cupti, LaunchLog& launch_log, LaunchGate& gate, IdleContext& idle,
-                           const wire::Settings& settings)
+                           const Captures& captures, const wire::Settings& settings)
     : link_(link),
       cupti_(cupti),
       launch_log_(launch_log),
       gate_(gate),
       idle_(idle),
+      captures_(captures),
       period_exponent_(settings.stall_period_exponent),
       brief_period_exponent_(settings.brief_stall_period_exponent) {}
 
@@ -215,7 +216,7 @@ void StallSampler::check_hardware(CUcontext context) {
 
 void StallSampler::open_session(CUcontext context) {
   const std::lock_guard hold(mutex_);
-  if (period_exponent_ == 0) return;
+  if (period_exponent_ == 0 || captures_.is_under_way()) return;
   if (!sessions_.contains(context)) {
     const ContextScope scope(context);
     std::unique_ptr<Session, EndSession> session(new Session(link_, cupti_, context));
@@ -241,7 +242,7 @@ bool StallSampler::start(CUcontext context) {
     newest_context_ = context;
     return true;
   }
-  if (wire::monotonic_ns() < paused_until_ns_) return false;
+  if (wire::monotonic_ns() < paused_until_ns_ || captures_.is_under_way()) return false;
   const uint64_t put_off_ns = start_put_off_ns_;
   if (put_off_ns != 0 && wire::monotonic_ns() < put_off_ns + between_tries_ns) return false;
   const bool was_idle = idle_.run(context, put_off_ns == 0, [&] {
@@ -267,11 +268,17 @@ void StallSampler::stop_if_unused() {
 }
 
 void StallSampler::expect_long_kernels() {
-  if (brief_period_exponent_.exchange(0) != 0) stop(patience_in_a_lull);
+  if (brief_period_exponent_.exchange(0) != 0) has_stale_period_ = true;
+  stop_if_period_is_stale();
+}
+
+void StallSampler::stop_if_period_is_stale() {
+  if (has_stale_period_ && !captures_.is_under_way() && has_stale_period_.exchange(false)) stop(patience_in_a_lull);
 }
 
 bool StallSampler::before_launch(CUcontext context, std::atomic<uint32_t>* launches) {
   if (started_early_ns_ != 0) started_early_ns_ = 0;
+  stop_if_period_is_stale();
   const bool is_needed = launches != nullptr && *launches < launches_to_sample && context != waiting_context_;
   if (!is_needed || overflowed_ns_ != 0) stop_if_sampled_enough();
   try {
@@ -280,7 +287,7 @@ bool StallSampler::before_launch(CUcontext context, std::atomic<uint32_t>* launc
       if (overflowed_ns_ == 0) ++*launches;
       needed_launch_may_run_ = true;
       last_need_ns_ = wire::monotonic_ns();
-    } else if (period_exponent_ != 0 && !has_launched_) {
+    } else if (period_exponent_ != 0 && !has_launched_ && !captures_.is_under_way()) {
       const ContextScope scope(context);
       check_hardware(context);
       if (const std::lock_guard hold(mutex_); sessions_.empty()) end_profiler(cupti_);
@@ -292,7 +299,7 @@ bool StallSampler::before_launch(CUcontext context, std::atomic<uint32_t>* launc
 }
 
 void StallSampler::stop_if_sampled_enough() {
-  if (!is_on_ || started_early_ns_ != 0) return;
+  if (!is_on_ || started_early_ns_ != 0 || captures_.is_under_way()) return;
   const uint64_t now_ns = wire::monotonic_ns();
   if ((overflowed_ns_ == 0 && now_ns < last_need_ns_ + lull_ns_) || now_ns < last_try_ns_ + between_tries_ns) return;
   last_try_ns_ = now_ns;
@@ -320,7 +327,9 @@ void StallSampler::stop(std::chrono::milliseconds patience, CUcontext context) {
   if (!is_on_) return;
   if (const std::lock_guard hold(mutex_); context != nullptr && !sessions_.contains(context)) return;
   const LaunchGate::Hold alone(gate_, patience);
-  if (!alone || !launch_log_.wait_until_idle(patience, context)) return ship();
+  const bool is_capturing = captures_.is_under_way();
+  if (!alone || (is_capturing && patience <= patience_in_a_lull) || !launch_log_.wait_until_idle(patience, context))
+    return ship();
   const std::lock_guard hold(mutex_);
   bool had_room = true;
   newest_context_ = waiting_context_ = nullptr;
@@ -330,7 +339,7 @@ void StallSampler::stop(std::chrono::milliseconds patience, CUcontext context) {
     const ContextScope scope(session.key());
     had_room &= session.mapped()->stop();
   }
-  if (sessions_.empty()) end_profiler(cupti_);
+  if (sessions_.empty() && !is_capturing) end_profiler(cupti_);
   const uint64_t overflowed_ns = overflowed_ns_ != 0 ? overflowed_ns_.exchange(0) : wire::monotonic_ns();
   if (had_room || brief_period_exponent_.exchange(0) != 0) return;
   if (period_exponent_ != 0) period_exponent_ = std::min(period_exponent_ + 2, longest_period_exponent);

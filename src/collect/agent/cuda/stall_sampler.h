@@ -2,8 +2,8 @@
 //
 // That slows no kernel, but decoding keeps a core busy, and one period cannot suit both a launch and a week. So it is
 // on only while some kernel has had few launches under it. Turning it on or off waits for the GPU, so that is done
-// only when nothing runs there, and off after twice as long a lull each time: a run of any length pays for a handful of
-// switches.
+// only when nothing runs there or is being captured, and off after twice as long a lull each time: a run of any length
+// pays for a handful of switches.
 #pragma once
 
 #include "collect/agent/cuda/launch_gate.h"
@@ -14,7 +14,7 @@ namespace warpsight::agent {
 class StallSampler {
  public:
   StallSampler(Link& link, const Cupti& cupti, LaunchLog& launch_log, LaunchGate& gate, IdleContext& idle,
-               const wire::Settings& settings);
+               const Captures& captures, const wire::Settings& settings);
   ~StallSampler();
 
   // Before the gate is entered; true if the launch will be sampled. `launches` is the kernel's or the graph's own
@@ -47,6 +47,7 @@ class StallSampler {
   };
 
   bool start(CUcontext context);
+  void stop_if_period_is_stale();
   void open_session(CUcontext context);
   void check_hardware(CUcontext context);
 
@@ -55,11 +56,13 @@ class StallSampler {
   LaunchLog& launch_log_;
   LaunchGate& gate_;
   IdleContext& idle_;
+  const Captures& captures_;
 
   std::atomic<uint32_t> period_exponent_;
   std::atomic<uint32_t> brief_period_exponent_;  // 0 once it is not to be used
   std::atomic<uint64_t> started_early_ns_ = 0;   // 0 after a launch
   std::atomic<bool> is_on_ = false;
+  std::atomic<bool> has_stale_period_ = false;
   std::atomic<uint64_t> overflowed_ns_ = 0;  // when that was noticed
   std::atomic<bool> has_launched_ = false;
   std::atomic<bool> needed_launch_may_run_ = false;
