@@ -17,7 +17,7 @@ from typing import Any
 from physics import checked
 
 ROOT = Path(__file__).resolve().parent.parent
-STEPS_FOR_GPU_TIME = 20
+STEPS_FOR_GPU_TIME = 200
 HOTTEST = 10
 
 Kernel = dict[str, Any]

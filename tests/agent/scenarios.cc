@@ -136,11 +136,11 @@ void graphs() {
 }
 
 // Each thread makes a graph while the others replay theirs. Its second kernel does `more` in every third replay.
-void many_replays(unsigned more) {
+void many_replays(unsigned threads, unsigned more) {
   CUcontext context = use_primary_context();
   const Module module;
-  std::array<Total, 3> totals;
-  std::array<CUgraph, 3> made{};
+  std::vector<Total> totals(threads);
+  std::vector<CUgraph> made(threads);
   for (unsigned index = 0; index < made.size(); ++index) {
     CUstream stream = new_stream();
     must(cuGraphExecDestroy(capture(stream, made.at(index), [&] {
@@ -381,7 +381,7 @@ const Scenarios scenarios_of_harm = {
     {"primary-contexts", [](auto&) { primary_contexts(); }},
     {"many-modules", [](auto& given) { many_modules(std::stoi(given.at(0)), std::stoi(given.at(1))); }},
     {"graphs", [](auto&) { graphs(); }},
-    {"many-replays", [](auto& given) { many_replays(std::stoi(given.at(0))); }},
+    {"many-replays", [](auto& given) { many_replays(std::stoi(given.at(0)), std::stoi(given.at(1))); }},
     {"capture-beside-launches", [](auto&) { capture_beside_launches(); }},
     {"allocates-in-a-capture", [](auto&) { allocates_in_a_capture(); }},
     {"forks", [](auto&) { forks(); }},

@@ -96,31 +96,38 @@ def test_twins_in_place_of_launches_do_no_harm(scenario, options, sanitizer):
         assert sum(kernel["collected"]["counts"]["launches"] for kernel in outcome.report["kernels"]) == launches
 
 
-@pytest.mark.parametrize("sanitizer", SANITIZERS)
-def test_replays_that_are_alike_are_timed_whole(sanitizer):
-    outcome = profile(command("many-replays 0", sanitizer))
-    assert outcome.output == [str(300 * (20 + 60))] * 3
-    assert outcome.tallies[0]["graphs timed whole"] > 3 * 200
+def test_replays_that_are_alike_are_timed_whole():
+    outcome = profile(command("many-replays 1 0"))
+    assert outcome.tallies[0]["graphs timed whole"] > 200
     assert [one["code"] for one in outcome.report["diagnostics"]] == ["graphs-timed-whole"]
+    assert outcome.kernel("add")["collected"]["stalls"]["status"] != "skipped"
+
+
+@pytest.mark.parametrize("sanitizer", SANITIZERS)
+@pytest.mark.parametrize("threads", [1, 3])
+def test_replays_keep_their_kernels_times_however_they_are_timed(threads, sanitizer):
+    outcome = profile(command(f"many-replays {threads} 0", sanitizer))
+    assert outcome.output == [str(300 * (20 + 60))] * threads
+    assert outcome.report["status"] == "complete"
     for name, microseconds in [("add", 20), ("add_again", 60)]:
         kernel = outcome.kernel(name)
-        assert (kernel["launches"], kernel["time"]["median_ns"]) == (900, 1000 * microseconds)
-        assert kernel["time"]["total_ns"] == pytest.approx(900 * 1000 * microseconds, rel=0.01)
+        assert (kernel["launches"], kernel["time"]["median_ns"]) == (300 * threads, 1000 * microseconds)
+        assert kernel["time"]["total_ns"] == pytest.approx(300 * threads * 1000 * microseconds, rel=0.01)
 
 
 @pytest.mark.parametrize(
     ("program", "options"),
     [
-        (command("many-replays 50", kernels="gathering"), []),
-        (command("many-replays 0"), ["--collect", "time"]),
-        (command("many-replays 0", STAND_IN_RELEASE=12090), []),
+        (command("many-replays 1 50", kernels="gathering"), []),
+        (command("many-replays 1 0"), ["--collect", "time"]),
+        (command("many-replays 1 0", STAND_IN_RELEASE=12090), []),
     ],
     ids=["unlike", "asked", "old CUPTI"],
 )
 def test_other_replays_are_timed_by_kernel(program, options):
     outcome = profile(program, options=options)
     assert "graphs timed whole" not in outcome.tallies[0]
-    assert [kernel["launches"] for kernel in outcome.report["kernels"]] == [900, 900]
+    assert [kernel["launches"] for kernel in outcome.report["kernels"]] == [300, 300]
 
 
 def test_release_that_is_not_the_last_costs_nothing():

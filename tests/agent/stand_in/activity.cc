@@ -16,7 +16,7 @@ struct Record {
   CUpti_ActivityKernel9 kernel{};
   CUpti_ActivityMemcpy5 copy{};
   CUpti_ActivityGraphTrace graph{};
-  std::shared_ptr<Work> first_of_graph;
+  std::vector<std::shared_ptr<Work>> of_graph;
 };
 constexpr size_t record_bytes = std::max(sizeof(CUpti_ActivityKernel9), sizeof(CUpti_ActivityMemcpy5));
 
@@ -35,11 +35,15 @@ Activity& activity() {
 
 void write_record(Record record, uint8_t* place) {
   const auto write = [&](auto& body) {
-    body.start = record.work->is_done ? (record.first_of_graph ? record.first_of_graph : record.work)->start_ns : 0;
+    body.start = record.work->is_done ? record.work->start_ns : 0;
+    // A real GPU has all the nodes at once, so the host leaves no gaps between them.
+    for (const std::shared_ptr<Work>& node : record.of_graph) {
+      if (record.work->is_done && node != record.work) body.start -= node->end_ns - node->start_ns;
+    }
     body.end = record.work->is_done ? record.work->end_ns : 0;
     std::memcpy(place, &body, sizeof body);
   };
-  if (record.first_of_graph) return write(record.graph);
+  if (!record.of_graph.empty()) return write(record.graph);
   record.kernel.name != nullptr ? write(record.kernel) : write(record.copy);
 }
 
@@ -106,7 +110,7 @@ void record_as_whole_graph() {
   Record whole{.thread = &this_thread()};
   activity().records.remove_if([&](const Record& record) {
     if (record.thread != whole.thread || record.kernel.correlationId != this_thread().correlation) return false;
-    if (!whole.first_of_graph) whole.first_of_graph = record.work;
+    whole.of_graph.push_back(record.work);
     whole.work = record.work;
     return true;
   });
@@ -195,6 +199,7 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   STAND_IN_CUPTI_CALL {
+    if (kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE && is_sampling()) return CUPTI_ERROR_NOT_COMPATIBLE;
     activity().kinds.insert(kind);
     return CUPTI_SUCCESS;
   };

@@ -11,6 +11,7 @@ void record_copy(CUpti_ActivityMemcpyKind kind, size_t size, const Stream& strea
 bool times_whole_graphs();
 // Puts one record in place of those that the call under way has made.
 void record_as_whole_graph();
+bool is_sampling();
 void sample_launch(const Launch& launch, const std::shared_ptr<Work>& work);
 
 // The body of a function of CUPTI. `body` runs under the lock, and gives the result.

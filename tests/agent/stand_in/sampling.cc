@@ -62,6 +62,8 @@ uint64_t checksum_of(std::span<const uint8_t> image) {
   return std::hash<std::string_view>()({reinterpret_cast<const char*>(image.data()), image.size()});
 }
 
+bool is_sampling() { return !machine().all<Sampling>().empty(); }
+
 void sample_launch(const Launch& launch, const std::shared_ptr<Work>& work) {
   for (const std::shared_ptr<Sampling>& sampling : machine().all<Sampling>(work->context))
     sampling->launches.push_back({work, checksum_of(launch.function->module->image), launch.function->name});

@@ -319,13 +319,15 @@ void Agent::follow_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
 }
 
 void Agent::on_graph_call(const std::string& name, const CUpti_CallbackData& call) {
+  const std::shared_ptr<void> afterwards(nullptr, [&](void*) {
+    if (call.callbackSite == CUPTI_API_ENTER) graph_calls_.take_turn();
+  });
   const bool launches = call.callbackSite == CUPTI_API_ENTER && name.starts_with("cuGraphLaunch") && is_measuring();
   const uint64_t paused_ns = launches ? start_event_.begin_pause() : 0;
   if (launches) preparation_.on_launch();
   if (launches && has_echoes_) echoes_.before_launch(nullptr, false);
   if (launches && graph_calls_.next_replay_may_take_memory(arguments_as<CUgraphExec>(call.functionParams)))
     room_.make(bytes_for_anything);
-  graph_calls_.set_timing_around(name, call);
   graph_calls_.on_call(name, call, is_measuring());
   if (launches) {
     CUstream stream = arguments_as<cuGraphLaunch_params>(call.functionParams).hStream;
@@ -552,8 +554,7 @@ void Agent::before_context_ends(CUcontext context) {
 void Agent::on_own_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
   if (call.callbackSite == CUPTI_API_ENTER && is_among(id, own_copying_calls))
     launch_log_.ignore_copy(call.correlationId);
-  if (const auto graph_call = graph_calls_.names().find(id); graph_call != graph_calls_.names().end())
-    graph_calls_.set_timing_around(graph_call->second, call);
+  if (graph_calls_.names().contains(id)) graph_calls_.on_own_call(call);
   if (!is_among(id, launching_calls)) return;
   if (call.callbackSite == CUPTI_API_ENTER) {
     launch_log_.announce(call.correlationId, 0, {.in_window = false, .context = call.context});

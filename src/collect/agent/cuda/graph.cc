@@ -217,14 +217,15 @@ CUgraphExec Graph::begin_replay(CUcontext context, CUstream stream, bool may_pro
   return probed_ ? with_twins_ : nullptr;
 }
 
-GraphTiming::Mode Graph::choose_timing(const Cupti& cupti) {
-  const bool is_sample = ++replays_since_change_ % replays_to_one_timed_by_kernel == 0;
-  const bool is_early_look = !sample_->pattern.is_steady() && ++unsteady_replays_ < replays_to_one_timed_by_kernel &&
+bool Graph::is_due_for_a_sample() const { return replays_since_change_ % replays_to_one_timed_by_kernel == 0; }
+
+bool Graph::is_steady(const Cupti& cupti) {
+  ++replays_since_change_;
+  unsteady_replays_ = sample_->pattern.is_steady() ? 0 : unsteady_replays_ + 1;
+  const bool is_early_look = unsteady_replays_ != 0 && unsteady_replays_ < replays_to_one_timed_by_kernel &&
                              unsteady_replays_ % replays_between_early_looks == 0;
-  if (is_sample || is_early_look) cupti.flush_activity(0);
-  if (!sample_->pattern.is_steady()) return GraphTiming::Mode::by_kernel;
-  unsteady_replays_ = 0;
-  return is_sample ? GraphTiming::Mode::by_kernel : GraphTiming::Mode::whole;
+  if (is_due_for_a_sample() || is_early_look) cupti.flush_activity(0);
+  return sample_->pattern.is_steady();
 }
 
 void Graph::end_replay(CUstream stream, bool launched) {

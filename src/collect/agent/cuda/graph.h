@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <optional>
 
-#include "collect/agent/cuda/graph_timing.h"
 #include "collect/agent/cuda/launch_log.h"
 #include "collect/agent/cuda/shadow_graph.h"
 
@@ -30,11 +29,16 @@ class Graph {
   bool next_replay_may_take_memory() { return !std::exchange(was_replayed_, true) || !shadow_; }
   // Of the replay that has been begun.
   std::shared_ptr<const GraphKernels> kernels() const { return kernels_; }
-  // These two are for one without twins. The sample is null if its replays may run other kernels each time.
-  std::shared_ptr<GraphSample> sample() const { return kernels_ && kernels_->launches != 0 ? sample_ : nullptr; }
-  GraphTiming::Mode choose_timing(const Cupti& cupti);
+  // These three are for one without twins. The sample is null if its replays may run other kernels each time.
+  std::shared_ptr<GraphSample> sample() const {
+    return can_be_timed_whole && kernels_ && kernels_->launches != 0 ? sample_ : nullptr;
+  }
+  bool is_steady(const Cupti& cupti);
+  bool is_due_for_a_sample() const;
 
   std::shared_ptr<const CapturedCallers> callers;
+  bool can_be_timed_whole = false;
+  uint64_t last_replay_ns = 0;
   std::atomic<uint64_t> seen_by_window = 0;
   std::atomic<uint32_t> sampled_launches = 0;
   bool has_chosen_kernel() const {

@@ -3,6 +3,11 @@
 namespace warpsight::agent {
 namespace {
 
+// Its replays are sampled for stalls only until they are steady, since timing each kernel slows them.
+constexpr size_t kernels_of_a_large_graph = 64;
+constexpr std::chrono::milliseconds patience_for_making{100};
+constexpr std::chrono::milliseconds patience_for_a_replay{2};
+
 // The first arguments, which all calls of a kind have in common.
 struct Instantiation {
   CUgraphExec* executable;
@@ -21,8 +26,8 @@ struct NodeChange {
 bool concerns_executables(std::string_view name) {
   return (name.starts_with("cuGraphExec") && !name.starts_with("cuGraphExecGet")) ||
          name.starts_with("cuGraphInstantiate") || name.starts_with("cuGraphLaunch") ||
-         name.starts_with("cuGraphNodeSetEnabled") || name.starts_with("cuStreamEndCapture") ||
-         name.starts_with("cuStreamBeginCapture");
+         name.starts_with("cuGraphUpload") || name.starts_with("cuGraphNodeSetEnabled") ||
+         name.starts_with("cuStreamEndCapture") || name.starts_with("cuStreamBeginCapture");
 }
 
 }  // namespace
@@ -60,14 +65,19 @@ void GraphCalls::release() {
   for (const auto& [executable, graph] : graphs) graph->release();
 }
 
-void GraphCalls::set_timing_around(const std::string& name, const CUpti_CallbackData& call) {
-  if (call.callbackSite == CUPTI_API_EXIT) return timing_.end();
-  if (name.starts_with("cuGraphInstantiate") || name.starts_with("cuGraphExecUpdate")) timing_.begin_making();
+void GraphCalls::choose_timing_of_making(const std::string& name, const void* arguments) {
+  if (!timing_.can_time_whole()) return;
+  const bool instantiates = name.starts_with("cuGraphInstantiate");
+  if (instantiates) sampler_.stop_for_a_graph(std::numeric_limits<uint64_t>::max());
+  if (instantiates ||
+      (name.starts_with("cuGraphExecUpdate") && graph_of(arguments_as<CUgraphExec>(arguments))->can_be_timed_whole))
+    timing_.try_whole(patience_for_making);
 }
 
 void GraphCalls::on_call(const std::string& name, const CUpti_CallbackData& call, bool measuring) {
+  const bool was_whole = call.callbackSite == CUPTI_API_EXIT && timing_.end();
   if (name.starts_with("cuGraphLaunch")) return on_launch(call, name.ends_with("_ptsz"), measuring);
-  if (!measuring) return;
+  if (!measuring || name.starts_with("cuGraphUpload")) return;
   if (name.starts_with("cuStreamBeginCapture")) {
     if (call.callbackSite == CUPTI_API_ENTER) captures_.begin();
     if (call.callbackSite == CUPTI_API_EXIT && !succeeded(call)) captures_.take_back();
@@ -80,12 +90,14 @@ void GraphCalls::on_call(const std::string& name, const CUpti_CallbackData& call
     graph_of(executable)->release();
     const std::lock_guard hold(mutex_);
     graphs_.erase(executable);
-  } else if (call.callbackSite == CUPTI_API_EXIT && succeeded(call)) {
-    on_change(name, call.functionParams, call.context);
+  } else if (call.callbackSite == CUPTI_API_ENTER) {
+    choose_timing_of_making(name, call.functionParams);
+  } else if (succeeded(call)) {
+    on_change(name, call.functionParams, call.context, was_whole);
   }
 }
 
-void GraphCalls::on_change(const std::string& name, const void* arguments, CUcontext context) {
+void GraphCalls::on_change(const std::string& name, const void* arguments, CUcontext context, bool was_whole) {
   if (name.starts_with("cuGraphInstantiate")) {
     const Instantiation call = arguments_as<Instantiation>(arguments);
     const auto graph = std::make_shared<Graph>(functions_);
@@ -95,10 +107,13 @@ void GraphCalls::on_change(const std::string& name, const void* arguments, CUcon
       graphs_[*call.executable] = graph;
     }
     graph->callers = captures_.of(call.graph);
+    graph->can_be_timed_whole = was_whole;
     graph->follow([&](auto& shadow) { shadow.emplace(call.graph, *call.executable); });
     return graph->read_for_echoes(call.graph, context);
   }
-  graph_of(arguments_as<CUgraphExec>(arguments))->follow([&](std::optional<ShadowGraph>& shadow) {
+  const std::shared_ptr<Graph> graph = graph_of(arguments_as<CUgraphExec>(arguments));
+  if (name.starts_with("cuGraphExecUpdate")) graph->can_be_timed_whole = was_whole;
+  graph->follow([&](std::optional<ShadowGraph>& shadow) {
     if (!shadow) return;
     if (name.starts_with("cuGraphExecUpdate")) {
       // They stay disabled, and nothing tells which of the new graph's nodes they are.
@@ -130,13 +145,15 @@ void GraphCalls::on_launch(const CUpti_CallbackData& call, bool per_thread, bool
   const std::shared_ptr<Graph> graph = graph_of(executable);
   const bool in_window = window_.admits_now(graph->seen_by_window, graph->has_chosen_kernel());
   CUgraphExec with_twins = graph->begin_replay(context, stream, in_window);
-  const bool sampled =
-      sampler_.before_launch(context, in_window && graph->has_chosen_kernel() ? &graph->sampled_launches : nullptr);
-  const std::shared_ptr<GraphSample> sample =
-      timing_.can_time_whole() && in_window && with_twins == nullptr ? graph->sample() : nullptr;
-  timing_.begin_replay(sample      ? graph->choose_timing(cupti_)
-                       : in_window ? GraphTiming::Mode::by_kernel
-                                   : GraphTiming::Mode::whole);
+  const std::shared_ptr<GraphSample> sample = in_window && with_twins == nullptr ? graph->sample() : nullptr;
+  const bool is_steady = sample && graph->is_steady(cupti_);
+  const bool has_samples_enough = is_steady && graph->kernels()->launches >= kernels_of_a_large_graph;
+  const uint64_t previous_ns = std::exchange(graph->last_replay_ns, wire::monotonic_ns());
+  const bool needs_samples = in_window && graph->has_chosen_kernel() && !has_samples_enough;
+  const bool sampled = sampler_.before_launch(context, needs_samples ? &graph->sampled_launches : nullptr) &&
+                       !(is_steady && sampler_.stop_for_a_graph(previous_ns));
+  if (in_window ? is_steady && !graph->is_due_for_a_sample() : graph->can_be_timed_whole)
+    timing_.try_whole(patience_for_a_replay);
   gate_.enter();
   replaying = graph.get();
   if (with_twins != nullptr) executable = with_twins;

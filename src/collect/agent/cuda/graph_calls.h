@@ -4,6 +4,7 @@
 #include "collect/agent/common/window.h"
 #include "collect/agent/cuda/contexts.h"
 #include "collect/agent/cuda/graph.h"
+#include "collect/agent/cuda/graph_timing.h"
 #include "collect/agent/cuda/host_calls.h"
 #include "collect/agent/cuda/stall_sampler.h"
 
@@ -17,8 +18,12 @@ class GraphCalls {
   const std::map<CUpti_CallbackId, std::string>& names() const { return names_; }
   // With `measuring` false no launch is announced or probed.
   void on_call(const std::string& name, const CUpti_CallbackData& call, bool measuring);
-  // For the agent's own calls too, and before `on_call`.
-  void set_timing_around(const std::string& name, const CUpti_CallbackData& call);
+  // Last at the entry of each of those calls, the agent's own too, whatever has failed.
+  void take_turn() { timing_.begin_by_kernel(); }
+  void on_own_call(const CUpti_CallbackData& call) {
+    if (call.callbackSite == CUPTI_API_ENTER) return take_turn();
+    timing_.end();
+  }
   bool next_replay_may_take_memory(CUgraphExec executable) {
     return graph_of(executable)->next_replay_may_take_memory();
   }
@@ -28,7 +33,8 @@ class GraphCalls {
  private:
   std::shared_ptr<Graph> graph_of(CUgraphExec executable);
   void on_launch(const CUpti_CallbackData& call, bool per_thread, bool measuring);
-  void on_change(const std::string& name, const void* arguments, CUcontext context);
+  void on_change(const std::string& name, const void* arguments, CUcontext context, bool was_whole);
+  void choose_timing_of_making(const std::string& name, const void* arguments);
 
   const Cupti& cupti_;
   GraphTiming timing_;

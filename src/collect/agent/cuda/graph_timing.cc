@@ -10,7 +10,8 @@ constexpr uint32_t version_of_cuda_13 = 130'000;
 // The other thread's call may be waiting for the GPU, and that for this thread.
 constexpr std::chrono::seconds longest_wait{2};
 
-thread_local bool is_in_a_call = false;
+enum class Turn : uint8_t { none, by_kernel, whole };
+thread_local Turn turn = Turn::none;
 
 bool is_recent(const Cupti& cupti) {
   uint32_t version = 0;
@@ -22,32 +23,39 @@ bool is_recent(const Cupti& cupti) {
 GraphTiming::GraphTiming(const Cupti& cupti, bool is_wanted)
     : cupti_(cupti), can_time_whole_(is_wanted && is_recent(cupti)) {}
 
-void GraphTiming::begin(Mode mode, bool insists) {
-  end();
+void GraphTiming::try_whole(std::chrono::milliseconds patience) {
+  if (!can_time_whole_ || turn != Turn::none) return;
   std::unique_lock hold(mutex_);
-  if (!can_time_whole_) mode = Mode::by_kernel;
-  const auto other = static_cast<size_t>(mode == Mode::whole ? Mode::by_kernel : Mode::whole);
-  uint32_t& waiting = waiting_.at(static_cast<size_t>(mode));
-  ++waiting;
-  const bool has_turn = has_changed_.wait_for(
-      hold, longest_wait, [&] { return calls_ == 0 || (mode == mode_ && waiting_.at(other) == 0); });
-  --waiting;
-  ++calls_;
-  is_in_a_call = true;
-  if (!can_time_whole_) mode = Mode::by_kernel;
-  if (mode == mode_ || (!has_turn && !insists)) return;
-  const auto set = mode == Mode::whole ? cupti_.enable_activity : cupti_.disable_activity;
-  if (set(CUPTI_ACTIVITY_KIND_GRAPH_TRACE) == CUPTI_SUCCESS) {
-    mode_ = mode;
-  } else {
-    can_time_whole_ = false;
-  }
+  const auto is_free = [&] { return other_calls_ == 0 && (is_on_ || whole_calls_ == 0); };
+  if (!has_changed_.wait_for(hold, patience, is_free)) return;
+  if (!is_on_ && cupti_.enable_activity(CUPTI_ACTIVITY_KIND_GRAPH_TRACE) != CUPTI_SUCCESS) return;
+  is_on_ = true;
+  ++whole_calls_;
+  turn = Turn::whole;
 }
 
-void GraphTiming::end() {
-  if (!std::exchange(is_in_a_call, false)) return;
+void GraphTiming::begin_by_kernel() {
+  if (!can_time_whole_ || turn != Turn::none) return;
+  std::unique_lock hold(mutex_);
+  ++other_calls_;
+  turn = Turn::by_kernel;
+  has_changed_.wait_for(hold, longest_wait, [&] { return !is_on_; });
+  turn_off();
+}
+
+bool GraphTiming::end() {
+  const Turn ended = std::exchange(turn, Turn::none);
+  if (ended == Turn::none) return false;
   const std::lock_guard hold(mutex_);
-  if (--calls_ == 0) has_changed_.notify_all();
+  const bool was_whole = ended == Turn::whole && is_on_;
+  --(ended == Turn::whole ? whole_calls_ : other_calls_);
+  if (whole_calls_ == 0) turn_off();
+  has_changed_.notify_all();
+  return was_whole;
+}
+
+void GraphTiming::turn_off() {
+  if (std::exchange(is_on_, false)) cupti_.disable_activity(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
 }
 
 }  // namespace warpsight::agent

@@ -1,8 +1,8 @@
-// Whether CUPTI times each kernel of a graph's replay, or only the whole. That is one switch for the process, so calls
-// that need it set differently take turns.
+// CUPTI times each kernel of a graph's replay, unless a switch makes it time only the whole. That is one switch for the
+// process, so it is on only during the calls that want it, and other calls on executables take turns with those.
 //
-// CUPTI crashes if it is to time the whole of an executable that was made while the switch was off. So the switch is
-// used only if the agent sees every executable being made, and is on for that.
+// It cannot be turned on while stalls are sampled. And CUPTI crashes if it is to time the whole of an executable that
+// was made while the switch was off.
 #pragma once
 
 #include <condition_variable>
@@ -13,26 +13,25 @@ namespace warpsight::agent {
 
 class GraphTiming {
  public:
-  enum class Mode : uint8_t { by_kernel, whole };
-
   GraphTiming(const Cupti& cupti, bool is_wanted);
 
   bool can_time_whole() const { return can_time_whole_; }
-  // Each lasts until this thread calls `end`.
-  void begin_replay(Mode mode) { begin(mode, false); }
-  void begin_making() { begin(Mode::whole, true); }
-  void end();
+  // Each is for the call that this thread is entering, and does nothing if one has already succeeded for it.
+  void try_whole(std::chrono::milliseconds patience);
+  void begin_by_kernel();
+  // True if the switch was on throughout.
+  bool end();
 
  private:
-  void begin(Mode mode, bool insists);
+  void turn_off();
 
   const Cupti& cupti_;
-  std::atomic<bool> can_time_whole_;
+  bool can_time_whole_;
   std::mutex mutex_;
   std::condition_variable has_changed_;
-  Mode mode_ = Mode::by_kernel;
-  uint32_t calls_ = 0;
-  std::array<uint32_t, 2> waiting_{};  // for each mode
+  bool is_on_ = false;
+  uint32_t whole_calls_ = 0;
+  uint32_t other_calls_ = 0;  // also those that wait
 };
 
 }  // namespace warpsight::agent

@@ -11,6 +11,9 @@ namespace {
 constexpr uint32_t launches_to_sample = 32;
 constexpr uint32_t longest_period_exponent = 31;
 constexpr uint64_t between_tries_ns = 100'000'000;
+// A stop and the next start take a tenth of a second.
+constexpr uint32_t free_stops_for_graphs = 8;
+constexpr uint64_t between_stops_for_graphs_ns = 3'000'000'000;
 // While the program waits this long the GPU has work, so little is lost.
 constexpr std::chrono::milliseconds patience_in_a_lull{5};
 constexpr uint64_t between_shipments_ns = 1'000'000'000;
@@ -313,6 +316,18 @@ void StallSampler::stop_if_sampled_enough() {
   }
   stop(patience_in_a_lull);
   if (!is_on_) lull_ns_ = 2 * lull_ns_;
+}
+
+bool StallSampler::stop_for_a_graph(uint64_t unneeded_since_ns) {
+  const uint64_t now_ns = wire::monotonic_ns();
+  if (!is_on_ || last_need_ns_ >= unneeded_since_ns || now_ns < next_try_for_a_graph_ns_) return !is_on_;
+  stop(patience_in_a_lull);
+  if (is_on_) {
+    next_try_for_a_graph_ns_ = now_ns + between_tries_ns;
+  } else if (++stops_for_graphs_ >= free_stops_for_graphs) {
+    next_try_for_a_graph_ns_ = now_ns + between_stops_for_graphs_ns;
+  }
+  return !is_on_;
 }
 
 void StallSampler::ship() {

@@ -28,6 +28,9 @@ class StallSampler {
   void expect_long_kernels();
   // Also after the program has waited for the GPU.
   void stop_if_sampled_enough();
+  // CUPTI cannot time graphs whole beside it. So it stops without a lull, unless a launch has needed it since then, or
+  // such stops have grown dear. True if it is off.
+  bool stop_for_a_graph(uint64_t unneeded_since_ns);
   // Sends what CUPTI has decoded so far. Safe under the driver's locks.
   void ship();
   // Much of it comes only now. If a kernel still runs after `patience`, sampling goes on.
@@ -74,6 +77,8 @@ class StallSampler {
   std::atomic<bool> has_taken_memory_ = false;
   std::atomic<uint64_t> last_need_ns_ = 0;
   std::atomic<uint64_t> last_try_ns_ = 0;
+  std::atomic<uint64_t> next_try_for_a_graph_ns_ = 0;
+  std::atomic<uint32_t> stops_for_graphs_ = 0;
   std::atomic<uint64_t> lull_ns_ = 500'000'000;
 
   std::recursive_mutex mutex_;  // held across CUPTI's calls, which can call back
