@@ -31,6 +31,26 @@ auto plainly(Call call) {
   return [call](const Module&, Total&) -> std::function<void()> { return call; };
 }
 
+template <unsigned earlier_replays>
+std::function<void()> instantiating(const Module& module, Total& total) {
+  CUstream stream = new_stream();
+  CUgraph graph = nullptr;
+  must(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  total.add(module["add"], 0, stream);
+  must(cuStreamEndCapture(stream, &graph));
+  const auto instantiate = [graph] {
+    CUgraphExec executable = nullptr;
+    must(cuGraphInstantiateWithFlags(&executable, graph, 0));
+    return executable;
+  };
+  CUgraphExec replayed = earlier_replays != 0 ? instantiate() : nullptr;
+  for (unsigned left = earlier_replays; left != 0; --left) {
+    must(cuGraphLaunch(replayed, stream));
+    must(cuStreamSynchronize(stream));
+  }
+  return instantiate;
+}
+
 const std::map<std::string, Taker> takers = {
     {"allocation", {96 * mib, plainly([] { allocate(96 * mib); })}},
     {"large-allocation", {8192 * mib, plainly([] { allocate(8192 * mib); })}},
@@ -57,19 +77,8 @@ const std::map<std::string, Taker> takers = {
       [](const Module& module, Total& total) {
         return [&total, kernel = module["add_with_stack"]] { total.add(kernel, 0); };
       }}},
-    {"graph",
-     {page,
-      [](const Module& module, Total& total) {
-        CUstream stream = new_stream();
-        CUgraph graph = nullptr;
-        must(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-        total.add(module["add"], 0, stream);
-        must(cuStreamEndCapture(stream, &graph));
-        return [graph] {
-          CUgraphExec executable = nullptr;
-          must(cuGraphInstantiateWithFlags(&executable, graph, 0));
-        };
-      }}},
+    {"graph", {page, instantiating<0>}},
+    {"graph-after-replays", {page, instantiating<100>}},
 };
 
 void run_kernels(const Module& module, Total& total, unsigned blocks) {

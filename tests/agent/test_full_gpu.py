@@ -17,6 +17,7 @@ TAKERS = {
     "lazy-load": PAGE,
     "stack": STACKS,
     "graph": PAGE,
+    "graph-after-replays": PAGE,
 }
 MODES = [("polling", []), ("dense", []), ("dense", ["--every-launch"]), ("dense", ["--collect", "warps"])]
 
@@ -27,6 +28,8 @@ def test_each_way_to_take_memory_gets_all_that_is_left(kernels, options):
     total = 3 * 30 * 100 + 2000
     assert outcome.output == [str(word) for size in TAKERS.values() for word in (size, 0, total)]
     assert outcome.report["status"] == "complete"
+    if (kernels, options) == ("dense", []):
+        assert outcome.tallies[-1]["graphs timed whole"] > 0
 
 
 def test_counts_outlast_giving_memory_back():

@@ -23,11 +23,11 @@ def needs_permission(needs_gpu):
 def test_stalls_are_where_they_were_planted(profile):
     _, report = profile([SPREADS, "stalls"])
     spreads.check_stalls(spreads.query("run.wsp", spreads.STALLS))
-    assert [one["collected"]["stalls"] for one in report["kernels"]] == [{"status": "sampled", "launches": 3}] * 2
+    assert [one["collected"]["stalls"] for one in report["kernels"]] == [{"status": "sampled", "launches": 4}] * 2
 
 
 def test_probed_launches_give_no_stalls(profile):
-    _, report = profile([SPREADS, "shapes"])
+    _, report = profile([SPREADS, "shapes"], "--every-launch")
     assert all("--rerun" in one["collected"]["stalls"]["reason"] for one in report["kernels"])
     assert spreads.query("run.wsp", spreads.STALLS) == []
 

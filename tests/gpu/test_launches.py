@@ -131,10 +131,11 @@ def test_a_graph_that_cannot_be_probed_is_timed(profile, way, last_number, name)
 def test_replays_that_are_timed_whole_have_all_their_kernels_with_true_times(profile):
     done, report = profile([GRAPHS, "steady"])
     assert done.stdout.split() == [str(2 * 600)]
-    assert [one["code"] for one in report["diagnostics"]] == ["graphs-timed-whole"]
+    assert [one["code"] for one in report["diagnostics"]] == ["graphs-timed-whole", "no-line-info"]
     for microseconds in (40, 120):
         [kernel] = (one for one in report["kernels"] if f"<{microseconds}" in one["display_name"])
         assert kernel["launches"] == 200 + 200 + 600
+        assert kernel["time"]["max_ns"] < 5 * 1000 * microseconds
         assert kernel["time"]["total_ns"] / 1000 == pytest.approx(1000 * (microseconds + 2), abs=3000)
     assert (by_name(report)["add"]["launches"], by_name(report)["add_twice"]["launches"]) == (1 + 203, 203)
 

@@ -138,8 +138,9 @@ CUresult cuGraphLaunch(CUgraphExec handle, CUstream given_stream) {
       if (node.is_enabled) run(node.launch, *stream);
     }
     executable->last_replay = stream->last;
+    executable->can_be_timed_whole &= times_whole_graphs();
     if (!times_whole_graphs()) return;
-    if (!executable->can_be_timed_whole) report_misuse("a graph was timed whole that was not made for that");
+    if (!executable->can_be_timed_whole) report_misuse("a graph was timed whole that was made or launched otherwise");
     record_as_whole_graph();
   };
 }

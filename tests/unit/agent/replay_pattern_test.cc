@@ -37,6 +37,14 @@ TEST(ReplayPattern, ScalesThePartsIfTheGapsCannotExplainTheWhole) {
   EXPECT_FALSE(pattern.is_steady());
 }
 
+TEST(ReplayPattern, DoesNotDivideByOneOddReplay) {
+  ReplayPattern pattern;
+  learn_until_steady(pattern);
+  EXPECT_FALSE(pattern.learn({{0, 5'000'000}, {0, 15'000}, {5'000, 20'000}}));
+  EXPECT_FALSE(pattern.is_steady());
+  EXPECT_EQ(pattern.divide({0, 37'000}), (Intervals{{27'000, 37'000}, {0, 15'000}, {5'000, 20'000}}));
+}
+
 TEST(ReplayPattern, IsUnsteadyWhenWholeReplaysDiffer) {
   ReplayPattern pattern;
   learn_until_steady(pattern);

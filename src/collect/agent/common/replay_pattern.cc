@@ -25,8 +25,7 @@ uint64_t scaled(uint64_t ns, uint64_t to, uint64_t from) {
 
 }  // namespace
 
-void ReplayPattern::learn(const std::vector<Interval>& parts) {
-  const auto length = [](const std::pair<Moment, Moment>& part) { return part.second.busy_ns - part.first.busy_ns; };
+bool ReplayPattern::learn(const std::vector<Interval>& parts) {
   std::vector<size_t> by_start(parts.size());
   std::iota(by_start.begin(), by_start.end(), 0);
   std::ranges::sort(by_start, {}, [&](size_t part) { return parts[part].start_ns; });
@@ -43,14 +42,19 @@ void ReplayPattern::learn(const std::vector<Interval>& parts) {
   // Time may move from one kernel to another while their sum stays, so each is compared.
   uint64_t shorter_ns = 0;
   uint64_t longer_ns = 0;
-  for (size_t part = 0; part < std::min(learned.size(), parts_.size()); ++part) {
-    shorter_ns += std::min(length(learned[part]), length(parts_[part]));
-    longer_ns += std::max(length(learned[part]), length(parts_[part]));
+  const bool has_as_many = latest_lengths_ns_.size() == parts.size();
+  latest_lengths_ns_.resize(parts.size());
+  for (size_t part = 0; part < parts.size(); ++part) {
+    shorter_ns += std::min(parts[part].ns(), latest_lengths_ns_[part]);
+    longer_ns += std::max(parts[part].ns(), latest_lengths_ns_[part]);
+    latest_lengths_ns_[part] = parts[part].ns();
   }
-  const bool is_alike = learned.size() == parts_.size() && is_hardly_above(longer_ns, shorter_ns);
+  const bool is_alike = has_as_many && is_hardly_above(longer_ns, shorter_ns);
   alike_in_a_row_ = is_alike ? std::min(alike_in_a_row_ + 1, alike_replays_needed) : 1;
+  if (!is_alike && !parts_.empty()) return false;
   parts_ = std::move(learned);
   end_ = {reached_ns - first_ns - idle_ns, idle_ns};
+  return true;
 }
 
 std::vector<Interval> ReplayPattern::divide(Interval whole) {

@@ -19,9 +19,10 @@ struct Interval {
 // `is_steady` may be asked by any thread, and the rest by one at a time.
 class ReplayPattern {
  public:
-  // The parts of one replay, in any order. There is at least one.
-  void learn(const std::vector<Interval>& parts);
-  // The parts that were learned last, in their order, as they would lie in `whole`. Timing them had widened the gaps,
+  // The parts of one replay, in any order. There is at least one. False if it is unlike the one before, and so
+  // is not used to divide others.
+  bool learn(const std::vector<Interval>& parts);
+  // The parts that were accepted last, in their order, as they would lie in `whole`. Timing them had widened the gaps,
   // so those give way first, and the parts keep their lengths if they can.
   std::vector<Interval> divide(Interval whole);
   // Whether the latest replays were alike, so that the next is likely to be.
@@ -36,6 +37,7 @@ class ReplayPattern {
 
   std::vector<std::pair<Moment, Moment>> parts_;
   Moment end_;
+  std::vector<uint64_t> latest_lengths_ns_;
   uint64_t last_whole_ns_ = 0;
   std::atomic<uint32_t> alike_in_a_row_ = 0;
 };

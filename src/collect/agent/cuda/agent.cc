@@ -109,9 +109,9 @@ Agent::Agent(Link& link, const wire::Settings& settings, bool is_late)
       echoes_(link, cupti_, functions_, supply_, idle_),
       prober_(cupti_, functions_, echoes_, settings.probing),
       graph_calls_(cupti_, functions_, launch_log_, window_, sampler_, gate_, contexts_, host_calls_, captures_,
-                   !is_late && settings.probing == wire::Probing::sparing),
+                   graph_copies_, !is_late && settings.probing == wire::Probing::sparing),
       watched_calls_(cupti_),
-      room_(cupti_, functions_, sampler_, gate_, settings.tries_fixes),
+      room_(cupti_, functions_, sampler_, graph_copies_, gate_, settings.tries_fixes),
       is_late_(is_late),
       has_echoes_(settings.probing == wire::Probing::sparing),
       with_spans_(settings.spans) {
@@ -167,6 +167,7 @@ bool Agent::ship() {
       if (has_echoes_) echoes_.finish();
       functions_.give_back(boundless_bytes);
       finished_ = true;
+      graph_copies_.drop_all();
       ship_the_rest();
       link_.send(wire::WindowClosed());
       return false;
@@ -545,6 +546,7 @@ void Agent::on_context_ending_call(CUpti_CallbackId id, const CUpti_CallbackData
 
 void Agent::before_context_ends(CUcontext context) {
   start_event_.forget();
+  graph_copies_.drop_all();
   if (has_echoes_ && !has_gpu_error_) echoes_.finish(context);
   functions_.ship_counters(patience_at_the_end, context);
   sampler_.stop(patience_for_samples, context);

@@ -81,6 +81,7 @@ class Agent {
   Window window_;
   LaunchGate gate_;
   Captures captures_;
+  GraphCopies graph_copies_;
   IdleContext idle_{launch_log_, gate_};
   StallSampler sampler_;
   Replayer replayer_;

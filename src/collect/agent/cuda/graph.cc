@@ -217,6 +217,20 @@ CUgraphExec Graph::begin_replay(CUcontext context, CUstream stream, bool may_pro
   return probed_ ? with_twins_ : nullptr;
 }
 
+CUgraphExec Graph::instantiate_copy() const {
+  try {
+    return shadow_ ? shadow_->instantiate([](const CUDA_KERNEL_NODE_PARAMS&, bool) { return nullptr; }) : nullptr;
+  } catch (const std::exception&) {
+    return nullptr;
+  }
+}
+
+void Graph::keep_order(CUcontext context, CUstream stream, bool is_copy) {
+  if ((!std::exchange(last_was_copy_, is_copy) && !is_copy) || last_replay_ == nullptr) return;
+  const ContextScope scope(context);
+  Driver::get().stream_wait_event(stream, last_replay_, 0);
+}
+
 bool Graph::is_due_for_a_sample() const { return replays_since_change_ % replays_to_one_timed_by_kernel == 0; }
 
 bool Graph::is_steady(const Cupti& cupti) {

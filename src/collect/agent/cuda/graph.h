@@ -30,14 +30,20 @@ class Graph {
   // Of the replay that has been begun.
   std::shared_ptr<const GraphKernels> kernels() const { return kernels_; }
   // These three are for one without twins. The sample is null if its replays may run other kernels each time.
-  std::shared_ptr<GraphSample> sample() const {
-    return can_be_timed_whole && kernels_ && kernels_->launches != 0 ? sample_ : nullptr;
-  }
+  std::shared_ptr<GraphSample> sample() const { return kernels_ && kernels_->launches != 0 ? sample_ : nullptr; }
   bool is_steady(const Cupti& cupti);
   bool is_due_for_a_sample() const;
 
+  // A copy takes as long to make as it saves in some dozens of replays. So after each that was in vain, twice as many
+  // must pass without a change.
+  bool deserves_a_copy() const { return replays_since_change_ >= replays_before_a_copy_; }
+  void note_copy_in_vain() { replays_before_a_copy_ = std::max<uint64_t>(64, 2 * replays_before_a_copy_); }
+  // Null if that fails.
+  CUgraphExec instantiate_copy() const;
+  // For a replay without twins.
+  void keep_order(CUcontext context, CUstream stream, bool is_copy);
+
   std::shared_ptr<const CapturedCallers> callers;
-  bool can_be_timed_whole = false;
   uint64_t last_replay_ns = 0;
   std::atomic<uint64_t> seen_by_window = 0;
   std::atomic<uint32_t> sampled_launches = 0;
@@ -88,6 +94,8 @@ class Graph {
   std::shared_ptr<const GraphKernels> kernels_;
   std::shared_ptr<GraphSample> sample_;
   uint64_t replays_since_change_ = 0;
+  uint64_t replays_before_a_copy_ = 0;
+  bool last_was_copy_ = false;
   uint64_t unsteady_replays_ = 0;  // in a row
   CUgraphExec with_twins_ = nullptr;
   bool was_replayed_ = false;

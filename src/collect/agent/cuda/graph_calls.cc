@@ -5,8 +5,15 @@ namespace {
 
 // Its replays are sampled for stalls only until they are steady, since timing each kernel slows them.
 constexpr size_t kernels_of_a_large_graph = 64;
-constexpr std::chrono::milliseconds patience_for_making{100};
-constexpr std::chrono::milliseconds patience_for_a_replay{2};
+
+// From a launch's entry to its exit.
+thread_local Graph* replaying = nullptr;
+thread_local GraphCopies::Copy replayed_copy;
+
+CUstream stream_of(const CUpti_CallbackData& call, bool per_thread) {
+  CUstream given = arguments_as<cuGraphLaunch_params>(call.functionParams).hStream;
+  return per_thread && given == nullptr ? CU_STREAM_PER_THREAD : given;
+}
 
 // The first arguments, which all calls of a kind have in common.
 struct Instantiation {
@@ -34,7 +41,7 @@ bool concerns_executables(std::string_view name) {
 
 GraphCalls::GraphCalls(const Cupti& cupti, Functions& functions, LaunchLog& launch_log, Window& window,
                        StallSampler& sampler, LaunchGate& gate, Contexts& contexts, HostCalls& host_calls,
-                       Captures& captures, bool may_time_whole)
+                       Captures& captures, GraphCopies& copies, bool may_time_whole)
     : cupti_(cupti),
       timing_(cupti, may_time_whole),
       functions_(functions),
@@ -45,6 +52,7 @@ GraphCalls::GraphCalls(const Cupti& cupti, Functions& functions, LaunchLog& laun
       contexts_(contexts),
       host_calls_(host_calls),
       captures_(captures),
+      copies_(copies),
       names_(cupti.calls_named(concerns_executables)) {}
 
 std::shared_ptr<Graph> GraphCalls::graph_of(CUgraphExec executable) {
@@ -59,24 +67,28 @@ std::shared_ptr<Graph> GraphCalls::graph_of(CUgraphExec executable) {
 }
 
 void GraphCalls::release() {
+  copies_.drop_all();
   std::unique_lock hold(mutex_);
   const auto graphs = std::exchange(graphs_, {});
   hold.unlock();
   for (const auto& [executable, graph] : graphs) graph->release();
 }
 
-void GraphCalls::choose_timing_of_making(const std::string& name, const void* arguments) {
-  if (!timing_.can_time_whole()) return;
-  const bool instantiates = name.starts_with("cuGraphInstantiate");
-  if (instantiates) sampler_.stop_for_a_graph(std::numeric_limits<uint64_t>::max());
-  if (instantiates ||
-      (name.starts_with("cuGraphExecUpdate") && graph_of(arguments_as<CUgraphExec>(arguments))->can_be_timed_whole))
-    timing_.try_whole(patience_for_making);
+void GraphCalls::on_own_call(const CUpti_CallbackData& call) {
+  static thread_local bool has_own_turn = false;
+  if (call.callbackSite == CUPTI_API_ENTER) {
+    has_own_turn = timing_.begin_by_kernel();
+  } else if (std::exchange(has_own_turn, false)) {
+    timing_.end();
+  }
 }
 
 void GraphCalls::on_call(const std::string& name, const CUpti_CallbackData& call, bool measuring) {
   const bool was_whole = call.callbackSite == CUPTI_API_EXIT && timing_.end();
-  if (name.starts_with("cuGraphLaunch")) return on_launch(call, name.ends_with("_ptsz"), measuring);
+  if (name.starts_with("cuGraphLaunch")) {
+    return call.callbackSite == CUPTI_API_EXIT ? after_launch(call, name.ends_with("_ptsz"), was_whole)
+                                               : before_launch(call, name.ends_with("_ptsz"), measuring);
+  }
   if (!measuring || name.starts_with("cuGraphUpload")) return;
   if (name.starts_with("cuStreamBeginCapture")) {
     if (call.callbackSite == CUPTI_API_ENTER) captures_.begin();
@@ -87,17 +99,16 @@ void GraphCalls::on_call(const std::string& name, const CUpti_CallbackData& call
   } else if (name == "cuGraphExecDestroy") {
     if (call.callbackSite != CUPTI_API_ENTER) return;
     CUgraphExec executable = arguments_as<CUgraphExec>(call.functionParams);
+    copies_.drop(*graph_of(executable));
     graph_of(executable)->release();
     const std::lock_guard hold(mutex_);
     graphs_.erase(executable);
-  } else if (call.callbackSite == CUPTI_API_ENTER) {
-    choose_timing_of_making(name, call.functionParams);
-  } else if (succeeded(call)) {
-    on_change(name, call.functionParams, call.context, was_whole);
+  } else if (call.callbackSite == CUPTI_API_EXIT && succeeded(call)) {
+    on_change(name, call.functionParams, call.context);
   }
 }
 
-void GraphCalls::on_change(const std::string& name, const void* arguments, CUcontext context, bool was_whole) {
+void GraphCalls::on_change(const std::string& name, const void* arguments, CUcontext context) {
   if (name.starts_with("cuGraphInstantiate")) {
     const Instantiation call = arguments_as<Instantiation>(arguments);
     const auto graph = std::make_shared<Graph>(functions_);
@@ -107,12 +118,11 @@ void GraphCalls::on_change(const std::string& name, const void* arguments, CUcon
       graphs_[*call.executable] = graph;
     }
     graph->callers = captures_.of(call.graph);
-    graph->can_be_timed_whole = was_whole;
     graph->follow([&](auto& shadow) { shadow.emplace(call.graph, *call.executable); });
     return graph->read_for_echoes(call.graph, context);
   }
   const std::shared_ptr<Graph> graph = graph_of(arguments_as<CUgraphExec>(arguments));
-  if (name.starts_with("cuGraphExecUpdate")) graph->can_be_timed_whole = was_whole;
+  if (copies_.drop(*graph)) graph->note_copy_in_vain();
   graph->follow([&](std::optional<ShadowGraph>& shadow) {
     if (!shadow) return;
     if (name.starts_with("cuGraphExecUpdate")) {
@@ -130,30 +140,47 @@ void GraphCalls::on_change(const std::string& name, const void* arguments, CUcon
   });
 }
 
-void GraphCalls::on_launch(const CUpti_CallbackData& call, bool per_thread, bool measuring) {
-  static thread_local Graph* replaying = nullptr;
-  auto& [executable, given_stream] = arguments_as<cuGraphLaunch_params>(call.functionParams);
-  CUstream stream = per_thread && given_stream == nullptr ? CU_STREAM_PER_THREAD : given_stream;
-  if (call.callbackSite == CUPTI_API_EXIT) {
-    if (replaying == nullptr) return;
-    gate_.leave();
-    if (!succeeded(call)) launch_log_.withdraw(call.correlationId);
-    return std::exchange(replaying, nullptr)->end_replay(stream, succeeded(call));
-  }
+// Null if the replay must be timed by kernel after all.
+GraphCopies::Copy GraphCalls::begin_timing_whole(Graph& graph, CUcontext context) {
+  GraphCopies::Copy copy = copies_.find(graph);
+  if ((!copy && !graph.deserves_a_copy()) || !timing_.try_whole()) return nullptr;
+  if (!copy) copy = copies_.make(graph, context);
+  if (copy && timing_.is_whole()) return copy;
+  timing_.end();
+  copies_.drop(graph);
+  graph.note_copy_in_vain();
+  return nullptr;
+}
+
+void GraphCalls::after_launch(const CUpti_CallbackData& call, bool per_thread, bool was_whole) {
+  if (replaying == nullptr) return;
+  gate_.leave();
+  if (std::exchange(replayed_copy, nullptr) && !was_whole) copies_.drop(*replaying);
+  if (!succeeded(call)) launch_log_.withdraw(call.correlationId);
+  std::exchange(replaying, nullptr)->end_replay(stream_of(call, per_thread), succeeded(call));
+}
+
+void GraphCalls::before_launch(const CUpti_CallbackData& call, bool per_thread, bool measuring) {
+  CUgraphExec& executable = arguments_as<cuGraphLaunch_params>(call.functionParams).hGraph;
+  CUstream stream = stream_of(call, per_thread);
   const auto [context, multiprocessors] = measuring ? contexts_.of(stream, call.context) : Contexts::Place();
   if (context == nullptr) return;
   const std::shared_ptr<Graph> graph = graph_of(executable);
   const bool in_window = window_.admits_now(graph->seen_by_window, graph->has_chosen_kernel());
   CUgraphExec with_twins = graph->begin_replay(context, stream, in_window);
-  const std::shared_ptr<GraphSample> sample = in_window && with_twins == nullptr ? graph->sample() : nullptr;
+  const std::shared_ptr<GraphSample> sample =
+      timing_.can_time_whole() && in_window && with_twins == nullptr ? graph->sample() : nullptr;
   const bool is_steady = sample && graph->is_steady(cupti_);
-  const bool has_samples_enough = is_steady && graph->kernels()->launches >= kernels_of_a_large_graph;
+  if (is_steady && graph->kernels()->launches >= kernels_of_a_large_graph)
+    graph->sampled_launches = StallSampler::launches_to_sample;
   const uint64_t previous_ns = std::exchange(graph->last_replay_ns, wire::monotonic_ns());
-  const bool needs_samples = in_window && graph->has_chosen_kernel() && !has_samples_enough;
-  const bool sampled = sampler_.before_launch(context, needs_samples ? &graph->sampled_launches : nullptr) &&
-                       !(is_steady && sampler_.stop_for_a_graph(previous_ns));
-  if (in_window ? is_steady && !graph->is_due_for_a_sample() : graph->can_be_timed_whole)
-    timing_.try_whole(patience_for_a_replay);
+  const bool sampled =
+      sampler_.before_launch(context, in_window && graph->has_chosen_kernel() ? &graph->sampled_launches : nullptr) &&
+      !(is_steady && sampler_.stop_for_a_graph(previous_ns));
+  replayed_copy =
+      is_steady && !sampled && !graph->is_due_for_a_sample() ? begin_timing_whole(*graph, context) : nullptr;
+  if (with_twins == nullptr) graph->keep_order(context, stream, replayed_copy != nullptr);
+  if (replayed_copy) executable = replayed_copy.get();
   gate_.enter();
   replaying = graph.get();
   if (with_twins != nullptr) executable = with_twins;

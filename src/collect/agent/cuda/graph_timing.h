@@ -1,8 +1,7 @@
 // CUPTI times each kernel of a graph's replay, unless a switch makes it time only the whole. That is one switch for the
 // process, so it is on only during the calls that want it, and other calls on executables take turns with those.
 //
-// It cannot be turned on while stalls are sampled. And CUPTI crashes if it is to time the whole of an executable that
-// was made while the switch was off.
+// It cannot be turned on while stalls are sampled.
 #pragma once
 
 #include <condition_variable>
@@ -16,10 +15,11 @@ class GraphTiming {
   GraphTiming(const Cupti& cupti, bool is_wanted);
 
   bool can_time_whole() const { return can_time_whole_; }
-  // Each is for the call that this thread is entering, and does nothing if one has already succeeded for it.
-  void try_whole(std::chrono::milliseconds patience);
-  void begin_by_kernel();
-  // True if the switch was on throughout.
+  // Each takes a turn for this thread, and fails if that has one.
+  bool try_whole();
+  bool begin_by_kernel();
+  // Whether the switch has been on throughout this thread's turn. `end` tells the same.
+  bool is_whole();
   bool end();
 
  private:

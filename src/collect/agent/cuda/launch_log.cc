@@ -304,8 +304,7 @@ void LaunchLog::learn_from_replays() {
     for (const auto& [copy, origin] : parts.copies) times.push_back({copy.start_ns, copy.end_ns});
     if (std::ranges::any_of(times, [](Interval part) { return part.start_ns == 0 || part.end_ns < part.start_ns; }))
       continue;
-    sample->pattern.learn(times);
-    sample->parts = std::move(parts);
+    if (sample->pattern.learn(times)) sample->parts = std::move(parts);
   }
 }
 

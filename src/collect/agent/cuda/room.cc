@@ -68,8 +68,9 @@ uint64_t with_margin(uint64_t bytes) {
 
 }  // namespace
 
-Room::Room(const Cupti& cupti, Functions& functions, StallSampler& sampler, LaunchGate& gate, bool holds_back_copies)
-    : functions_(functions), sampler_(sampler), gate_(gate) {
+Room::Room(const Cupti& cupti, Functions& functions, StallSampler& sampler, GraphCopies& copies, LaunchGate& gate,
+           bool holds_back_copies)
+    : functions_(functions), sampler_(sampler), copies_(copies), gate_(gate) {
   for (const auto& [id, name] : cupti.calls_named(touches_memory)) {
     if (!holds_back_copies) break;
     needs_.resize(id + 1);
@@ -97,7 +98,8 @@ void Room::make(uint64_t bytes) {
   if (takings != takings_then_ || now_ns > asked_ns_ + life_of_an_answer_ns || surely_free_bytes_ < wanted) {
     // The calls of other threads may not have taken theirs yet.
     const uint64_t in_all = std::max(wanted, with_margin(promised_bytes_));
-    const uint64_t free = std::min(functions_.give_back(in_all), sampler_.give_back(in_all));
+    const uint64_t free =
+        std::min({copies_.give_back(in_all), functions_.give_back(in_all), sampler_.give_back(in_all)});
     surely_free_bytes_ = free - std::min(free, in_all - wanted);
     std::tie(takings_then_, asked_ns_) = std::pair(takings, now_ns);
   }
@@ -135,7 +137,7 @@ void Room::leave(uint64_t bytes) {
 uint64_t Room::held_bytes() {
   CUdevice device = 0;
   if (Driver::get().context_device(&device) != CUDA_SUCCESS) return 0;
-  return functions_.held_bytes(device) + sampler_.held_bytes(device);
+  return functions_.held_bytes(device) + sampler_.held_bytes(device) + copies_.held_bytes(device);
 }
 
 }  // namespace warpsight::agent

@@ -5,6 +5,7 @@
 // so that the agent takes nothing meanwhile. And what the agent holds is told to the program as free.
 #pragma once
 
+#include "collect/agent/cuda/graph_copies.h"
 #include "collect/agent/cuda/stall_sampler.h"
 
 namespace warpsight::agent {
@@ -14,7 +15,8 @@ class Room {
   using Need = uint64_t (*)(const void* arguments);
 
   // With `holds_back_copies`, each call that reads or changes the GPU's memory goes through the gate too.
-  Room(const Cupti& cupti, Functions& functions, StallSampler& sampler, LaunchGate& gate, bool holds_back_copies);
+  Room(const Cupti& cupti, Functions& functions, StallSampler& sampler, GraphCopies& copies, LaunchGate& gate,
+       bool holds_back_copies);
 
   // The calls that may take memory, but for launches and those that make a primary context.
   std::vector<CUpti_CallbackId> ids() const;
@@ -35,6 +37,7 @@ class Room {
  private:
   Functions& functions_;
   StallSampler& sampler_;
+  GraphCopies& copies_;
   LaunchGate& gate_;
   std::vector<Need> needs_;
   std::atomic<uint64_t> promised_bytes_ = 0;  // to the calls that are under way

@@ -8,7 +8,6 @@
 namespace warpsight::agent {
 namespace {
 
-constexpr uint32_t launches_to_sample = 32;
 constexpr uint32_t longest_period_exponent = 31;
 constexpr uint64_t between_tries_ns = 100'000'000;
 // A stop and the next start take a tenth of a second.

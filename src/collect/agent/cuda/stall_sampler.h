@@ -13,6 +13,8 @@ namespace warpsight::agent {
 
 class StallSampler {
  public:
+  static constexpr uint32_t launches_to_sample = 32;
+
   StallSampler(Link& link, const Cupti& cupti, LaunchLog& launch_log, LaunchGate& gate, IdleContext& idle,
                const Captures& captures, const wire::Settings& settings);
   ~StallSampler();
