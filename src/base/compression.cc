@@ -37,9 +37,9 @@ void Allowance::take(uint64_t packed, uint64_t unpacked) {
   left_ -= unpacked - std::min(unpacked, packed * usual_ratio);
 }
 
-Buffer compress_zstd(Bytes bytes) {
+Buffer compress_zstd(Bytes bytes, int level) {
   Buffer packed(ZSTD_compressBound(bytes.size()));
-  const size_t size = ZSTD_compress(packed.data(), packed.size(), bytes.data(), bytes.size(), ZSTD_CLEVEL_DEFAULT);
+  const size_t size = ZSTD_compress(packed.data(), packed.size(), bytes.data(), bytes.size(), level);
   if (ZSTD_isError(size)) throw Error("cannot compress: {}", ZSTD_getErrorName(size));
   packed.resize(size);
   return packed;

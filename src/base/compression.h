@@ -24,7 +24,7 @@ class Allowance {
   uint64_t left_ = spare_bytes;
 };
 
-Buffer compress_zstd(Bytes bytes);
+Buffer compress_zstd(Bytes bytes, int level = 3);
 
 // The frame at the start of `bytes`, without what follows it. Empty if there is no whole frame.
 Bytes leading_zstd_frame(Bytes bytes);

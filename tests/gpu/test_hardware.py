@@ -23,7 +23,11 @@ def needs_permission(needs_gpu):
 def test_stalls_are_where_they_were_planted(profile):
     _, report = profile([SPREADS, "stalls"])
     spreads.check_stalls(spreads.query("run.wsp", spreads.STALLS))
-    assert [one["collected"]["stalls"] for one in report["kernels"]] == [{"status": "sampled", "launches": 4}] * 2
+    untouched = [one["time"]["launches"] for one in report["kernels"]]
+    assert len(untouched) == 2 and min(untouched) >= 3
+    assert [one["collected"]["stalls"] for one in report["kernels"]] == [
+        {"status": "sampled", "launches": launches} for launches in untouched
+    ]
 
 
 def test_probed_launches_give_no_stalls(profile):

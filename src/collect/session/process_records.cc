@@ -23,10 +23,11 @@ bool has_dependency_wait(const FunctionRecord& record) {
   return false;
 }
 
-wire::Counters packed(wire::Counters counters) {
-  counters.memory = compress_zstd(counters.memory);
-  counters.memory.shrink_to_fit();
-  return counters;
+// The program may be waiting to send its next message, so this is done the quick way.
+wire::Counters packed(const wire::Counters& counters) {
+  wire::Blob memory = compress_zstd(counters.memory, 1);
+  memory.shrink_to_fit();
+  return {counters.function, counters.launches, counters.threads, std::move(memory), counters.arguments};
 }
 
 }  // namespace
@@ -248,17 +249,18 @@ void ProcessRecords::on(wire::Stalls& message) {
 
 void ProcessRecords::on(wire::LaunchCounters& message) {
   FunctionRecord& record = function(message.counters.function);
-  record.after_each_launch.push_back(packed(std::move(message.counters)));
+  record.after_each_launch.push_back(packed(message.counters));
 }
 
 void ProcessRecords::on(wire::Reading& message) {
   FunctionRecord& record = function(message.counters.function);
-  record.readings.push_back(packed(message.counters));
-  record.counters = std::move(message.counters);
+  if (!message.counters.memory.empty()) record.counters = std::move(message.counters);
+  if (!record.counters) throw Error("a reading repeats counters that were not sent");
+  record.readings.push_back(packed(*record.counters));
 }
 
 void ProcessRecords::on(wire::Echo& message) {
-  message.counters = packed(std::move(message.counters));
+  message.counters = packed(message.counters);
   FunctionRecord& record = function(message.counters.function);
   record.echoes.push_back(std::move(message));
 }

@@ -457,7 +457,7 @@ struct Counters {
 };
 
 // The same, when the twin's next launch is to be kept apart from those so far. Its counts go on from these, and its
-// samples start afresh.
+// samples start afresh. Its memory is empty if the latest Counters had the same.
 struct Reading {
   Counters counters;
   auto fields() { return std::tie(counters); }

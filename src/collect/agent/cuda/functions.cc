@@ -243,8 +243,10 @@ bool Functions::close_reading(Function& function) {
     if (!totals) return;
     CUstream stream = own_stream(function.context);
     ship_snapshots(function);
-    link_.send(wire::Reading{{function.id, totals->launches, totals->threads, function.twin->read_counters(stream),
-                              function.last_arguments}});
+    const bool was_shipped = function.shipped_generation == function.twin->generation();
+    link_.send(
+        wire::Reading{{function.id, totals->launches, totals->threads,
+                       was_shipped ? wire::Blob() : function.twin->read_counters(stream), function.last_arguments}});
     ++function.readings;
     function.shipped_generation = function.read_generation = function.twin->generation();
     function.twin->clear_samples(stream);

@@ -103,9 +103,9 @@ void MemoryTool::Sums::add_pattern(const WarpRequest& request) {
 }
 
 void MemoryTool::Sums::add_lines(const WarpRequest& request) {
-  std::set<uint32_t> lines = pieces(request, line_bytes);
+  const std::vector<uint32_t> lines = pieces(request, line_bytes);
   visits_to_lines += lines.size();
-  atomic_lines.merge(lines);
+  atomic_lines.insert(lines.begin(), lines.end());
 }
 
 void MemoryTool::Sums::describe(uint32_t instruction, tool::Report& report) const {

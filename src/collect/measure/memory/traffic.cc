@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <set>
 
 namespace warpsight::builtin {
 namespace {
@@ -81,12 +82,15 @@ Traffic shared_wavefronts(const WarpRequest& request) {
 
 }  // namespace
 
-std::set<uint32_t> pieces(const WarpRequest& request, uint32_t size, uint32_t first, uint32_t count) {
-  std::set<uint32_t> touched;
+std::vector<uint32_t> pieces(const WarpRequest& request, uint32_t size, uint32_t first, uint32_t count) {
+  std::vector<uint32_t> touched;
+  touched.reserve(count);
   for (uint32_t lane = first; lane < first + count; ++lane) {
     for (uint32_t byte = 0; request.has(lane) && byte < request.bytes; byte += size)
-      touched.insert((request.addresses[lane] + byte) / size);
+      touched.push_back((request.addresses[lane] + byte) / size);
   }
+  if (!std::ranges::is_sorted(touched)) std::ranges::sort(touched);
+  touched.erase(std::unique(touched.begin(), touched.end()), touched.end());
   return touched;
 }
 

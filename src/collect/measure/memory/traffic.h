@@ -4,7 +4,7 @@
 #include <warpsight/tool.h>
 
 #include <array>
-#include <set>
+#include <vector>
 
 namespace warpsight::builtin {
 
@@ -24,9 +24,9 @@ struct Traffic {
 
 // Wavefronts in shared memory, and sectors in the other spaces.
 Traffic traffic_in(uint32_t space, const WarpRequest& request);
-// The pieces of `size` bytes that these lanes touch.
-std::set<uint32_t> pieces(const WarpRequest& request, uint32_t size, uint32_t first = 0,
-                          uint32_t count = WARPSIGHT_WARP_LANES);
+// The pieces of `size` bytes that these lanes touch, each once.
+std::vector<uint32_t> pieces(const WarpRequest& request, uint32_t size, uint32_t first = 0,
+                             uint32_t count = WARPSIGHT_WARP_LANES);
 uint32_t distinct_addresses(const WarpRequest& request);
 
 }  // namespace warpsight::builtin
