@@ -25,6 +25,22 @@ void steady() {
   total.print();
 }
 
+// For 5 s it keeps 30 ms of work or more in its queue.
+void never_idle() {
+  use_primary_context();
+  const Module module;
+  Total total;
+  std::array<CUevent, 4> ends{};
+  for (CUevent& end : ends) must(cuEventCreate(&end, CU_EVENT_DISABLE_TIMING));
+  for (unsigned launch = 0; launch < 500; ++launch) {
+    CUevent end = ends.at(launch % ends.size());
+    if (launch >= ends.size()) must(cuEventSynchronize(end));
+    total.add(module["add"], 10'000);
+    must(cuEventRecord(end, nullptr));
+  }
+  total.print();
+}
+
 void many_threads() {
   CUcontext context = use_primary_context();
   const std::array kernels = {kernel_of_a_library("add"), Module()["add_again"]};
@@ -390,6 +406,7 @@ const Scenarios scenarios_of_harm = {
     {"faulting-kernel", [](auto&) { faulting_kernel(); }},
     {"retains", [](auto& given) { retains(std::stoi(given.at(0))); }},
     {"context-beside-a-waiting-kernel", [](auto&) { context_beside_a_waiting_kernel(); }},
+    {"never-idle", [](auto&) { never_idle(); }},
     {"for-seconds", [](auto&) { for_seconds(); }},
     {"green-context", [](auto&) { green_context(); }},
     {"tour", [](auto&) { tour(); }},

@@ -68,6 +68,12 @@ def test_green_context_is_counted_and_holds_the_primary_one():
     assert outcome.tallies[0]["cuptiPCSamplingDisable"] <= 3
 
 
+def test_sampler_stops_in_a_program_that_keeps_its_queue_full():
+    outcome = profile(command("never-idle"), options=["--collect", "stalls"])
+    assert outcome.output == [str(500 * 10_000)]
+    assert 32 <= outcome.kernel("add")["collected"]["stalls"]["launches"] < 450
+
+
 def test_sampler_leaves_a_capture_alone():
     assert profile(command("allocates-in-a-capture")).output == ["20"]
 

@@ -377,7 +377,7 @@ void Agent::after_wait(CUcontext current) {
   prober_.on_program_waited();
   echoes_.on_program_waited();
   functions_.load_postponed_twins(current);
-  sampler_.stop_if_sampled_enough();
+  sampler_.on_program_waited();
   if (has_echoes_ && heartbeat_.is_forked() && !has_gpu_error_) {
     if (const uint64_t waits = ++waits_; waits <= waits_that_may_be_the_last || std::has_single_bit(waits))
       echoes_.finish();

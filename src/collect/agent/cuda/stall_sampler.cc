@@ -13,8 +13,6 @@ constexpr uint64_t between_tries_ns = 100'000'000;
 // A stop and the next start take a tenth of a second.
 constexpr uint32_t free_stops_for_graphs = 8;
 constexpr uint64_t between_stops_for_graphs_ns = 3'000'000'000;
-// While the program waits this long the GPU has work, so little is lost.
-constexpr std::chrono::milliseconds patience_in_a_lull{5};
 constexpr uint64_t between_shipments_ns = 1'000'000'000;
 // In the host's memory. Setting it up takes half a millisecond a megabyte, and what is in it must be decoded at a stop.
 constexpr size_t hardware_buffer_bytes = size_t{16} << 20;
@@ -266,7 +264,8 @@ void StallSampler::start_early(CUcontext context) {
 
 void StallSampler::stop_if_unused() {
   const uint64_t started_ns = started_early_ns_;
-  if (started_ns != 0 && wire::monotonic_ns() > started_ns + longest_unused_ns) stop(patience_in_a_lull);
+  if (started_ns != 0 && wire::monotonic_ns() > started_ns + longest_unused_ns)
+    stop_unless_capturing(Backoff::least_patience);
 }
 
 void StallSampler::expect_long_kernels() {
@@ -275,14 +274,15 @@ void StallSampler::expect_long_kernels() {
 }
 
 void StallSampler::stop_if_period_is_stale() {
-  if (has_stale_period_ && !captures_.is_under_way() && has_stale_period_.exchange(false)) stop(patience_in_a_lull);
+  if (has_stale_period_ && !captures_.is_under_way() && has_stale_period_.exchange(false))
+    stop_unless_capturing(Backoff::least_patience);
 }
 
 bool StallSampler::before_launch(CUcontext context, std::atomic<uint32_t>* launches) {
   if (started_early_ns_ != 0) started_early_ns_ = 0;
   stop_if_period_is_stale();
   const bool is_needed = launches != nullptr && *launches < launches_to_sample && context != waiting_context_;
-  if (!is_needed || overflowed_ns_ != 0) stop_if_sampled_enough();
+  if (!is_needed || overflowed_ns_ != 0) stop_if_sampled_enough(tries_at_launches_, tries_at_launches_.patience());
   try {
     if (period_exponent_ != 0 && is_needed) {
       if (context != newest_context_ && !start(context)) return false;
@@ -300,32 +300,34 @@ bool StallSampler::before_launch(CUcontext context, std::atomic<uint32_t>* launc
   return is_on_ && overflowed_ns_ == 0 && context != waiting_context_;
 }
 
-void StallSampler::stop_if_sampled_enough() {
+void StallSampler::stop_if_sampled_enough(Backoff& tries, std::chrono::milliseconds patience) {
   if (!is_on_ || started_early_ns_ != 0 || captures_.is_under_way()) return;
   const uint64_t now_ns = wire::monotonic_ns();
-  if ((overflowed_ns_ == 0 && now_ns < last_need_ns_ + lull_ns_) || now_ns < last_try_ns_ + between_tries_ns) return;
-  last_try_ns_ = now_ns;
+  if ((overflowed_ns_ == 0 && now_ns < last_need_ns_ + lull_ns_) || !tries.take_turn(now_ns)) return;
   // A lull begins when the launches that were needed have ended, or each launch of a long kernel would pay for a start.
   if (needed_launch_may_run_ && overflowed_ns_ == 0) {
-    const LaunchGate::Hold alone(gate_, patience_in_a_lull);
-    if (!alone || !launch_log_.wait_until_idle(patience_in_a_lull)) return;
+    const LaunchGate::Hold alone(gate_, patience);
+    const bool have_ended = alone && launch_log_.wait_until_idle(patience);
+    tries.note(have_ended, wire::monotonic_ns());
+    if (!have_ended) return;
     needed_launch_may_run_ = false;
-    last_need_ns_ = now_ns;
+    last_need_ns_ = wire::monotonic_ns();
     return;
   }
-  stop(patience_in_a_lull);
+  stop_unless_capturing(patience);
+  tries.note(!is_on_, wire::monotonic_ns());
   if (!is_on_) lull_ns_ = 2 * lull_ns_;
 }
 
 bool StallSampler::stop_for_a_graph(uint64_t unneeded_since_ns) {
   const uint64_t now_ns = wire::monotonic_ns();
-  if (!is_on_ || last_need_ns_ >= unneeded_since_ns || now_ns < next_try_for_a_graph_ns_) return !is_on_;
-  stop(patience_in_a_lull);
-  if (is_on_) {
-    next_try_for_a_graph_ns_ = now_ns + between_tries_ns;
-  } else if (++stops_for_graphs_ >= free_stops_for_graphs) {
-    next_try_for_a_graph_ns_ = now_ns + between_stops_for_graphs_ns;
-  }
+  if (!is_on_ || last_need_ns_ >= unneeded_since_ns || now_ns < next_stop_for_a_graph_ns_ ||
+      !tries_at_launches_.take_turn(now_ns))
+    return !is_on_;
+  stop_unless_capturing(tries_at_launches_.patience());
+  tries_at_launches_.note(!is_on_, wire::monotonic_ns());
+  if (!is_on_ && ++stops_for_graphs_ >= free_stops_for_graphs)
+    next_stop_for_a_graph_ns_ = now_ns + between_stops_for_graphs_ns;
   return !is_on_;
 }
 
@@ -337,13 +339,12 @@ void StallSampler::ship() {
   }
 }
 
-void StallSampler::stop(std::chrono::milliseconds patience, CUcontext context) {
+void StallSampler::end_sessions(std::chrono::milliseconds patience, CUcontext context, bool is_urgent) {
   if (!is_on_) return;
   if (const std::lock_guard hold(mutex_); context != nullptr && !sessions_.contains(context)) return;
   const LaunchGate::Hold alone(gate_, patience);
   const bool is_capturing = captures_.is_under_way();
-  if (!alone || (is_capturing && patience <= patience_in_a_lull) || !launch_log_.wait_until_idle(patience, context))
-    return ship();
+  if (!alone || (is_capturing && !is_urgent) || !launch_log_.wait_until_idle(patience, context)) return ship();
   const std::lock_guard hold(mutex_);
   bool had_room = true;
   newest_context_ = waiting_context_ = nullptr;

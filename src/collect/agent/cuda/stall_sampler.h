@@ -6,6 +6,7 @@
 // pays for a handful of switches.
 #pragma once
 
+#include "collect/agent/common/backoff.h"
 #include "collect/agent/cuda/launch_gate.h"
 #include "collect/agent/cuda/launch_log.h"
 
@@ -28,8 +29,7 @@ class StallSampler {
   void stop_if_unused();
   // Until this is called, samples are taken so often that a kernel of a microsecond gets some.
   void expect_long_kernels();
-  // Also after the program has waited for the GPU.
-  void stop_if_sampled_enough();
+  void on_program_waited() { stop_if_sampled_enough(tries_after_waits_, Backoff::least_patience); }
   // CUPTI cannot time graphs whole beside it. So it stops without a lull, unless a launch has needed it since then, or
   // such stops have grown dear. True if it is off.
   bool stop_for_a_graph(uint64_t unneeded_since_ns);
@@ -37,7 +37,7 @@ class StallSampler {
   void ship();
   // Much of it comes only now. If a kernel still runs after `patience`, sampling goes on.
   // In one context, unless that is null.
-  void stop(std::chrono::milliseconds patience, CUcontext context = nullptr);
+  void stop(std::chrono::milliseconds patience, CUcontext context = nullptr) { end_sessions(patience, context, true); }
   void forget(CUcontext context);
 
   // As those of Functions. It then pauses, twice as long each time.
@@ -53,6 +53,9 @@ class StallSampler {
 
   bool start(CUcontext context);
   void stop_if_period_is_stale();
+  void stop_if_sampled_enough(Backoff& tries, std::chrono::milliseconds patience);
+  void stop_unless_capturing(std::chrono::milliseconds patience) { end_sessions(patience, nullptr, false); }
+  void end_sessions(std::chrono::milliseconds patience, CUcontext context, bool is_urgent);
   void open_session(CUcontext context);
   void check_hardware(CUcontext context);
 
@@ -78,8 +81,9 @@ class StallSampler {
   std::atomic<uint64_t> paused_until_ns_ = 0;
   std::atomic<bool> has_taken_memory_ = false;
   std::atomic<uint64_t> last_need_ns_ = 0;
-  std::atomic<uint64_t> last_try_ns_ = 0;
-  std::atomic<uint64_t> next_try_for_a_graph_ns_ = 0;
+  Backoff tries_at_launches_{16};
+  Backoff tries_after_waits_{4};
+  std::atomic<uint64_t> next_stop_for_a_graph_ns_ = 0;
   std::atomic<uint32_t> stops_for_graphs_ = 0;
   std::atomic<uint64_t> lull_ns_ = 500'000'000;
 
