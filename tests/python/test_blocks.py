@@ -34,6 +34,7 @@ def test_trouble_inside_leaves_a_profile_and_a_process(python, trouble):
     printed = python(f"""
         import os, signal, time
         os.setpgid(0, 0)
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
         try:
             with warpsight.profile(output="étape 100%.wsp"):
                 launch()

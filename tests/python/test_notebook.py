@@ -18,9 +18,10 @@ def cell(stand_in):
 
     def run_cell(code):
         messages = []
-        reply = client.execute_interactive(code, output_hook=messages.append, timeout=100)["content"]
+        # By default the kernel drops a cell that comes just after an error.
+        reply = client.execute_interactive(code, output_hook=messages.append, timeout=100, stop_on_error=False)
         shown = [message["content"]["data"] for message in messages if message["msg_type"] == "execute_result"]
-        return shown[0] if shown else {}, reply.get("ename")
+        return shown[0] if shown else {}, reply["content"].get("ename")
 
     assert run_cell("import warpsight\nfrom on_the_stand_in import *\nlaunch()") == ({}, None)
     yield run_cell

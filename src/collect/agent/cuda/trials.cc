@@ -3,6 +3,7 @@
 #include "collect/agent/cuda/own_thread.h"
 #include "collect/agent/cuda/saved_memory.h"
 #include "collect/agent/cuda/silent_launch.h"
+#include "collect/agent/cuda/steering_data.h"
 
 namespace warpsight::agent {
 namespace {
