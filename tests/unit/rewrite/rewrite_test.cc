@@ -68,8 +68,8 @@ RC_GTEST_PROP(Rewrite, TakesAnyProbesByAnyMeans, ()) {
 TEST(Rewrite, KeepsNoRegisterForABlockThatWasNeverRun) {
   Subject subject(test::shapes_of_code("sm_90"), "leaves_nested_loops");
   const std::vector<ir::Block>& blocks = subject.program.graph.blocks;
-  std::vector<Probe> probes;
-  for (uint32_t block = 0; block < 6; ++block) probes.push_back({blocks.at(block).first, Probe::Kind::lanes});
+  std::vector<Probe> probes(6);
+  for (size_t block = 0; block < probes.size(); ++block) probes[block] = {blocks.at(block).first, Probe::Kind::lanes};
   subject.program.counted_frequencies.assign(blocks.size(), 0);
   subject.program.counted_frequencies[0] = subject.program.counted_frequencies[3] = 1;
   EXPECT_EQ(rewrite_kernel(subject.program, subject.registers, probes).probes_in_registers, 2U);
