@@ -36,7 +36,8 @@ def test_program_is_unharmed_and_every_launch_is_seen(scenario, kernels, sanitiz
     assert outcome.output == list(map(str, totals))
     assert sum(kernel["launches"] for kernel in outcome.report["kernels"]) == launches
     assert outcome.report["status"] == "complete"
-    assert {one["code"] for one in outcome.report["diagnostics"]} <= {"graphs-timed-whole"}
+    allowed = {"graphs-timed-whole"} if scenario == "graphs" else set()
+    assert {one["code"] for one in outcome.report["diagnostics"]} <= allowed
     for kernel in outcome.report["kernels"]:
         # One with few launches is counted only if an echo can do that at any time, or if its twin happens to be quick.
         if kernel["name"] != "meet" and (kernels == "dense" or kernel["name"] != "add_again"):

@@ -41,7 +41,7 @@ def test_suite_keeps_its_results_and_equals_ncu(profile, tmp_path):
 
 
 def test_a_twin_that_takes_over_counts_as_the_first_did(profile):
-    """Both kernels have enough counters for a second twin, and run for long enough to get it."""
+    """A kernel with enough counters gets a second twin within so many launches."""
     names, launches = ["bitonic_sort", "many_blocks"], 3000
     options = ["--every-launch", "--collect", "counts", *NOT_THE_DELAY]
     once = by_name(profile([SUITE, 1, *names], *options)[1])

@@ -218,10 +218,6 @@ class Server::Connection {
     });
   }
 
-  TwinMaker::Purpose counting() const {
-    return has_room_for_samples() ? TwinMaker::Purpose::counts_and_addresses : TwinMaker::Purpose::counts;
-  }
-
   wire::FunctionKnown refine(const wire::Refinement& refinement) {
     keep(refinement);
     const FunctionRecord& first = records_.functions.at(refinement.of);
@@ -229,14 +225,17 @@ class Server::Connection {
                            first.probes && first.probes->columns >= fewest_counters_worth_refining &&
                            first.probes->why_no_addresses.empty() && has_room_for_samples();
     if (is_wanted)
-      twins_[refinement.function] = service_.twins->start(first.cubin, first.function(), counting(),
-                                                          TwinMaker::Earlier{*first.probes, *first.counters});
+      twins_[refinement.function] =
+          service_.twins->start(first.cubin, first.function(), TwinMaker::Purpose::counts_and_addresses,
+                                TwinMaker::Earlier{*first.probes, *first.counters});
     return {true, first.module, first.is_chosen, is_wanted};
   }
 
   const std::shared_ptr<TwinMaker::Job>& start_twin(uint32_t function) {
+    using Purpose = TwinMaker::Purpose;
     const FunctionRecord& record = records_.functions.at(function);
-    const TwinMaker::Purpose purpose = record.is_for_timelines ? TwinMaker::Purpose::timelines : counting();
+    const Purpose counting = has_room_for_samples() ? Purpose::counts_and_addresses : Purpose::counts;
+    const Purpose purpose = record.is_for_timelines ? Purpose::timelines : counting;
     std::shared_ptr<TwinMaker::Job>& job = twins_[function];
     if (!job || (job->purpose != purpose && !job->earlier))
       job = service_.twins->start(record.cubin, record.function(), purpose);

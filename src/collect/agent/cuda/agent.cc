@@ -330,10 +330,7 @@ void Agent::on_graph_call(const std::string& name, const CUpti_CallbackData& cal
   if (launches && graph_calls_.next_replay_may_take_memory(arguments_as<CUgraphExec>(call.functionParams)))
     room_.make(bytes_for_anything);
   graph_calls_.on_call(name, call, is_measuring());
-  if (launches) {
-    CUstream stream = arguments_as<cuGraphLaunch_params>(call.functionParams).hStream;
-    start_event_.end_pause(paused_ns, stream == nullptr && name.ends_with("_ptsz") ? CU_STREAM_PER_THREAD : stream);
-  }
+  if (launches) start_event_.end_pause(paused_ns, stream_of_replay(name, call));
 }
 
 void Agent::enter_watched_call(const WatchedCalls::Call& watched, const CUpti_CallbackData& call) {

@@ -10,11 +10,6 @@ constexpr size_t kernels_of_a_large_graph = 64;
 thread_local Graph* replaying = nullptr;
 thread_local GraphCopies::Copy replayed_copy;
 
-CUstream stream_of(const CUpti_CallbackData& call, bool per_thread) {
-  CUstream given = arguments_as<cuGraphLaunch_params>(call.functionParams).hStream;
-  return per_thread && given == nullptr ? CU_STREAM_PER_THREAD : given;
-}
-
 // The first arguments, which all calls of a kind have in common.
 struct Instantiation {
   CUgraphExec* executable;
@@ -38,6 +33,11 @@ bool concerns_executables(std::string_view name) {
 }
 
 }  // namespace
+
+CUstream stream_of_replay(const std::string& name, const CUpti_CallbackData& call) {
+  CUstream given = arguments_as<cuGraphLaunch_params>(call.functionParams).hStream;
+  return given == nullptr && name.ends_with("_ptsz") ? CU_STREAM_PER_THREAD : given;
+}
 
 GraphCalls::GraphCalls(const Cupti& cupti, Functions& functions, LaunchLog& launch_log, Window& window,
                        StallSampler& sampler, LaunchGate& gate, Contexts& contexts, HostCalls& host_calls,
@@ -86,8 +86,9 @@ void GraphCalls::on_own_call(const CUpti_CallbackData& call) {
 void GraphCalls::on_call(const std::string& name, const CUpti_CallbackData& call, bool measuring) {
   const bool was_whole = call.callbackSite == CUPTI_API_EXIT && timing_.end();
   if (name.starts_with("cuGraphLaunch")) {
-    return call.callbackSite == CUPTI_API_EXIT ? after_launch(call, name.ends_with("_ptsz"), was_whole)
-                                               : before_launch(call, name.ends_with("_ptsz"), measuring);
+    CUstream stream = stream_of_replay(name, call);
+    return call.callbackSite == CUPTI_API_EXIT ? after_launch(call, stream, was_whole)
+                                               : before_launch(call, stream, measuring);
   }
   if (!measuring || name.starts_with("cuGraphUpload")) return;
   if (name.starts_with("cuStreamBeginCapture")) {
@@ -99,8 +100,9 @@ void GraphCalls::on_call(const std::string& name, const CUpti_CallbackData& call
   } else if (name == "cuGraphExecDestroy") {
     if (call.callbackSite != CUPTI_API_ENTER) return;
     CUgraphExec executable = arguments_as<CUgraphExec>(call.functionParams);
-    copies_.drop(*graph_of(executable));
-    graph_of(executable)->release();
+    const std::shared_ptr<Graph> graph = graph_of(executable);
+    copies_.drop(*graph);
+    graph->release();
     const std::lock_guard hold(mutex_);
     graphs_.erase(executable);
   } else if (call.callbackSite == CUPTI_API_EXIT && succeeded(call)) {
@@ -152,17 +154,16 @@ GraphCopies::Copy GraphCalls::begin_timing_whole(Graph& graph, CUcontext context
   return nullptr;
 }
 
-void GraphCalls::after_launch(const CUpti_CallbackData& call, bool per_thread, bool was_whole) {
+void GraphCalls::after_launch(const CUpti_CallbackData& call, CUstream stream, bool was_whole) {
   if (replaying == nullptr) return;
   gate_.leave();
   if (std::exchange(replayed_copy, nullptr) && !was_whole) copies_.drop(*replaying);
   if (!succeeded(call)) launch_log_.withdraw(call.correlationId);
-  std::exchange(replaying, nullptr)->end_replay(stream_of(call, per_thread), succeeded(call));
+  std::exchange(replaying, nullptr)->end_replay(stream, succeeded(call));
 }
 
-void GraphCalls::before_launch(const CUpti_CallbackData& call, bool per_thread, bool measuring) {
+void GraphCalls::before_launch(const CUpti_CallbackData& call, CUstream stream, bool measuring) {
   CUgraphExec& executable = arguments_as<cuGraphLaunch_params>(call.functionParams).hGraph;
-  CUstream stream = stream_of(call, per_thread);
   const auto [context, multiprocessors] = measuring ? contexts_.of(stream, call.context) : Contexts::Place();
   if (context == nullptr) return;
   const std::shared_ptr<Graph> graph = graph_of(executable);

@@ -10,6 +10,9 @@
 
 namespace warpsight::agent {
 
+// `name` is that of either form of cuGraphLaunch.
+CUstream stream_of_replay(const std::string& name, const CUpti_CallbackData& call);
+
 class GraphCalls {
  public:
   GraphCalls(const Cupti& cupti, Functions& functions, LaunchLog& launch_log, Window& window, StallSampler& sampler,
@@ -30,8 +33,8 @@ class GraphCalls {
 
  private:
   std::shared_ptr<Graph> graph_of(CUgraphExec executable);
-  void before_launch(const CUpti_CallbackData& call, bool per_thread, bool measuring);
-  void after_launch(const CUpti_CallbackData& call, bool per_thread, bool was_whole);
+  void before_launch(const CUpti_CallbackData& call, CUstream stream, bool measuring);
+  void after_launch(const CUpti_CallbackData& call, CUstream stream, bool was_whole);
   void on_change(const std::string& name, const void* arguments, CUcontext context);
   GraphCopies::Copy begin_timing_whole(Graph& graph, CUcontext context);
 

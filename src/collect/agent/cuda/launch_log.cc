@@ -315,7 +315,6 @@ void LaunchLog::take_whole_replay(const CUpti_ActivityGraphTrace& record, wire::
   if (found == replays_.end()) return;
   const Replay replay = std::move(replays_.extract(found).mapped());
   hold.unlock();
-  if (!replay.common.handling.in_window) return;
   if (!replay.sample || replay.sample->parts.kernels.empty())
     return link_.send(
         wire::Trouble{"dropped-records", "CUPTI gave no records for the kernels in a replay of a CUDA graph"});
