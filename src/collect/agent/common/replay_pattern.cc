@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "profile/likeness.h"
+
 namespace warpsight::agent {
 namespace {
 
@@ -16,7 +18,7 @@ bool is_hardly_above(uint64_t ns, uint64_t limit_ns) {
 }
 
 bool are_alike(uint64_t one_ns, uint64_t other_ns) {
-  return is_hardly_above(one_ns, other_ns) && is_hardly_above(other_ns, one_ns);
+  return profile::are_within(static_cast<double>(one_ns), static_cast<double>(other_ns), most_like_ratio, jitter_ns);
 }
 
 uint64_t scaled(uint64_t ns, uint64_t to, uint64_t from) {
