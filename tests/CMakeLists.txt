@@ -31,6 +31,12 @@ add_executable(replay_agent cli/replay_agent.cc)
 target_link_libraries(replay_agent PRIVATE warpsight_base warpsight_wire)
 set_target_properties(replay_agent PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs")
 
+if(OPENCL_INCLUDE_DIR)
+  add_library(opencl_spy MODULE opencl/spy.cc)
+  target_include_directories(opencl_spy SYSTEM PRIVATE "${OPENCL_INCLUDE_DIR}")
+  set_target_properties(opencl_spy PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs")
+endif()
+
 find_package(GTest REQUIRED)
 import_library(rapidcheck rapidcheck.h)
 find_path(RAPIDCHECK_GTEST_INCLUDE_DIR rapidcheck/gtest.h REQUIRED)

@@ -137,12 +137,14 @@ def threads():
         add, event = kernel(shared, "add", out, index), None
         for _ in range(25):
             event = launch(add, [64], [32], on=own, after=event and [event])
-        wait(event)
-        results[index] = out.read(own)[0]
-        call("clReleaseKernel", add)
-        call("clReleaseCommandQueue", own)
+        # Intel's CPU runtime can deadlock, with no tool loaded, when two threads wait on such queues at once.
+        with turn:
+            wait(event)
+            results[index] = out.read(own)[0]
+            call("clReleaseKernel", add)
+            call("clReleaseCommandQueue", own)
 
-    shared, results = build(ADD), [0] * 4
+    shared, results, turn = build(ADD), [0] * 4, threading.Lock()
     workers = [threading.Thread(target=work, args=(index,)) for index in range(4)]
     for step in (threading.Thread.start, threading.Thread.join):
         for worker in workers:

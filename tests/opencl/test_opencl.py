@@ -9,7 +9,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from support import ROOT, by_name, document, run, warpsight
+from support import PROGRAMS, ROOT, by_name, document, run, warpsight
 
 LINES = (Path(__file__).parent / "kernels.cl").read_text().splitlines()
 
@@ -134,6 +134,16 @@ def test_il_keeps_its_specialization(profiled):
 def test_threads_with_queues_of_their_own(profiled):
     add = profiled("threads", options=["--every-launch"])["add"]
     assert profiled.printed == "[0, 25, 50, 75]\n" and (add["launches"], entered(add)) == (100, 6400)
+
+
+@pytest.mark.parametrize(("env", "reads_of_tables"), [({}, 0), ({"SPY_HIDES_SHARED_MEMORY": 1}, 3)])
+def test_tables_are_read_only_from_a_device_that_shares_no_memory(cpu_device, program, env, reads_of_tables):
+    # The first of the layers is the nearest to the driver.
+    spying = ["sh", "-c", 'OPENCL_LAYERS="$0:$OPENCL_LAYERS" exec "$@"', PROGRAMS / "libopencl_spy.so"]
+    done = warpsight("profile", "--every-launch", "--", *spying, *program("repeated", "3"), env=cpu_device | env)
+    own_reads = 2
+    assert done.stderr.count("spy: read") == own_reads + reads_of_tables
+    assert entered(by_name(document("report", "--instructions"))["add"]) == 64 + 128 + 64
 
 
 def test_the_program_sees_its_own_objects_errors_and_status(profiled):

@@ -30,6 +30,12 @@ void require_built(cl_int status, cl_program program, cl_device_id device) {
   require(status, "build its twin" + (line.empty() ? "" : ": " + line));
 }
 
+cl_int status_of(const Held<cl_event>& event) {
+  cl_int status = CL_INVALID_EVENT;
+  driver.clGetEventInfo(event.get(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
+  return status;
+}
+
 std::string loader_path() {
   Dl_info loader{};
   return dladdr(reinterpret_cast<void*>(driver.clGetPlatformIDs), &loader) != 0 ? loader.dli_fname : "libOpenCL.so.1";

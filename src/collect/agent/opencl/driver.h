@@ -51,6 +51,7 @@ std::string query_text(auto call, auto... subject) {
 void require(cl_int status, const std::string& what);
 void require_built(cl_int status, cl_program program, cl_device_id device);
 
+cl_int status_of(const Held<cl_event>& event);
 std::string loader_path();
 // The same in every process, and for devices that take the same binaries.
 std::string identity_of(cl_device_id device);

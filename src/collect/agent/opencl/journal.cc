@@ -6,12 +6,6 @@ namespace {
 // Launches between two looks, if the program does not wait for any.
 constexpr size_t batch = 1024;
 
-cl_int status_of(const Held<cl_event>& event) {
-  cl_int status = CL_INVALID_EVENT;
-  driver.clGetEventInfo(event.get(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
-  return status;
-}
-
 }  // namespace
 
 void Journal::add(Pending pending) {
@@ -38,12 +32,10 @@ std::list<Pending> Journal::take_ended(bool end) {
   std::list<Pending> ended;
   for (auto next = running.begin(); next != running.end();) {
     const auto one = next++;
-    const bool has_read = one->table && one->table->read;
-    const bool has_run = status_of(one->event) <= CL_COMPLETE;
+    if (status_of(one->event) > CL_COMPLETE) continue;
     // The read of a table comes right after its kernel, but the program need not have waited for it.
-    if (cl_event read = has_read ? one->table->read.get() : nullptr; end && has_run && has_read)
-      driver.clWaitForEvents(1, &read);
-    if (has_run && (!has_read || status_of(one->table->read) <= CL_COMPLETE)) ended.splice(ended.end(), running, one);
+    if (end && one->table) one->table->wait();
+    if (!one->table || !one->table->is_on_its_way()) ended.splice(ended.end(), running, one);
   }
   const std::lock_guard lock(adding_);
   pending_.splice(pending_.begin(), running);
@@ -75,7 +67,7 @@ void Journal::note(Pending& pending) {
   if (has_failed)
     return link_.send(wire::Trouble{
         "probed-launch-failed", "a probed launch failed, and the probes may be the cause; --collect time runs none"});
-  if (!pending.table->read || status_of(pending.table->read) != CL_COMPLETE)
+  if (!pending.table->has_arrived())
     return link_.send(wire::NotProbed{launch.function, "the driver would not read its counts back"});
   Totals& totals = totals_[launch.function];
   pending.table->add_to(totals.numbers);

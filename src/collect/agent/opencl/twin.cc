@@ -64,18 +64,6 @@ Sizes::Sizes(const Call& call, cl_device_id device) {
   if (!local_is_known) local = {1, 1, 1};
 }
 
-void Table::add_to(std::vector<uint64_t>& totals) const {
-  const wire::OpenClTwin& plan = twin->plan;
-  const size_t packed_numbers = size_t{plan.packed_words} * 4;
-  totals.resize(packed_numbers + plan.wide_words);
-  for (size_t row = 0; row < words.size(); row += plan.row_words) {
-    for (size_t index = 0; index < packed_numbers; ++index)
-      totals[index] += words[row + index / 4] >> (index % 4 * 16) & 0xffff;
-    for (size_t index = 0; index < plan.wide_words; ++index)
-      totals[packed_numbers + index] += words[row + plan.packed_words + index];
-  }
-}
-
 Twin load_twin(wire::OpenClTwin plan, cl_context context, cl_device_id device) {
   const wire::Blob binary = std::exchange(plan.binary, {});
   const size_t size = binary.size();
@@ -100,16 +88,10 @@ std::unique_ptr<Table> launch_twin(const std::shared_ptr<const Twin>& twin, cons
   for (const auto& [name, value] : kernel.settings)
     require(driver.clSetKernelExecInfo(stand_in.get(), name, value.size(), value.data()), "give its twin a setting");
 
-  auto table = std::make_unique<Table>(Table{twin, std::vector<uint64_t>(rows * twin->plan.row_words)});
-  const size_t bytes = table->words.size() * sizeof(uint64_t);
-  cl_int status = CL_SUCCESS;
-  cl_mem memory = driver.clCreateBuffer(query<cl_context>(driver.clGetCommandQueueInfo, call.queue, CL_QUEUE_CONTEXT),
-                                        CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR, bytes, table->words.data(), &status);
-  table->memory = hold(memory, driver.clReleaseMemObject);
-  require(status, "give room for its counts");
+  auto table = std::make_unique<Table>(
+      twin, rows, query<cl_context>(driver.clGetCommandQueueInfo, call.queue, CL_QUEUE_CONTEXT), device);
   const auto own_arguments = query<cl_uint>(driver.clGetKernelInfo, call.kernel, CL_KERNEL_NUM_ARGS);
-  require(driver.clSetKernelArg(stand_in.get(), own_arguments, sizeof(cl_mem), static_cast<const void*>(&memory)),
-          "give its twin the table");
+  require(table->give_to(stand_in.get(), own_arguments), "give its twin the table");
   require(driver.clSetKernelArg(stand_in.get(), own_arguments + 1, sizeof rows, &rows), "give its twin the table");
 
   const cl_ulong full_group = sizes.local[0] * sizes.local[1] * sizes.local[2];
@@ -119,10 +101,7 @@ std::unique_ptr<Table> launch_twin(const std::shared_ptr<const Twin>& twin, cons
   call.kernel = stand_in.get();
   if (sizes.local_is_known) call.local = sizes.local.data();
   require(call.enqueue(&event), "launch its twin");
-  cl_event read = nullptr;
-  if (driver.clEnqueueReadBuffer(call.queue, memory, CL_FALSE, 0, bytes, table->words.data(), 1, &event, &read) ==
-      CL_SUCCESS)
-    table->read = hold(read, driver.clReleaseEvent);
+  table->fetch_after(event, call.queue);
   return table;
 }
 

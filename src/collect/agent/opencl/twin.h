@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "collect/agent/opencl/objects.h"
+#include "collect/agent/opencl/table.h"
 
 namespace warpsight::layer {
 
@@ -32,16 +32,6 @@ struct Sizes {
 
   uint64_t items() const { return global[0] * global[1] * global[2]; }
   size_t groups(size_t axis) const { return (global.at(axis) + local.at(axis) - 1) / local.at(axis); }
-};
-
-// A twin's table, on its way back from the device.
-struct Table {
-  std::shared_ptr<const Twin> twin;
-  std::vector<uint64_t> words;
-  Held<cl_mem> memory;
-  Held<cl_event> read;  // null if the driver would not read it
-
-  void add_to(std::vector<uint64_t>& totals) const;
 };
 
 // These throw the reason if they fail, and nothing has been launched then.
