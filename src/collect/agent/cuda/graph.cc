@@ -233,7 +233,7 @@ void Graph::keep_order(CUcontext context, CUstream stream, bool is_copy) {
 
 bool Graph::is_due_for_a_sample() const { return replays_since_change_ % replays_to_one_timed_by_kernel == 0; }
 
-bool Graph::is_steady(const Cupti& cupti) {
+bool Graph::count_replay_and_check_steady(const Cupti& cupti) {
   ++replays_since_change_;
   unsteady_replays_ = sample_->pattern.is_steady() ? 0 : unsteady_replays_ + 1;
   const bool is_early_look = unsteady_replays_ != 0 && unsteady_replays_ < replays_to_one_timed_by_kernel &&

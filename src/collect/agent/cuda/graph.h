@@ -31,7 +31,7 @@ class Graph {
   std::shared_ptr<const GraphKernels> kernels() const { return kernels_; }
   // These three are for one without twins. The sample is null if its replays may run other kernels each time.
   std::shared_ptr<GraphSample> sample() const { return kernels_ && kernels_->launches != 0 ? sample_ : nullptr; }
-  bool is_steady(const Cupti& cupti);
+  bool count_replay_and_check_steady(const Cupti& cupti);
   bool is_due_for_a_sample() const;
 
   // A copy takes as long to make as it saves in some dozens of replays. So after each that was in vain, twice as many

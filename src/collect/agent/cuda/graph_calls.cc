@@ -171,7 +171,7 @@ void GraphCalls::before_launch(const CUpti_CallbackData& call, CUstream stream, 
   CUgraphExec with_twins = graph->begin_replay(context, stream, in_window);
   const std::shared_ptr<GraphSample> sample =
       timing_.can_time_whole() && in_window && with_twins == nullptr ? graph->sample() : nullptr;
-  const bool is_steady = sample && graph->is_steady(cupti_);
+  const bool is_steady = sample && graph->count_replay_and_check_steady(cupti_);
   if (is_steady && graph->kernels()->launches >= kernels_of_a_large_graph)
     graph->sampled_launches = StallSampler::launches_to_sample;
   const uint64_t previous_ns = std::exchange(graph->last_replay_ns, wire::monotonic_ns());
