@@ -45,6 +45,14 @@ class Profiler:
         return seconds or float("inf"), {kernel["id"]: kernel for kernel in checked(json.loads(report))["kernels"]}
 
 
+def shares_of_launches(kernels: list[Kernel]) -> str:
+    """The two things that make a launch dear."""
+    launches = sum(kernel["launches"] for kernel in kernels)
+    probed = sum(kernel.get("probed_time", {}).get("launches", 0) for kernel in kernels)
+    sampled = sum(kernel["collected"]["stalls"].get("launches", 0) for kernel in kernels)
+    return f"of {launches:,} launches, {probed:,} were probed and {sampled:,} sampled for stalls"
+
+
 def print_wall_time(profiler: Profiler, steps: int) -> None:
     native = seconds_of([], steps) or float("inf")
     print(f"{steps} steps, native: {native:.1f} s")
@@ -55,6 +63,8 @@ def print_wall_time(profiler: Profiler, steps: int) -> None:
             f"{cache} cache: {seconds:.1f} s, {seconds - native:+.1f} s, {seconds / native - 1:+.1%}; counted "
             f"{sum(counted[:HOTTEST])} of the {HOTTEST} hottest kernels, {sum(counted)} of all {len(counted)}"
         )
+        print(f"  {shares_of_launches(list(kernels.values()))}")
+
 
 
 def print_gpu_time(profiler: Profiler) -> None:
