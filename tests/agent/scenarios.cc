@@ -26,16 +26,18 @@ void steady() {
 }
 
 // For 5 s it keeps 30 ms of work or more in its queue.
-void never_idle() {
+void never_idle(const std::string& kernel) {
   use_primary_context();
   const Module module;
   Total total;
+  // Enough for "meet" to end by itself.
+  total.add(module["add_again"], 2);
   std::array<CUevent, 4> ends{};
   for (CUevent& end : ends) must(cuEventCreate(&end, CU_EVENT_DISABLE_TIMING));
   for (unsigned launch = 0; launch < 500; ++launch) {
     CUevent end = ends.at(launch % ends.size());
     if (launch >= ends.size()) must(cuEventSynchronize(end));
-    total.add(module["add"], 10'000);
+    total.add(module[kernel.c_str()], 10'000);
     must(cuEventRecord(end, nullptr));
   }
   total.print();
@@ -406,7 +408,7 @@ const Scenarios scenarios_of_harm = {
     {"faulting-kernel", [](auto&) { faulting_kernel(); }},
     {"retains", [](auto& given) { retains(std::stoi(given.at(0))); }},
     {"context-beside-a-waiting-kernel", [](auto&) { context_beside_a_waiting_kernel(); }},
-    {"never-idle", [](auto&) { never_idle(); }},
+    {"never-idle", [](auto& given) { never_idle(given.at(0)); }},
     {"for-seconds", [](auto&) { for_seconds(); }},
     {"green-context", [](auto&) { green_context(); }},
     {"tour", [](auto&) { tour(); }},

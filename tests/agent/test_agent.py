@@ -70,9 +70,18 @@ def test_green_context_is_counted_and_holds_the_primary_one():
 
 
 def test_sampler_stops_in_a_program_that_keeps_its_queue_full():
-    outcome = profile(command("never-idle"), options=["--collect", "stalls"])
-    assert outcome.output == [str(500 * 10_000)]
+    outcome = profile(command("never-idle add"), options=["--collect", "stalls"])
+    assert outcome.output == [str(2 + 500 * 10_000)]
     assert 32 <= outcome.kernel("add")["collected"]["stalls"]["launches"] < 450
+
+
+def test_twin_that_needs_an_idle_gpu_is_not_tried_at_every_launch():
+    """Its second turn comes at launch 64 of 500."""
+    outcome = profile(command("never-idle meet", kernels="polling"), options=["--collect", "counts"])
+    assert outcome.output == [str(2 + 500)]
+    # A try compares seven attributes of the kernel and of its twin. Flushes are also made while waiting.
+    tries = outcome.tallies[0]["cuFuncGetAttribute"] // 14
+    assert 1 <= tries < 100
 
 
 def test_sampler_leaves_a_capture_alone():

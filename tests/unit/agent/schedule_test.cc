@@ -67,6 +67,56 @@ TEST(Schedule, KeepsTheTimesOfASweepOverSizes) {
   EXPECT_EQ(probed_among(12, [](size_t step) { return Work{step, uint64_t{2000} << step, 1U << step}; }), Numbers());
 }
 
+TEST(Schedule, TakesUnsetBytesThatRepeatForNoNewWork) {
+  Schedule schedule;
+  const wire::Blob arguments;
+  const auto series_of = [&](uint64_t scalars) {
+    return schedule.series_of({{100, 1, 1}, {256, 1, 1}}, scalars, &arguments);
+  };
+  uint64_t scalars = 0;
+  while (++scalars <= Schedule::most_series) {
+    const std::shared_ptr<Series> series = series_of(scalars);
+    const bool probes = schedule.on_launch(*series).may_be_probed;
+    if (probes) schedule.on_probed(*series);
+    schedule.on_timed(series, {50'000, probes});
+  }
+  // Each comes twice before its time does.
+  for (; scalars < 1000; ++scalars) {
+    schedule.on_launch(*series_of(scalars));
+    ASSERT_FALSE(schedule.on_launch(*series_of(scalars)).may_be_probed) << scalars;
+  }
+  schedule.on_timed(series_of(999), {9'000'000});
+  EXPECT_TRUE(schedule.on_launch(*series_of(999)).may_be_probed);
+}
+
+TEST(Schedule, DoesNotProbeOneSeriesForAnotherOfItsShape) {
+  const auto work = [](size_t launch) { return launch % 20 == 0 ? Work{1, 900'000} : Work{0, 50'000}; };
+  // The second launch of each.
+  EXPECT_EQ(probed_among(60, work), Numbers({2, 40}));
+}
+
+TEST(Schedule, ProbesASeriesAgainWhenItsOwnWorkChanges) {
+  const auto work = [](size_t launch) { return Work{0, launch < 20 ? 50'000U : 900'000U}; };
+  EXPECT_EQ(probed_among(60, work), Numbers({2, 21}));
+}
+
+TEST(Schedule, TriesEverMoreSeldomWhereTheTwinCannotRun) {
+  Schedule schedule;
+  const std::shared_ptr<Series> series = schedule.series_of({{100, 1, 1}, {256, 1, 1}}, 0, nullptr);
+  std::vector<size_t> tried;
+  for (size_t launch = 1; launch <= 1'000'000; ++launch) {
+    if (!schedule.on_launch(*series).may_be_probed) continue;
+    schedule.on_missed();
+    tried.push_back(launch);
+  }
+  // Every launch from 2 to 34, and then at steps of an eighth: log(1e6 / 34) / log(9 / 8) is 87.
+  EXPECT_EQ(tried.at(32), 34U);
+  EXPECT_NEAR(static_cast<double>(tried.size()), 33 + 87, 2);
+  EXPECT_GE(tried.back(), 1'000'000U * 8 / 9);
+  schedule.on_twin_loaded();
+  EXPECT_TRUE(schedule.on_launch(*series).may_be_probed);
+}
+
 TEST(Schedule, GivesUpFewLaunchesOfAKernelThatNeverRepeats) {
   const auto work = [](size_t launch) { return Work{launch, 1000 * (1 + launch * 7919 % 9973)}; };
   EXPECT_LT(probed_among(100'000, work).size(), 120U);

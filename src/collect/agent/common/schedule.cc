@@ -13,6 +13,8 @@ constexpr uint64_t probes_for_each_doubling = 4;
 // A solver's or a search's steps can all differ, in ways that show only in their times.
 constexpr uint64_t launches_taken_one_by_one = 32;
 constexpr uint64_t launches_that_show_a_loop = 6;
+// Each look for an idle GPU flushes CUPTI's records, which takes half a millisecond.
+constexpr uint64_t free_misses = 32;
 constexpr uint64_t uncounted_percent_that_matters = 10;
 constexpr uint64_t unsampled_percent_that_matters = 30;
 constexpr size_t most_echoes_at_once = 32;
@@ -51,23 +53,33 @@ Schedule::Need Schedule::on_launch(Series& series, uint64_t launches) {
   like_shapes_in_a_row_ = is_like_last ? like_shapes_in_a_row_ + 1 : 1;
   const bool is_due_again = series.next_probed_ != 0 && series.launches_ >= series.next_probed_;
   if (!is_due_again && probes_ >= first_probes + probes_for_each_doubling * std::bit_width(launches_)) return need;
-  const bool is_uncounted = series.next_probed_ == 0 && !need.is_new &&
-                            (series.untouched_ns_ == 0 || !has_counts({series.shape, series.untouched_ns_}));
+  const bool is_uncounted = series.next_probed_ == 0 && !need.is_new && may_be_new_work(series);
   // Without waiting for the GPU, a program can make all of its launches before the first time comes in.
   const bool may_be_a_loop = need.has_none && like_shapes_in_a_row_ >= launches_that_show_a_loop;
   const bool grows = is_growing_ && series.shape == last_probed_.shape;
   need.may_be_probed = is_due_again || is_uncounted || may_be_a_loop ||
-                       (!awaits_probed_time_ && (grows || misses_time_like(series.shape)));
+                       (!awaits_probed_time_ && (grows || may_hold_missed_time(series)));
   need.wants_counts =
       need.may_be_probed || launches_ <= launches_taken_one_by_one || (need.is_new && series_so_far_ <= most_series);
   return need;
 }
 
-bool Schedule::misses_time_like(const profile::Shape& shape) const {
+bool Schedule::may_be_new_work(const Series& series) const {
+  if (series.untouched_ns_ != 0) return !has_counts({series.shape, series.untouched_ns_});
+  // So many series mean a step's number, or the unset bytes of a struct. One more is no reason to hurry.
+  return series_so_far_ <= most_series || std::ranges::none_of(tallies_, [&](const Tally& tally) {
+           return tally.has_counts &&
+                  profile::have_like_shapes(series.shape, tally.shape, profile::spread_in_the_agent);
+         });
+}
+
+// A series whose time is known answers only for itself: a library's GEMMs of all sizes have one shape.
+bool Schedule::may_hold_missed_time(const Series& series) const {
+  const bool is_known = series.untouched_ns_ != 0 || series.next_probed_ != 0;
   uint64_t missed_ns = 0;
   for (const Tally& tally : tallies_) {
-    if (!tally.has_counts && profile::have_like_shapes(shape, tally.shape, profile::spread_in_a_class))
-      missed_ns += tally.total_ns;
+    if (tally.has_counts || (is_known && tally.example.get() != &series)) continue;
+    if (profile::have_like_shapes(series.shape, tally.shape, profile::spread_in_a_class)) missed_ns += tally.total_ns;
   }
   return missed_ns != 0 && 100 * missed_ns >= uncounted_percent_that_matters * total_ns_;
 }
@@ -96,6 +108,16 @@ void Schedule::on_declined(Series* series) {
   } else {
     series->rests_until_ = series->launches_ + series->launches_ / 2;
   }
+}
+
+void Schedule::on_missed() {
+  const std::lock_guard hold(mutex_);
+  if (++misses_ > free_misses) rests_until_ = launches_ + launches_ / 8;
+}
+
+void Schedule::on_twin_loaded() {
+  const std::lock_guard hold(mutex_);
+  misses_ = rests_until_ = 0;
 }
 
 bool Schedule::has_counts(const Kind& kind) const {

@@ -80,6 +80,9 @@ class Schedule {
   // The need was not worth meeting: that of a series or, for null, of any. It comes back after half as many launches
   // again.
   void on_declined(Series* series);
+  // The twin could not take the launch, for want of an idle GPU. Tries then grow ever rarer, until a twin is loaded.
+  void on_missed();
+  void on_twin_loaded();
   // True for the first launch of each of the first few series.
   bool on_timed(const std::shared_ptr<Series>& series, const TimedLaunch& launch);
 
@@ -121,7 +124,8 @@ class Schedule {
   bool has_counts(const Kind& kind) const;
   void note_counts(const Kind& kind);
   void on_probed_time(const Series& series, uint64_t ns);
-  bool misses_time_like(const profile::Shape& shape) const;
+  bool may_be_new_work(const Series& series) const;
+  bool may_hold_missed_time(const Series& series) const;
 
   BriefLock mutex_;
   std::vector<std::shared_ptr<Series>> series_;
@@ -134,6 +138,7 @@ class Schedule {
   uint64_t total_ns_ = 0;
   uint64_t timed_launches_ = 0;
   uint64_t probes_ = 0;
+  uint64_t misses_ = 0;
   uint64_t rests_until_ = 0;
   bool awaits_probed_time_ = false;
   Kind last_probed_;

@@ -38,6 +38,8 @@ struct Function {
   std::atomic<bool> was_launched = false;
   Holding holding;  // of its twin
   std::atomic<bool> has_loaded_twin = false;
+  std::atomic<bool> was_postponed = false;  // its twin came while the GPU stayed busy
+  std::atomic<uint64_t> waits_while_postponed = 0;
   std::atomic<uint32_t> times_put_away = 0;    // each leaves what was known of its twin's handles stale
   std::atomic<uint64_t> least_free_bytes = 0;  // with less, a twin has not fitted
   std::shared_ptr<Schedule> schedule = std::make_shared<Schedule>();
@@ -52,7 +54,6 @@ struct Function {
   std::mutex turn;   // held through each launch, if launches are kept apart
   std::mutex mutex;  // for all below; held across driver calls, so never taken under the driver's own locks
   std::unique_ptr<Twin> twin;
-  bool was_postponed = false;  // its twin came while the GPU stayed busy
   std::chrono::steady_clock::time_point next_request;
   uint64_t shipped_generation = 0;
   uint32_t readings = 0;

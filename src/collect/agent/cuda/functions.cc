@@ -1,6 +1,7 @@
 #include "collect/agent/cuda/functions.h"
 
 #include <algorithm>
+#include <bit>
 #include <thread>
 #include <utility>
 
@@ -12,6 +13,12 @@ using std::chrono::milliseconds;
 
 constexpr uint64_t largest_twin_bytes = 16 * mib;
 constexpr uint64_t launches_before_refining = 8;
+
+// A wait for an event need not leave the GPU idle, and each look flushes CUPTI's records.
+bool is_worth_a_look(uint64_t waits) {
+  constexpr uint64_t waits_that_all_get_one = 32;
+  return waits <= waits_that_all_get_one || std::has_single_bit(waits);
+}
 
 std::shared_ptr<Function> second_for(const Function& first) {
   auto second = std::make_shared<Function>();
@@ -168,11 +175,12 @@ void Functions::load_twin(const std::shared_ptr<Function>& function) {
     CUstream stream = own_stream(function->context);
     function->holding.measure(largest_twin_bytes, [&] { function->twin->load(stream); });
     function->has_loaded_twin = true;
+    function->schedule->on_twin_loaded();
     const std::lock_guard hold(tables_);
     with_twins_.insert(function);
     Holding::note_taking();
   });
-  if (!is_loaded && !std::exchange(function->was_postponed, true) && !function->is_refined) {
+  if (!is_loaded && !function->was_postponed.exchange(true) && !function->is_refined) {
     link_.send(wire::NotProbed{
         function->id,
         "a launch was left untouched, since other kernels kept running, and a twin can be loaded only when none does"});
@@ -186,8 +194,9 @@ void Functions::load_postponed_twins(CUcontext current) {
   std::vector<std::shared_ptr<Function>> postponed;
   std::unique_lock hold(tables_);
   std::erase_if(postponed_, [&](const std::shared_ptr<Function>& function) {
-    if (function->context == current) postponed.push_back(function);
-    return function->context == current || function->is_gone;
+    const bool is_tried = function->context == current && is_worth_a_look(++function->waits_while_postponed);
+    if (is_tried) postponed.push_back(function);
+    return is_tried || function->is_gone;
   });
   hold.unlock();
   for (const std::shared_ptr<Function>& function : postponed) twin_of(function);

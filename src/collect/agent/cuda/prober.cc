@@ -33,7 +33,11 @@ Prober::Choice Prober::spare(const std::shared_ptr<Function>& function, const Fu
     if (echoing == Echoing::unknown || finds_data_unchanged(function->description.echo, launch.arguments))
       return {.offer = Echoes::Offer{function, launch.series, launch.arguments, need.may_be_probed || need.has_none}};
   }
-  return need.may_be_probed && function->is_described() ? swap_in(function, launch, handling) : Choice();
+  if (!need.may_be_probed || !function->is_described()) return {};
+  Choice choice = swap_in(function, launch, handling);
+  // A want of room is cheap to look at again.
+  if (choice.twin == nullptr && (function->has_loaded_twin || function->was_postponed)) function->schedule->on_missed();
+  return choice;
 }
 
 Prober::Choice Prober::choose(const std::shared_ptr<Function>& function, const LaunchCall& launch, Handling& handling) {
