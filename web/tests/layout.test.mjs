@@ -127,6 +127,23 @@ for (const [browserName, start] of Object.entries({ Chromium: launch, Firefox: l
       });
     }
 
+    test("a key acts on the view that the key before it chose", async () => {
+      const [first, second] = kernelsOf("warps");
+      await open(`${PAGES}/warps.html`, `#/kernel/${first.id}`);
+      await see(".scroll .sheet");
+      // Only microtasks run between them, as when the browser takes a second key before it tells of the new address.
+      await page.evaluate(async () => {
+        for (const key of ["2", "]"]) {
+          dispatchEvent(new KeyboardEvent("keydown", { key }));
+          for (let turn = 0; turn < 10; ++turn) await Promise.resolve();
+        }
+      });
+      await seeUrl(new RegExp(`${second.id}/code`));
+      await page.goBack();
+      await see("h1", first.display_name);
+      await page.goto("about:blank");
+    });
+
     test("the keys of a kernel, a timeline and a comparison", async () => {
       const [first, second] = kernelsOf("warps");
       await open(`${PAGES}/warps.html`, `#/kernel/${first.id}`);

@@ -45,6 +45,8 @@ export function amend(changes: Changes): void {
 export function go(href: string): void {
   dispatchEvent(new Event("leave"));
   location.hash = href;
+  // The next key can come before "hashchange" does, and would act on the view that was left.
+  dispatchEvent(new Event("amend"));
 }
 
 export function followLinks(): void {
