@@ -66,7 +66,6 @@ def print_wall_time(profiler: Profiler, steps: int) -> None:
         print(f"  {shares_of_launches(list(kernels.values()))}")
 
 
-
 def print_gpu_time(profiler: Profiler) -> None:
     untouched = profiler.run(STEPS_FOR_GPU_TIME, "--collect", "time")[1]
     for collected in ("counts", "memory"):
