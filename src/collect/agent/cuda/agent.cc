@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <bit>
 
+#include "collect/agent/common/thinning.h"
 #include "collect/agent/cuda/images.h"
 #include "collect/agent/cuda/own_thread.h"
 #include "collect/wire/launcher.h"
@@ -376,8 +376,7 @@ void Agent::after_wait(CUcontext current) {
   functions_.load_postponed_twins(current);
   sampler_.on_program_waited();
   if (has_echoes_ && heartbeat_.is_forked() && !has_gpu_error_) {
-    if (const uint64_t waits = ++waits_; waits <= waits_that_may_be_the_last || std::has_single_bit(waits))
-      echoes_.finish();
+    if (is_early_or_a_power_of_two(++waits_, waits_that_may_be_the_last)) echoes_.finish();
   }
   heartbeat_.on_program_waited();
 }

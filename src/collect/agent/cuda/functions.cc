@@ -1,9 +1,10 @@
 #include "collect/agent/cuda/functions.h"
 
 #include <algorithm>
-#include <bit>
 #include <thread>
 #include <utility>
+
+#include "collect/agent/common/thinning.h"
 
 namespace warpsight::agent {
 namespace {
@@ -13,12 +14,8 @@ using std::chrono::milliseconds;
 
 constexpr uint64_t largest_twin_bytes = 16 * mib;
 constexpr uint64_t launches_before_refining = 8;
-
 // A wait for an event need not leave the GPU idle, and each look flushes CUPTI's records.
-bool is_worth_a_look(uint64_t waits) {
-  constexpr uint64_t waits_that_all_get_one = 32;
-  return waits <= waits_that_all_get_one || std::has_single_bit(waits);
-}
+constexpr uint64_t waits_that_all_get_a_look = 32;
 
 std::shared_ptr<Function> second_for(const Function& first) {
   auto second = std::make_shared<Function>();
@@ -194,7 +191,8 @@ void Functions::load_postponed_twins(CUcontext current) {
   std::vector<std::shared_ptr<Function>> postponed;
   std::unique_lock hold(tables_);
   std::erase_if(postponed_, [&](const std::shared_ptr<Function>& function) {
-    const bool is_tried = function->context == current && is_worth_a_look(++function->waits_while_postponed);
+    const bool is_tried = function->context == current &&
+                          is_early_or_a_power_of_two(++function->waits_while_postponed, waits_that_all_get_a_look);
     if (is_tried) postponed.push_back(function);
     return is_tried || function->is_gone;
   });

@@ -1,10 +1,10 @@
 #include "collect/agent/cuda/heartbeat.h"
 
 #include <array>
-#include <bit>
 #include <cstdio>
 #include <cstring>
 
+#include "collect/agent/common/thinning.h"
 #include "collect/agent/cuda/own_thread.h"
 
 namespace warpsight::agent {
@@ -62,7 +62,7 @@ void Heartbeat::stop() {
 
 bool Heartbeat::may_hold_up_program() {
   ++waits_;
-  return waits_ <= waits_that_all_get_a_beat || std::has_single_bit(waits_) ||
+  return is_early_or_a_power_of_two(waits_, waits_that_all_get_a_beat) ||
          (is_forked_ && held_up_ < allowance_of_a_forked_process + (Clock::now() - started_) / parts_of_its_time);
 }
 
