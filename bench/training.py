@@ -7,6 +7,7 @@ Needs a GPU, PyTorch and a built tree. docs/measurements.md explains the figures
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -23,12 +24,12 @@ HOTTEST = 10
 Kernel = dict[str, Any]
 
 
-def seconds_of(prefix: list[str], steps: int, timeout: float = 600) -> float | None:
-    """None if it ran out of time."""
+def seconds_of(prefix: list[str], steps: int, timeout: float = 600, proof: str = "") -> float | None:
+    """None if it ran out of time. `proof` must be in its standard error."""
     training = [sys.executable, str(ROOT / "tests/gpu/workloads/transformer.py"), str(steps)]
     start = time.monotonic()
     done = subprocess.run(["timeout", str(timeout), *prefix, *training], capture_output=True, text=True, check=False)
-    if done.returncode not in (0, 124):
+    if done.returncode not in (0, 124) or proof not in done.stderr:
         sys.exit(f"status {done.returncode}: {done.stderr[-1000:]}")
     return time.monotonic() - start if done.returncode == 0 else None
 
@@ -53,14 +54,21 @@ def shares_of_launches(kernels: list[Kernel]) -> str:
     return f"of {launches:,} launches, {probed:,} were probed and {sampled:,} sampled for stalls"
 
 
-def print_wall_time(profiler: Profiler, steps: int) -> None:
+def beside(seconds: float, native: float) -> str:
+    return f"{seconds:.1f} s, {seconds - native:+.1f} s, {seconds / native - 1:+.1%}"
+
+
+def print_wall_time(profiler: Profiler, steps: int, peer: Path) -> None:
     native = seconds_of([], steps) or float("inf")
     print(f"{steps} steps, native: {native:.1f} s")
+    least = seconds_of(["env", f"CUDA_INJECTION64_PATH={peer}"], steps, proof="kernel_records: timed")
+    print(f"CUPTI's records of kernels alone: {beside(least or float('inf'), native)}")
+    shutil.rmtree(os.environ["WARPSIGHT_CACHE_DIR"])
     for cache in ("empty", "warm"):
         seconds, kernels = profiler.run(steps)
         counted = [kernel["collected"]["counts"]["status"] == "exact" for kernel in kernels.values()]
         print(
-            f"{cache} cache: {seconds:.1f} s, {seconds - native:+.1f} s, {seconds / native - 1:+.1%}; counted "
+            f"{cache} cache: {beside(seconds, native)}; counted "
             f"{sum(counted[:HOTTEST])} of the {HOTTEST} hottest kernels, {sum(counted)} of all {len(counted)}"
         )
         print(f"  {shares_of_launches(list(kernels.values()))}")
@@ -97,9 +105,10 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         profiler = Profiler(options.build.resolve(), folder)
-        if options.steps != 0:
-            print_wall_time(profiler, options.steps)
+        # First, so that the native run does not pay for reading PyTorch from the disk.
         print_gpu_time(profiler)
+        if options.steps != 0:
+            print_wall_time(profiler, options.steps, options.build.resolve() / "programs/libkernel_records.so")
         if options.ncu_timeout != 0:
             print_one_step(profiler, options.ncu_timeout)
 

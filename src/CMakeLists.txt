@@ -16,6 +16,8 @@ file(GLOB common_sources CONFIGURE_DEPENDS collect/agent/common/*.cc)
 add_library(warpsight_window STATIC ${common_sources})
 set_target_properties(warpsight_window PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(warpsight_window PUBLIC warpsight_wire)
+# Otherwise no function of a shared library is inlined, and the agents' run at every launch.
+target_compile_options(warpsight_window PUBLIC -fno-semantic-interposition)
 file(GLOB agent_sources CONFIGURE_DEPENDS collect/agent/cuda/*.cc)
 list(FILTER agent_sources EXCLUDE REGEX "/gpu_check\\.cc$")
 add_library(warpsight_cuda_agent MODULE ${agent_sources})

@@ -39,9 +39,9 @@ Database::Database(const Path& path, Access access) : database_(nullptr, sqlite3
   // A profile has one writer and never changes afterwards, so it needs no locks, which many cluster file systems
   // lack. An absolute path is never taken for a URI or for ":memory:".
   sqlite3* opened = nullptr;
+  const int flags = SQLITE_OPEN_NOMUTEX | (access == Access::read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE);
   const int status =
-      sqlite3_open_v2(std::filesystem::absolute(path_to_read(path)).c_str(), &opened,
-                      access == Access::read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE, "unix-none");
+      sqlite3_open_v2(std::filesystem::absolute(path_to_read(path)).c_str(), &opened, flags, "unix-none");
   database_.reset(opened);
   if (status != SQLITE_OK) throw Error("{}", sqlite3_errmsg(opened));
   // A view in a table's place could run for ever.

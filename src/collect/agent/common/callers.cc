@@ -1,5 +1,8 @@
 #include "collect/agent/common/callers.h"
 
+#include <utility>
+
+#include "collect/agent/common/mixing.h"
 #include "collect/agent/common/ranges.h"
 
 namespace warpsight::agent {
@@ -16,19 +19,19 @@ uint32_t Callers::python_stack(uint64_t hash) {
   return hash == 0 || stacks_ == most_stacks ? 0 : python_stacks_[hash] = add_stack(python_.frames());
 }
 
-uint32_t Callers::native_stack(const void* innermost, uint64_t purpose) {
-  const Site key(innermost, thread_id(), purpose);
-  if (const auto alike = native_stacks_.find(key); alike != native_stacks_.end()) {
+std::pair<NativeStack::Returns, uint32_t> Callers::native_stack(const Site& site) {
+  if (const auto alike = native_stacks_.find(site); alike != native_stacks_.end()) {
     for (const auto& [stack, number] : alike->second) {
-      if (stack.is_current()) return number;
+      if (NativeStack::is_current(stack.returns())) return {stack.returns(), number};
     }
   }
-  if (stacks_ == most_stacks) return 0;
-  NativeStack stack = NativeStack::unwind(innermost);
+  if (stacks_ == most_stacks) return {};
+  NativeStack stack = NativeStack::unwind(std::get<const void*>(site));
   std::vector<wire::Frame> frames = stack.frames();
   if (std::ranges::any_of(frames, [](const wire::Frame& one) { return one.file.ends_with("/libtorch_cpu.so"); }))
     autograd_.look_for_library();
-  return native_stacks_[key].emplace_back(std::move(stack), add_stack(std::move(frames))).second;
+  const auto& [kept, number] = native_stacks_[site].emplace_back(std::move(stack), add_stack(std::move(frames)));
+  return {kept.returns(), number};
 }
 
 uint32_t Callers::number_of(wire::CallerSeen caller) {
@@ -42,11 +45,20 @@ uint32_t Callers::number_of(wire::CallerSeen caller) {
 }
 
 uint32_t Callers::current(uint64_t purpose) {
+  static thread_local uint32_t last_caller = 0;
   const uint64_t hash = python_.hash();
+  const Site site(__builtin_frame_address(0), thread_id(), purpose);
+  Recent& recent = recent_[mixed(mixed(hash, HashOfSite()(site)), last_caller) >> (64 - bits_of_recent)];
   const std::lock_guard hold(mutex_);
-  const uint32_t native = native_stack(__builtin_frame_address(0), purpose);
-  const uint32_t python = python_stack(hash);
-  return number_of({.python = python, .forward = autograd_.forward_of(python), .native = native});
+  if (recent.site != site || recent.python_hash != hash || recent.returns.empty() ||
+      !NativeStack::is_current(recent.returns)) {
+    const auto [returns, native] = native_stack(site);
+    recent = {site, hash, returns, {.python = python_stack(hash), .native = native}};
+  }
+  wire::CallerSeen& seen = recent.caller;
+  const uint32_t forward = autograd_.forward_of(seen.python);
+  if (std::exchange(seen.forward, forward) != forward || seen.caller == 0) seen.caller = number_of(seen);
+  return last_caller = seen.caller;
 }
 
 uint32_t Callers::current_in_python() {

@@ -32,8 +32,17 @@ class Callers {
     }
   };
 
+  // A loop makes its calls in the same order, and by then the maps have left the caches. This is one line to fetch.
+  struct alignas(64) Recent {
+    Site site;
+    uint64_t python_hash = 0;
+    NativeStack::Returns returns;
+    wire::CallerSeen caller;
+  };
+  static constexpr int bits_of_recent = 12;
+
   uint32_t python_stack(uint64_t hash);
-  uint32_t native_stack(const void* innermost, uint64_t purpose);
+  std::pair<NativeStack::Returns, uint32_t> native_stack(const Site& site);
   uint32_t add_stack(std::vector<wire::Frame> frames);
   uint32_t number_of(wire::CallerSeen caller);
 
@@ -45,6 +54,7 @@ class Callers {
   std::unordered_map<uint64_t, uint32_t> python_stacks_;
   std::unordered_map<Site, std::vector<std::pair<NativeStack, uint32_t>>, HashOfSite> native_stacks_;
   std::unordered_map<uint64_t, uint32_t> callers_;
+  std::vector<Recent> recent_{1 << bits_of_recent};
 };
 
 }  // namespace warpsight::agent

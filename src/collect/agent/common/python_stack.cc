@@ -6,6 +6,8 @@
 #include <cstring>
 #include <locale>
 
+#include "collect/agent/common/mixing.h"
+
 namespace warpsight::agent {
 
 // Offsets, in bytes, from each release's own headers.
@@ -87,7 +89,7 @@ uint64_t PythonStack::hash() const {
   uint64_t hash = 0;
   walk([&](const char* code, int offset) {
     const uint64_t names = member_at<uint64_t>(code, layout_->file) * 31 + member_at<uint64_t>(code, layout_->file + 8);
-    hash = (hash ^ hash >> 29 ^ (reinterpret_cast<uint64_t>(code) * 8191 + names + offset)) * 0x9e3779b97f4a7c15 + 1;
+    hash = mixed(hash, reinterpret_cast<uint64_t>(code) * 8191 + names + offset);
   });
   return hash;
 }

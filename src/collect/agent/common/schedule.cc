@@ -3,6 +3,8 @@
 #include <bit>
 #include <utility>
 
+#include "collect/agent/common/mixing.h"
+
 namespace warpsight::agent {
 namespace {
 
@@ -19,26 +21,38 @@ constexpr uint64_t uncounted_percent_that_matters = 10;
 constexpr uint64_t unsampled_percent_that_matters = 30;
 constexpr size_t most_echoes_at_once = 32;
 
+uint64_t key_of(const profile::Shape& shape, uint64_t scalars) {
+  uint64_t key = mixed(scalars, shape.dynamic_shared_bytes);
+  for (size_t axis = 0; axis < shape.grid.size(); ++axis)
+    key = mixed(key, uint64_t{shape.grid.at(axis)} << 32 | shape.block.at(axis));
+  return key;
+}
+
 }  // namespace
 
 std::shared_ptr<Series> Schedule::series_of(const profile::Shape& shape, uint64_t scalars,
                                             const wire::Blob* arguments) {
+  const uint64_t key = key_of(shape, scalars);
   const std::lock_guard hold(mutex_);
-  for (const std::shared_ptr<Series>& series : series_) {
-    if (series->scalars_ == scalars && series->shape == shape && series->has_arguments == (arguments != nullptr))
-      return series;
+  for (size_t at = 0; at < places_.size(); ++at) {
+    if (places_[at].key != key || series_[at]->shape != shape || series_[at]->has_arguments != (arguments != nullptr))
+      continue;
+    places_[at].last_use = ++uses_;
+    return series_[at];
   }
   auto series = std::make_shared<Series>(++series_so_far_, shape, arguments);
-  series->scalars_ = scalars;
-  series->last_use_ = launches_;
-  if (series_.size() < most_series) return series_.emplace_back(std::move(series));
-  return *std::ranges::min_element(series_, {}, [](auto& one) { return one->last_use_; }) = std::move(series);
+  series_.resize(std::min<size_t>(series_.size() + 1, most_series));
+  places_.resize(series_.size());
+  const auto oldest = std::ranges::min_element(places_, {}, &Place::last_use);
+  *oldest = {key, ++uses_};
+  return series_[oldest - places_.begin()] = std::move(series);
 }
 
 void Schedule::rehash(const std::function<uint64_t(const wire::Blob&)>& hash_of_scalars) {
   const std::lock_guard hold(mutex_);
-  for (const std::shared_ptr<Series>& series : series_) {
-    if (series->has_arguments) series->scalars_ = hash_of_scalars(series->arguments);
+  for (size_t at = 0; at < places_.size(); ++at) {
+    const Series& series = *series_[at];
+    if (series.has_arguments) places_[at].key = key_of(series.shape, hash_of_scalars(series.arguments));
   }
 }
 
@@ -46,7 +60,7 @@ Schedule::Need Schedule::on_launch(Series& series, uint64_t launches) {
   const std::lock_guard hold(mutex_);
   Need need{.is_new = series.launches_ == 0, .has_none = probes_ == 0};
   series.launches_ += launches;
-  series.last_use_ = launches_ += launches;
+  launches_ += launches;
   if (series.all_are_counted_ || series.launches_ < series.rests_until_ || launches_ < rests_until_) return need;
   const bool is_like_last =
       profile::have_like_shapes(series.shape, std::exchange(last_shape_, series.shape), profile::spread_in_the_agent);

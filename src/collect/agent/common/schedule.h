@@ -32,9 +32,7 @@ class Series {
  private:
   friend class Schedule;
 
-  uint64_t scalars_ = 0;
   uint64_t launches_ = 0;
-  uint64_t last_use_ = 0;
   uint64_t next_probed_ = 0;  // 0 until it has been
   uint64_t rests_until_ = 0;
   bool was_timed_ = false;
@@ -120,6 +118,12 @@ class Schedule {
     std::shared_ptr<Series> example;
   };
 
+  // Between two launches a framework's own work empties the caches, so the search must not visit each series.
+  struct Place {
+    uint64_t key = 0;
+    uint64_t last_use = 0;
+  };
+
   Tally& tally_of(const Kind& kind);
   bool has_counts(const Kind& kind) const;
   void note_counts(const Kind& kind);
@@ -129,6 +133,8 @@ class Schedule {
 
   BriefLock mutex_;
   std::vector<std::shared_ptr<Series>> series_;
+  std::vector<Place> places_;  // one for each of those
+  uint64_t uses_ = 0;
   uint32_t series_so_far_ = 0;
   std::vector<Tally> tallies_;
   std::vector<Kind> counted_;

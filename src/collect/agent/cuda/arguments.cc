@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "collect/agent/common/mixing.h"
 #include "collect/agent/cuda/cuda_api.h"
 
 namespace warpsight::agent {
@@ -85,23 +86,17 @@ bool ArgumentReader::read(void** parameters, void** extra, wire::Blob& arguments
   return true;
 }
 
-void ArgumentReader::find_pointers(const wire::Blob& arguments) {
-  for (Slot& slot : slots_) {
-    if (slot.kind != Slot::Kind::unknown) continue;
-    if (const uint64_t value = slot_of(arguments, slot.index); value >= lowest_address)
-      slot.kind = is_address(value) ? Slot::Kind::pointer : Slot::Kind::scalar;
-  }
-}
-
 // Of a pointer, kernels test whether it is null, and whether it is aligned for their widest loads.
-uint64_t ArgumentReader::hash_of_scalars(const wire::Blob& arguments) const {
+uint64_t ArgumentReader::hash_of_scalars(const wire::Blob& arguments) {
   constexpr uint64_t widest_load = 16;
   uint64_t hash = 0;
-  for (const auto& [index, kind, steering] : slots_) {
+  for (auto& [index, kind, steering] : slots_) {
     uint64_t value = slot_of(arguments, index);
+    if (kind == Slot::Kind::unknown && value >= lowest_address)
+      kind = is_address(value) ? Slot::Kind::pointer : Slot::Kind::scalar;
     value = kind == Slot::Kind::pointer && value >= lowest_address ? lowest_address | value % widest_load
                                                                    : value & steering;
-    hash = (hash ^ hash >> 31 ^ value) * 0x9e3779b97f4a7c15 + 1;
+    hash = mixed(hash, value);
   }
   return hash;
 }

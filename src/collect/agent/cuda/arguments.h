@@ -23,11 +23,10 @@ class ArgumentReader {
   // From a launch's `kernelParams` or `extra`, laid out as in the constant bank. False if they cannot be read.
   bool read(void** parameters, void** extra, wire::Blob& arguments) const;
 
-  // Learns which slots hold pointers, by asking the driver about the first large number in each.
-  void find_pointers(const wire::Blob& arguments);
   // From now on only these bytes count. A step's number, a seed and a struct's padding are seldom among them.
   void keep_only(const wire::Blob& steering);
-  uint64_t hash_of_scalars(const wire::Blob& arguments) const;
+  // It learns which slots hold pointers, by asking the driver about the first large number in each.
+  uint64_t hash_of_scalars(const wire::Blob& arguments);
 
  private:
   struct Slot {

@@ -123,7 +123,6 @@ std::shared_ptr<Series> Functions::series_of(Function& function, const Shape& sh
   ArgumentReader& reader = function.argument_reader;
   if (!reader.read(parameters, extra, arguments)) return function.schedule->series_of(shape, 0, nullptr);
   const std::lock_guard hold(function.reading);
-  reader.find_pointers(arguments);
   return function.schedule->series_of(shape, reader.hash_of_scalars(arguments), &arguments);
 }
 

@@ -9,6 +9,9 @@ constexpr uint64_t margin_bytes = 64 * mib;
 constexpr uint64_t more_than_any_gpu_has = uint64_t{1} << 44;
 // Other processes allocate too.
 constexpr uint64_t life_of_an_answer_ns = 20'000'000;
+// Asking takes a tenth of a millisecond, and cuDNN looks its kernel up again before each launch.
+constexpr uint64_t life_of_an_ample_answer_ns = 500'000'000;
+constexpr uint64_t times_that_are_ample = 16;
 constexpr int most_rounds_of_giving_back = 1000;
 constexpr uint64_t widest_element_bytes = 16;
 
@@ -95,7 +98,9 @@ void Room::make(uint64_t bytes) {
   const uint64_t now_ns = wire::monotonic_ns();
   const uint64_t takings = Holding::takings();
   const std::lock_guard hold(mutex_);
-  if (takings != takings_then_ || now_ns > asked_ns_ + life_of_an_answer_ns || surely_free_bytes_ < wanted) {
+  const bool is_ample = surely_free_bytes_ / times_that_are_ample >= wanted;
+  const uint64_t life_ns = is_ample ? life_of_an_ample_answer_ns : life_of_an_answer_ns;
+  if (takings != takings_then_ || now_ns > asked_ns_ + life_ns || surely_free_bytes_ < wanted) {
     // The calls of other threads may not have taken theirs yet.
     const uint64_t in_all = std::max(wanted, with_margin(promised_bytes_));
     const uint64_t free =
