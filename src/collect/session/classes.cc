@@ -174,7 +174,7 @@ class Classifier {
   void group_untouched(const FunctionRecord& record, const SeriesKey& key, const SeriesTimes& series) {
     const std::vector<Bin> times = series.untouched.bins();
     if (times.empty()) return;
-    const bool is_all_alike = key.series != 0 && std::ranges::any_of(record.echoes, [&](const wire::Echo& echo) {
+    const bool is_all_alike = key.series != 0 && std::ranges::any_of(record.echoes, [&](const Echo& echo) {
                                 return echo.is_of_all_in_series && echo.series == key.series;
                               });
     std::vector<Times> pieces;
@@ -246,7 +246,7 @@ class Classifier {
     return first;
   }
 
-  std::set<Group*> groups_of(const FunctionRecord& record, const wire::Echo& echo) {
+  std::set<Group*> groups_of(const FunctionRecord& record, const Echo& echo) {
     for (const auto& [key, series] : record.history.series) {
       if (key.series != echo.series || key.shape != echo.shape) continue;
       const std::vector<Group*>& groups = groups_of_series_[&key];

@@ -16,7 +16,7 @@ namespace warpsight::session {
 struct CountSource {
   const FunctionRecord* record = nullptr;
   uint32_t reading = 0;
-  const wire::Echo* echo = nullptr;
+  const Echo* echo = nullptr;
   double issued_in_a_launch = 0;
 };
 

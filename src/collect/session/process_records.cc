@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "base/compression.h"
 #include "profile/load/kernels.h"
 #include "target/nvidia/binary/kernel_code.h"
 
@@ -21,13 +20,6 @@ bool has_dependency_wait(const FunctionRecord& record) {
     }
   }
   return false;
-}
-
-// The program may be waiting to send its next message, so this is done the quick way.
-wire::Counters packed(const wire::Counters& counters) {
-  wire::Blob memory = compress_zstd(counters.memory, 1);
-  memory.shrink_to_fit();
-  return {counters.function, counters.launches, counters.threads, std::move(memory), counters.arguments};
 }
 
 }  // namespace
@@ -247,22 +239,27 @@ void ProcessRecords::on(wire::Stalls& message) {
   }
 }
 
+void ProcessRecords::on(wire::Counters& message) {
+  FunctionRecord& record = function(message.function);
+  record.counters = packer_.pack(std::move(message));
+}
+
 void ProcessRecords::on(wire::LaunchCounters& message) {
   FunctionRecord& record = function(message.counters.function);
-  record.after_each_launch.push_back(packed(message.counters));
+  record.after_each_launch.push_back(packer_.pack(std::move(message.counters)));
 }
 
 void ProcessRecords::on(wire::Reading& message) {
   FunctionRecord& record = function(message.counters.function);
-  if (!message.counters.memory.empty()) record.counters = std::move(message.counters);
+  if (!message.counters.memory.empty()) on(message.counters);
   if (!record.counters) throw Error("a reading repeats counters that were not sent");
-  record.readings.push_back(packed(*record.counters));
+  record.readings.push_back(*record.counters);
 }
 
 void ProcessRecords::on(wire::Echo& message) {
-  message.counters = packed(message.counters);
   FunctionRecord& record = function(message.counters.function);
-  record.echoes.push_back(std::move(message));
+  record.echoes.push_back({message.shape, message.series, message.launch_ns, message.is_of_all_in_series,
+                           packer_.pack(std::move(message.counters))});
 }
 
 }  // namespace warpsight::session

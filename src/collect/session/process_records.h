@@ -6,6 +6,7 @@
 
 #include "collect/session/launch_history.h"
 #include "collect/session/opencl/programs.h"
+#include "collect/session/packed_counters.h"
 #include "collect/wire/launcher.h"
 #include "collect/wire/messages.h"
 #include "profile/profile.h"
@@ -49,6 +50,15 @@ struct PlacedLaunch : wire::Launch {
   profile::Origin origin;
 };
 
+// As wire::Echo.
+struct Echo {
+  profile::Shape shape;
+  uint32_t series = 0;
+  uint64_t launch_ns = 0;
+  bool is_of_all_in_series = false;
+  PackedCounters counters;
+};
+
 // A module's checksum, and a function's name.
 using SampledFunction = std::pair<uint64_t, std::string>;
 
@@ -59,11 +69,10 @@ struct FunctionRecord {
   uint32_t module = 0;
   std::string why_not_probed;
   std::optional<wire::Probes> probes;
-  std::optional<wire::Counters> counters;  // the latest
-  // These three with their memory compressed.
-  std::vector<wire::Counters> readings;
-  std::vector<wire::Echo> echoes;
-  std::vector<wire::Counters> after_each_launch;
+  std::optional<PackedCounters> counters;  // the latest
+  std::vector<PackedCounters> readings;
+  std::vector<Echo> echoes;
+  std::vector<PackedCounters> after_each_launch;
   std::map<profile::Shape, Samples> shapes;
   std::vector<wire::SeriesSeen> series_seen;
   LaunchHistory history;
@@ -153,7 +162,7 @@ class ProcessRecords {
   void on(wire::Started& message) { started = message; }
   void on(wire::Trouble& message) { troubles.push_back(std::move(message)); }
   void on(wire::Probes& message) { function(message.function).probes = std::move(message); }
-  void on(wire::Counters& message) { function(message.function).counters = std::move(message); }
+  void on(wire::Counters& message);
   void on(wire::NotProbed& message) { function(message.function).why_not_probed = std::move(message.reason); }
   void on(wire::OpenClUnit& message) { opencl_.add(std::move(message)); }
   void on(wire::OpenClKernel& message) {
@@ -165,6 +174,7 @@ class ProcessRecords {
   void leave_out_wait(const FunctionRecord& record, PlacedLaunch& launch);
   std::vector<uint32_t> candidates_for(const wire::FunctionSeen& seen) const;
 
+  CounterPacker packer_;
   opencl::Programs opencl_;
   std::shared_ptr<std::vector<wire::Image>> images_ = std::make_shared<std::vector<wire::Image>>();
   std::map<uint32_t, Module> modules_;

@@ -1,6 +1,5 @@
 #include "collect/session/results.h"
 
-#include "base/compression.h"
 #include "base/text.h"
 #include "collect/measure/built_in.h"
 #include "collect/session/classes.h"
@@ -43,12 +42,12 @@ class Slicer {
  public:
   Slicer(const measure::BuiltIns& built_ins, Slicing slicing) : built_ins_(built_ins), slicing_(slicing) {}
 
-  void add(const TwinResults& twin, const FunctionRecord& record, const wire::Counters& totals) {
-    if (slicing_.per_sm && !slicing_.per_launch) add_difference(twin, std::nullopt, {}, totals);
+  void add(const TwinResults& twin, const FunctionRecord& record, const PackedCounters& totals) {
+    if (slicing_.per_sm && !slicing_.per_launch) add_difference(twin, std::nullopt, {}, totals.unpacked());
     wire::Counters before;
-    for (const wire::Counters& packed : record.after_each_launch) {
+    for (const PackedCounters& packed : record.after_each_launch) {
       if (counts_kept_ >= Slicing::most_counts) break;
-      wire::Counters after{0, packed.launches, packed.threads, decompress_zstd(packed.memory)};
+      wire::Counters after = packed.unpacked();
       // A graph's replay can make several at once.
       if (after.launches == before.launches + 1) {
         add_difference(twin, launches_ + after.launches, before, after);
@@ -116,16 +115,11 @@ void add_slices(std::span<const FunctionRecord* const> records, const sass::Prog
   }
 }
 
-wire::Counters unpacked(wire::Counters counters) {
-  counters.memory = decompress_zstd(counters.memory);
-  return counters;
-}
-
 // Each has the counts of all launches up to it, and the samples of those since the one before.
 void for_each_reading(const FunctionRecord& record, const std::function<void(wire::Counters)>& visit) {
-  for (const wire::Counters& reading : record.readings) visit(unpacked(reading));
+  for (const PackedCounters& reading : record.readings) visit(reading.unpacked());
   if (record.counters && (record.readings.empty() || record.counters->launches > record.readings.back().launches))
-    visit(*record.counters);
+    visit(record.counters->unpacked());
 }
 
 // The counts and samples of one reading or echo.
@@ -164,8 +158,8 @@ std::vector<CountedPart> read_parts(std::span<const FunctionRecord* const> recor
       reading.threads -= std::exchange(before.threads, reading.threads);
       add({record, number++}, values, std::move(reading));
     });
-    for (const wire::Echo& echo : record->echoes) {
-      wire::Counters own = unpacked(echo.counters);
+    for (const Echo& echo : record->echoes) {
+      wire::Counters own = echo.counters.unpacked();
       const Values values = twin->layout.sum_rows(own.memory);
       add({record, 0, &echo}, values, std::move(own));
     }
@@ -213,7 +207,7 @@ PartsSum sum_parts(std::span<const CountedPart* const> parts, const sass::Progra
 std::string why_some_are_missing(const KernelRecords& records) {
   std::string reason;
   for (const FunctionRecord* record : records.counted) {
-    const bool needs_no_probes = std::ranges::any_of(record->echoes, &wire::Echo::is_of_all_in_series);
+    const bool needs_no_probes = std::ranges::any_of(record->echoes, &Echo::is_of_all_in_series);
     if (!record->why_not_probed.empty() && !needs_no_probes) reason = record->why_not_probed;
   }
   return reason;
@@ -303,7 +297,7 @@ measure::ProbeRecords read_probe_records(std::span<const FunctionRecord* const> 
     if (all.why_left_out.empty()) all.why_left_out = record->probes->why_no_tool_probes;
     const TwinResults twin(program, *record->probes);
     all.threads += record->counters->threads;
-    const Bytes memory = record->counters->memory;
+    const wire::Blob memory = record->counters->unpacked().memory;
     const Values counts = twin.layout.counts_of(twin.probes, twin.layout.sum_rows(memory));
     for (size_t index = 0; index < twin.probes.size(); ++index) {
       measure::ProbeRecords::Record& sum = all.by_probe[twin.probes[index]];

@@ -253,7 +253,7 @@ MadeTwin TwinMaker::find_or_make(const Job& job) {
   if (!is_worth_keeping) return made;
   wire::Encoder encoder;
   encoder.put(made);
-  cache_.put(key, encoder.bytes);
+  cache_.put(key, encoder.joined());
   return made;
 }
 
@@ -269,7 +269,7 @@ MadeTwin TwinMaker::make(const Job& job) const {
   const binary::Cubin& cubin = *job.cubin;
   sass::Program program = sass::decode(binary::read_kernel_code(cubin, job.function), disassembler_);
   if (job.earlier)
-    program.counted_frequencies = counted_frequencies(program, job.earlier->probes, job.earlier->counters);
+    program.counted_frequencies = counted_frequencies(program, job.earlier->probes, job.earlier->counters.unpacked());
   if (job.purpose == Purpose::timelines) {
     const std::vector<profile::Mark> marks = plan_tools(options_.tools, options_.marks, cubin, program).marks;
     MadeTwin made = make_with(cubin, program, measure::plan_warps(program, marks));

@@ -9,6 +9,7 @@
 #include "collect/measure/built_in.h"
 #include "collect/measure/warps/warps.h"
 #include "collect/plugin/user_tool.h"
+#include "collect/session/packed_counters.h"
 #include "collect/wire/messages.h"
 #include "profile/selection.h"
 #include "target/nvidia/rewrite/rewrite.h"
@@ -44,7 +45,7 @@ class TwinMaker {
   // What an earlier twin of the same kernel has counted.
   struct Earlier {
     wire::Probes probes;
-    wire::Counters counters;
+    PackedCounters counters;
   };
 
   struct Job {

@@ -16,9 +16,40 @@ concept Record = requires(T& value) { value.fields(); };
 template <class T>
 concept List = requires(T& value) { value.resize(0); };
 
+// Long lists of bytes are not copied, so what is put must outlive it.
 class Encoder {
  public:
-  Blob bytes;
+  Encoder() = default;
+  // With its size in front.
+  explicit Encoder(Message& message) : bytes_(sizeof(uint32_t) + 1) {
+    bytes_.back() = message.index();
+    std::visit([this](auto& body) { this->put(body); }, message);
+    size_t total = bytes_.size();
+    for (const auto& [at, list] : long_lists_) total += list.size();
+    if (total > max_message_bytes) throw std::runtime_error("a message is larger than 1 GiB");
+    const uint32_t size = total - sizeof(uint32_t);
+    std::memcpy(bytes_.data(), &size, sizeof size);
+  }
+
+  // Gives `write` the bytes in order, until it returns false.
+  bool write_pieces(const auto& write) const {
+    const std::span<const uint8_t> own = bytes_;
+    size_t done = 0;
+    for (const auto& [at, list] : long_lists_) {
+      if (!write(own.subspan(done, at - done)) || !write(list)) return false;
+      done = at;
+    }
+    return write(own.subspan(done));
+  }
+
+  Blob joined() const {
+    Blob all;
+    write_pieces([&](std::span<const uint8_t> piece) {
+      all.insert(all.end(), piece.begin(), piece.end());
+      return true;
+    });
+    return all;
+  }
 
   template <class T>
   void put(T& value) {
@@ -28,15 +59,29 @@ class Encoder {
       auto count = static_cast<uint32_t>(value.size());
       put(count);
       if constexpr (sizeof(typename T::value_type) == 1) {
-        bytes.insert(bytes.end(), value.begin(), value.end());
+        put_bytes({reinterpret_cast<const uint8_t*>(value.data()), value.size()});
       } else {
         for (auto& element : value) put(element);
       }
     } else {
-      bytes.resize(bytes.size() + sizeof value);
-      std::memcpy(&bytes[bytes.size() - sizeof value], &value, sizeof value);
+      bytes_.resize(bytes_.size() + sizeof value);
+      std::memcpy(&bytes_[bytes_.size() - sizeof value], &value, sizeof value);
     }
   }
+
+ private:
+  static constexpr size_t fewest_in_a_long_list = 1 << 16;
+
+  void put_bytes(std::span<const uint8_t> list) {
+    if (list.size() < fewest_in_a_long_list) {
+      bytes_.insert(bytes_.end(), list.begin(), list.end());
+    } else {
+      long_lists_.emplace_back(bytes_.size(), list);
+    }
+  }
+
+  Blob bytes_;
+  std::vector<std::pair<size_t, std::span<const uint8_t>>> long_lists_;  // each with its place among those
 };
 
 class Decoder {
@@ -74,16 +119,8 @@ class Decoder {
   std::span<const uint8_t> rest_;
 };
 
-// With its size in front. The message is not changed.
-inline Blob encode(Message& message) {
-  Encoder encoder{Blob(sizeof(uint32_t) + 1)};
-  encoder.bytes.back() = message.index();
-  std::visit([&](auto& body) { encoder.put(body); }, message);
-  if (encoder.bytes.size() > max_message_bytes) throw std::runtime_error("a message is larger than 1 GiB");
-  const uint32_t size = encoder.bytes.size() - sizeof(uint32_t);
-  std::memcpy(encoder.bytes.data(), &size, sizeof size);
-  return std::move(encoder.bytes);
-}
+// The message is not changed.
+inline Blob encode(Message& message) { return Encoder(message).joined(); }
 
 template <size_t... kinds>
 Message empty_message(uint8_t kind, std::index_sequence<kinds...> /*all*/) {

@@ -5,6 +5,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <memory>
 #include <optional>
 
 #include "collect/wire/codec.h"
@@ -30,13 +31,14 @@ inline int connect_to(const std::string& path) {
 
 // False if the other end is gone, which raises no SIGPIPE.
 inline bool send_message(int descriptor, Message message) {
-  const Blob bytes = encode(message);
-  for (size_t sent = 0; sent < bytes.size();) {
-    const ssize_t size = TEMP_FAILURE_RETRY(send(descriptor, &bytes[sent], bytes.size() - sent, MSG_NOSIGNAL));
-    if (size <= 0) return false;
-    sent += size;
-  }
-  return true;
+  return Encoder(message).write_pieces([&](std::span<const uint8_t> bytes) {
+    while (!bytes.empty()) {
+      const ssize_t size = TEMP_FAILURE_RETRY(send(descriptor, bytes.data(), bytes.size(), MSG_NOSIGNAL));
+      if (size <= 0) return false;
+      bytes = bytes.subspan(size);
+    }
+    return true;
+  });
 }
 
 inline bool read_exactly(int descriptor, void* into, size_t size) {
@@ -53,9 +55,10 @@ inline std::optional<Message> receive_message(int descriptor) {
   uint32_t size = 0;
   if (!read_exactly(descriptor, &size, sizeof size)) return std::nullopt;
   if (size > max_message_bytes) throw std::runtime_error("a message is larger than 1 GiB");
-  Blob bytes(size);
-  if (!read_exactly(descriptor, bytes.data(), size)) return std::nullopt;
-  return decode(bytes);
+  // Not cleared, since the sender waits meanwhile.
+  const auto bytes = std::make_unique_for_overwrite<uint8_t[]>(size);  // NOLINT(*-avoid-c-arrays)
+  if (!read_exactly(descriptor, bytes.get(), size)) return std::nullopt;
+  return decode({bytes.get(), size});
 }
 
 }  // namespace warpsight::wire

@@ -141,6 +141,18 @@ RC_GTEST_PROP(Wire, AMessageComesBack, (const std::string& name, const wire::Blo
                       std::runtime_error);
 }
 
+// Lists of 64 KiB and more are written apart from the rest.
+RC_GTEST_PROP(Wire, LongListsKeepTheirPlaces, (uint64_t launches, uint8_t fill)) {
+  const auto length = rc::gen::element<size_t>(0, 1, 65'535, 65'536, 200'000);
+  const wire::Counters counters{7, launches, 9, wire::Blob(*length, fill), wire::Blob(*length, ~fill)};
+  wire::Message sent = wire::Reading{counters};
+  const wire::Blob bytes = wire::encode(sent);
+  RC_ASSERT(bytes.size() == 4 + 1 + 4 + 8 + 8 + 4 + counters.memory.size() + 4 + counters.arguments.size());
+  RC_ASSERT(read_at<uint32_t>(bytes, 0) == bytes.size() - 4);
+  const wire::Counters back = std::get<wire::Reading>(wire::decode(Bytes(bytes).subspan(4))).counters;
+  RC_ASSERT(back.launches == launches && back.memory == counters.memory && back.arguments == counters.arguments);
+}
+
 std::vector<uint32_t> probed_launches(uint32_t launches, const std::function<profile::Shape(uint32_t)>& shape_of) {
   layer::Schedule schedule;
   std::vector<uint32_t> probed;

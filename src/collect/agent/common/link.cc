@@ -55,12 +55,17 @@ Link::Link(const std::string& socket_path) : descriptor_(wire::connect_to(socket
   // For the rest of an answer that has begun.
   const timeval timeout{patience_ms / 1000, 0};
   if (open_) setsockopt(descriptor_, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+  // Counters come in megabytes, and the program waits while they are sent. Linux grants what its own limit allows.
+  const int room_bytes = 16 << 20;
+  if (open_) setsockopt(descriptor_, SOL_SOCKET, SO_SNDBUF, &room_bytes, sizeof room_bytes);
 }
 
 void Link::send(wire::Message message) {
   if (!open_) return;
+  const wire::Encoder encoded(message);
+  const auto write = [this](std::span<const uint8_t> piece) { return send_patiently(descriptor_, piece); };
   const std::lock_guard hold(sending_);
-  if (open_ && !send_patiently(descriptor_, wire::encode(message))) open_ = false;
+  if (open_ && !encoded.write_pieces(write)) open_ = false;
 }
 
 std::optional<wire::Message> Link::exchange(wire::Message question, uint32_t thinking_ms) {

@@ -143,7 +143,7 @@ Buffer KernelRecord::build(const wire::OpenClTwinRequest& request, uint32_t widt
   encoder.put(job);
   const TemporaryFolder folder;
   const Path binary = std::filesystem::absolute(folder.path() / "binary");
-  const Completed done = run_helper({own_library("opencl_build"), folder.add_file("job", encoder.bytes), binary},
+  const Completed done = run_helper({own_library("opencl_build"), folder.add_file("job", encoder.joined()), binary},
                                     std::chrono::seconds(wire::opencl_build_seconds), request.environment);
   if (done.status == 0) return read_file(binary);
   if (done.status != EXIT_FAILURE)

@@ -1,6 +1,5 @@
 #include "collect/session/opencl/results.h"
 
-#include "base/compression.h"
 #include "base/search_path.h"
 #include "base/toolkit.h"
 
@@ -16,9 +15,9 @@ wire::Counters difference_of(wire::Counters after, const wire::Counters& before)
 
 void add_launch_slices(const FunctionRecord& record, uint64_t earlier_launches, profile::Kernel& kernel) {
   wire::Counters before;
-  for (wire::Counters after : record.after_each_launch) {
+  for (const PackedCounters& packed : record.after_each_launch) {
     if (kernel.measured.slices.size() * kernel.listing.instructions.size() >= Slicing::most_counts) return;
-    after.memory = decompress_zstd(after.memory);
+    wire::Counters after = packed.unpacked();
     kernel.measured.slices.push_back(
         {earlier_launches + after.launches, std::nullopt, record.opencl->fold(difference_of(after, before))});
     before = std::move(after);
@@ -34,7 +33,7 @@ profile::Collection add_opencl_counts(std::span<const FunctionRecord* const> cou
       if (!record->why_not_probed.empty()) collection.reason = record->why_not_probed;
       if (!record->counters) continue;
       kernel.simd_width = std::min(kernel.simd_width, record->opencl->summary().simd_width);
-      for (size_t index = 0; const profile::Counts& counts : record->opencl->fold(*record->counters))
+      for (size_t index = 0; const profile::Counts& counts : record->opencl->fold(record->counters->unpacked()))
         totals.at(index++) += counts;
       add_launch_slices(*record, collection.launches, kernel);
       collection.launches += record->counters->launches;
