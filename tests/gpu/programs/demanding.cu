@@ -30,7 +30,7 @@ namespace {
 template <class Result>
 void check(Result result) {
   if (result == 0) return;
-  std::printf("error %d\n", static_cast<int>(result));
+  std::fprintf(stderr, "error %d\n", static_cast<int>(result));
   std::exit(1);
 }
 

@@ -55,9 +55,6 @@ Link::Link(const std::string& socket_path) : descriptor_(wire::connect_to(socket
   // For the rest of an answer that has begun.
   const timeval timeout{patience_ms / 1000, 0};
   if (open_) setsockopt(descriptor_, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
-  // Counters come in megabytes, and the program waits while they are sent. Linux grants what its own limit allows.
-  const int room_bytes = 16 << 20;
-  if (open_) setsockopt(descriptor_, SOL_SOCKET, SO_SNDBUF, &room_bytes, sizeof room_bytes);
 }
 
 void Link::send(wire::Message message) {
