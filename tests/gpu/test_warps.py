@@ -1,10 +1,10 @@
 """--collect warps and --mark, against what the programs are built to do and say of themselves."""
 
-import json
 from collections import Counter
 
 import pytest
 import spreads
+import traces
 
 from support import PROGRAMS, by_name, run, warpsight
 
@@ -69,8 +69,8 @@ def test_what_does_not_fit_is_counted(profile):
 
 def test_a_trace_has_the_programs_ranges_and_copies_and_none_of_ours(profile):
     profile([WAYS, "ranges"], "--collect", "warps,counts")
-    events = json.loads(warpsight("report", "--format", "chrome").stdout)["traceEvents"]
-    slices = [event for event in events if event["ph"] == "X" and "block" not in event.get("args", {})]
+    warpsight("report", "--format", "chrome", "-o", "trace.json")
+    slices = [event for event in traces.chrome_events("trace.json") if event.track[-1].startswith(("NVTX", "stream"))]
     # Each range is on the host and on the stream.
     expected = {"époque": 2, "step": 4, "inner": 4, "increment": 13, "increment_through_shared": 2, "copy to host": 1}
-    assert Counter(event["name"] for event in slices) == expected
+    assert Counter(event.name for event in slices) == expected

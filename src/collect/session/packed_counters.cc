@@ -4,9 +4,7 @@
 
 namespace warpsight::session {
 
-wire::Counters PackedCounters::unpacked() const {
-  return {0, launches, threads, decompress_zstd(memory.get()), arguments};
-}
+wire::Counters PackedCounters::unpacked() const { return {0, launches, threads, decompress_zstd(memory.get())}; }
 
 PackedCounters CounterPacker::pack(wire::Counters counters) {
   constexpr size_t most_at_once = 4;
@@ -21,7 +19,7 @@ PackedCounters CounterPacker::pack(wire::Counters counters) {
     return packed;
   };
   latest_.emplace_back(std::async(compress, std::move(counters.memory)));
-  return {counters.launches, counters.threads, std::move(counters.arguments), latest_.back()};
+  return {counters.launches, counters.threads, latest_.back()};
 }
 
 }  // namespace warpsight::session

@@ -11,7 +11,6 @@ namespace warpsight::session {
 struct PackedCounters {
   uint64_t launches = 0;
   uint64_t threads = 0;
-  wire::Blob arguments;
   std::shared_future<wire::Blob> memory;
 
   wire::Counters unpacked() const;

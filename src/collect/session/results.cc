@@ -128,9 +128,20 @@ struct CountedPart {
   std::shared_ptr<const TwinResults> twin;
   uint64_t launches = 0;
   measure::KernelCounts counts;
-  wire::Blob memory;
-  wire::Blob arguments;  // of its last launch
+  std::vector<std::vector<rewrite::AddressSample>> samples;  // by probe. They take a fraction of their tables' room
 };
+
+std::vector<std::vector<rewrite::AddressSample>> samples_in(Bytes memory, const TwinResults& twin,
+                                                            const CountSource& source) {
+  const std::vector<uint32_t>& misplaced = source.record->probes->misplaced_in_echoes;
+  std::vector<std::vector<rewrite::AddressSample>> samples(twin.probes.size());
+  for (size_t index = 0; const rewrite::Probe& probe : twin.probes) {
+    if (probe.is_sampled() && (source.echo == nullptr || std::ranges::count(misplaced, probe.instruction) == 0))
+      samples[index] = twin.layout.read_samples(memory, index);
+    ++index;
+  }
+  return samples;
+}
 
 // A kernel's numbers are all right or not there, so one failed check is an Error for all.
 std::vector<CountedPart> read_parts(std::span<const FunctionRecord* const> records, const sass::Program& program,
@@ -139,11 +150,11 @@ std::vector<CountedPart> read_parts(std::span<const FunctionRecord* const> recor
   for (const FunctionRecord* record : records) {
     if (!record->probes) continue;
     const auto twin = std::make_shared<const TwinResults>(program, *record->probes);
-    const auto add = [&](CountSource source, const Values& values, wire::Counters own) {
+    const auto add = [&](CountSource source, const Values& values, const wire::Counters& own) {
       if (own.launches == 0) return;
       CountedPart& part =
           parts.emplace_back(CountedPart{source, twin, own.launches, twin->fold(built_ins, values, own.threads),
-                                         std::move(own.memory), std::move(own.arguments)});
+                                         samples_in(own.memory, *twin, source)});
       for (const profile::Counts& counts : part.counts.instructions)
         part.source.issued_in_a_launch += static_cast<double>(counts.warps) / static_cast<double>(own.launches);
     };
@@ -156,12 +167,12 @@ std::vector<CountedPart> read_parts(std::span<const FunctionRecord* const> recor
       if (!earlier.empty()) std::ranges::transform(values, earlier, values.begin(), std::minus());
       reading.launches -= std::exchange(before.launches, reading.launches);
       reading.threads -= std::exchange(before.threads, reading.threads);
-      add({record, number++}, values, std::move(reading));
+      add({record, number++}, values, reading);
     });
     for (const Echo& echo : record->echoes) {
-      wire::Counters own = echo.counters.unpacked();
+      const wire::Counters own = echo.counters.unpacked();
       const Values values = twin->layout.sum_rows(own.memory);
-      add({record, 0, &echo}, values, std::move(own));
+      add({record, 0, &echo}, values, own);
     }
   }
   return parts;
@@ -187,12 +198,7 @@ PartsSum sum_parts(std::span<const CountedPart* const> parts, const sass::Progra
   if (!with_memory || !sum.memory.status.empty()) return sum;
   measure::BuiltIns built_ins(program);
   for (const CountedPart* part : parts) {
-    const auto samples_of = [&](size_t probe) {
-      const std::vector<uint32_t>& misplaced = part->source.record->probes->misplaced_in_echoes;
-      if (part->source.echo != nullptr && std::ranges::count(misplaced, part->twin->probes[probe].instruction) != 0)
-        return std::vector<rewrite::AddressSample>();
-      return part->twin->layout.read_samples(part->memory, probe);
-    };
+    const auto samples_of = [&](size_t probe) { return part->samples.at(probe); };
     const auto& images = part->source.record->images;
     built_ins.fold_memory(part->twin->probes, samples_of, part->counts, part->launches,
                           images ? std::span(*images) : std::span<const wire::Image>());
