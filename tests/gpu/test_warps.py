@@ -73,4 +73,5 @@ def test_a_trace_has_the_programs_ranges_and_copies_and_none_of_ours(profile):
     slices = [event for event in traces.chrome_events("trace.json") if event.track[-1].startswith(("NVTX", "stream"))]
     # Each range is on the host and on the stream.
     expected = {"époque": 2, "step": 4, "inner": 4, "increment": 13, "increment_through_shared": 2, "copy to host": 1}
+    expected["memset"] = 1
     assert Counter(event.name for event in slices) == expected

@@ -67,7 +67,7 @@ size_t free_bytes() {
   return free;
 }
 
-// The last pages go to the driver's own tables.
+// The last pages go to the driver's own tables: up to 6 MiB on an H100, as the addresses fall.
 void fill() {
   unsigned* numbers = new_numbers();
   void* memory = nullptr;
@@ -76,7 +76,7 @@ void fill() {
   check(cudaMalloc(&memory, 24 * mib));
   check(cudaFree(memory));
   launch_kinds<20>(numbers);
-  check(cudaMalloc(&memory, free_bytes() - 4 * mib));
+  check(cudaMalloc(&memory, free_bytes() - 8 * mib));
   launch_kinds<20>(numbers);
   print_sum(numbers);
 }
