@@ -82,10 +82,10 @@ void Events::take_calls(uint32_t process) {
       samples.push_back(call);
     } else {
       own.emplace_back(call.start_ns - std::min<uint64_t>(call.own_ns, call.start_ns), call.start_ns);
-      // CUPTI's part of a launch cannot be timed. Beside native runs it is about as long as ours.
+      // CUPTI's part of a launch cannot be timed. Beside native runs it is about twice ours, and half of the call.
       if (call.kind == CallKind::launch)
         own.emplace_back(call.start_ns,
-                         call.start_ns + std::min<uint64_t>(call.own_ns, (call.end_ns - call.start_ns) / 2));
+                         call.start_ns + std::min(2 * uint64_t{call.own_ns}, (call.end_ns - call.start_ns) / 2));
       if (call.kind == CallKind::graph_launch && call.end_ns > call.start_ns + untraced_graph_launch_ns)
         own.emplace_back(call.start_ns + untraced_graph_launch_ns, call.end_ns);
       calls.push_back({call});

@@ -11,7 +11,8 @@ import torch
 import triton
 import triton.language as tl
 
-left, right = torch.randn(2, 4096, 4096, device="cuda", dtype=torch.bfloat16)
+# Far larger than L2. Arrays near its size take longer in one process than in another.
+left, right = torch.randn(2, 8192, 8192, device="cuda", dtype=torch.bfloat16)
 values = cupy.ones(1 << 25, cupy.float32)
 
 

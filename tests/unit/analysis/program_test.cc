@@ -101,6 +101,19 @@ TEST(Program, AWaitCostsTheHostsTimeThatItExposesAndOurPausesDoNotCount) {
   EXPECT_NEAR(first.estimated_speedup.value(), 300.0 / 200, 0.03);
 }
 
+TEST(Program, CuptiIsTakenToCostALaunchTwiceOurOwnTimeAndAtMostHalfOfTheCall) {
+  for (const auto& [own_ns, cuptis_ns] : {std::pair(1000U, 2000U), std::pair(3000U, 2500U)}) {
+    PaperProgram program;
+    for (int step = 0; step < 200; ++step) {
+      program.compute(95 * us + own_ns);
+      program.launch("work", 1, 200 * us);
+      program.profile.timeline.calls.back().own_ns = own_ns;
+      program.wait(2);
+    }
+    EXPECT_EQ(program.explained().steady()->step_ns, 300 * us - cuptis_ns);
+  }
+}
+
 TEST(Program, AChainOfElementwiseKernelsComesDownToOne) {
   PaperProgram program;
   for (int step = 0; step < 50; ++step) {

@@ -59,6 +59,7 @@ std::vector<AddressSample> ResultLayout::read_samples(Bytes memory, size_t probe
   };
   constexpr std::array spaces = {sass::Space::global, sass::Space::local, sass::Space::shared, sass::Space::global};
   std::vector<AddressSample> samples;
+  samples.reserve(std::min<size_t>(samples_per_table, memory.size() / sample_bytes));
   for (uint64_t slot = 0; place_of.at(probe) != nowhere && slot < samples_per_table; ++slot) {
     const auto entries = read_at<std::array<Entry, device::warp_size>>(
         memory, counter_bytes() + uint64_t{place_of[probe]} * table_bytes() + slot * sample_bytes);
