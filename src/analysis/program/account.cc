@@ -6,6 +6,9 @@ namespace {
 using profile::IdleCause;
 
 constexpr uint64_t longest_turnover_ns = 3000;  // from one kernel to the next, when that is ready
+constexpr uint64_t shortest_turnover_ns = 1000;
+// The driver holds a launch back while so many are waiting.
+constexpr uint32_t works_in_a_full_queue = 1024;
 
 IdleCause cause_during(const Events& events, const HostCall& call) {
   using enum profile::CallKind;
@@ -15,15 +18,68 @@ IdleCause cause_during(const Events& events, const HostCall& call) {
   return stages || call.kind == blocking_copy ? IdleCause::copies : IdleCause::launches;
 }
 
+// How much earlier the host would have been without warpsight's pauses, as against the GPU. A pause while the GPU has
+// work empties its queue, and shows only in a later gap.
+class HostLead {
+ public:
+  explicit HostLead(const Events& events) : events_(events) {}
+
+  // At the end of this call.
+  uint64_t at(uint32_t last_call) {
+    for (; next_ <= last_call; ++next_) {
+      const HostCall& call = events_.calls[next_];
+      if (next_ != 0) ns_ += events_.own_between(events_.calls[next_ - 1].end_ns, call.end_ns);
+      for (uint32_t work = call.first_work; work < call.end_work; ++work)
+        all_end_ns_ = std::max(all_end_ns_, events_.works[work].end_ns);
+      if (call.blocks) hold_until(all_end_ns_, call);
+      if (call.first_work >= works_in_a_full_queue)
+        hold_until(events_.works[call.first_work - works_in_a_full_queue].start_ns, call);
+    }
+    return ns_;
+  }
+  void spend(uint64_t ns) { ns_ -= std::min(ns_, ns); }
+
+ private:
+  void hold_until(uint64_t ns, const HostCall& call) { ns_ = std::min(ns_, call.end_ns - std::min(ns, call.end_ns)); }
+
+  const Events& events_;
+  uint32_t next_ = 0;
+  uint64_t ns_ = 0;
+  uint64_t all_end_ns_ = 0;
+};
+
 }  // namespace
 
 Accountant::Accountant(const Events& events) : events_(events) {
   for (const Work& work : events.works) by_start_.push_back(&work);
   std::ranges::stable_sort(by_start_, {}, &Work::start_ns);
   uint64_t busy_until_ns = by_start_.empty() ? 0 : by_start_.front()->start_ns;
+  HostLead lead(events);
   for (const Work* work : by_start_) {
-    if (work->start_ns > busy_until_ns) explain(gaps_.emplace_back(Gap{busy_until_ns, work->start_ns}), *work);
+    if (work->start_ns > busy_until_ns) {
+      Gap& gap = gaps_.emplace_back(Gap{busy_until_ns, work->start_ns});
+      explain(gap, *work);
+      if (work->call) gap.blame_pauses_for(lead.at(*work->call));
+      lead.spend(gap.own_ns());
+    }
     busy_until_ns = std::max(busy_until_ns, work->end_ns);
+  }
+}
+
+// The host's own causes give way alike.
+void Accountant::Gap::blame_pauses_for(uint64_t ns) {
+  const uint64_t hosts_ns = end_ns - start_ns - own_ns() - causes_ns.at(static_cast<size_t>(IdleCause::queue));
+  if (ns <= own_ns() || hosts_ns <= shortest_turnover_ns) return;
+  uint64_t left_ns = std::min(ns - own_ns(), hosts_ns - shortest_turnover_ns);
+  uint64_t among_ns = hosts_ns;
+  causes_ns.at(static_cast<size_t>(IdleCause::own)) += left_ns;
+  for (size_t cause = 0; cause < causes_ns.size() && among_ns != 0; ++cause) {
+    if (cause == static_cast<size_t>(IdleCause::own) || cause == static_cast<size_t>(IdleCause::queue)) continue;
+    uint64_t& its_ns = causes_ns.at(cause);
+    const auto part_ns = static_cast<uint64_t>(__uint128_t{left_ns} * its_ns / among_ns);
+    among_ns -= its_ns;
+    left_ns -= part_ns;
+    its_ns -= part_ns;
   }
 }
 
@@ -57,7 +113,7 @@ std::span<const Accountant::Gap> Accountant::gaps_in(uint64_t start_ns, uint64_t
 
 uint64_t Accountant::own_between(uint64_t start_ns, uint64_t end_ns) const {
   uint64_t total = 0;
-  for (const Gap& gap : gaps_in(start_ns, end_ns)) total += gap.causes_ns.at(static_cast<size_t>(IdleCause::own));
+  for (const Gap& gap : gaps_in(start_ns, end_ns)) total += gap.own_ns();
   return total;
 }
 

@@ -19,6 +19,10 @@ class Accountant {
     uint64_t start_ns;
     uint64_t end_ns;
     decltype(profile::Account::gaps_ns) causes_ns{};
+
+    uint64_t own_ns() const { return causes_ns.at(static_cast<size_t>(profile::IdleCause::own)); }
+    // In all, as far as the host was the cause.
+    void blame_pauses_for(uint64_t ns);
   };
   void explain(Gap& gap, const Work& next) const;
   std::span<const Gap> gaps_in(uint64_t start_ns, uint64_t end_ns) const;

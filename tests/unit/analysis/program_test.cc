@@ -28,6 +28,11 @@ class PaperProgram {
                                       .origin = {call.number, call.caller, false, pointers, handed_on}});
   }
   void wait(uint32_t line) { add_call(CallKind::wait, line, std::max(host_ns_, gpu_ns_)); }
+  void wait_for_room() {
+    constexpr size_t queued = 1024;
+    const std::vector<profile::Span>& spans = profile.timeline.spans;
+    if (spans.size() >= queued) host_ns_ = std::max(host_ns_, spans[spans.size() - queued].start_ns);
+  }
   void compute(uint64_t ns) { host_ns_ += ns; }
   void pause(uint64_t ns) { add_call(CallKind::pause, 1, host_ns_ + ns); }
 
@@ -112,6 +117,59 @@ TEST(Program, CuptiIsTakenToCostALaunchTwiceOurOwnTimeAndAtMostHalfOfTheCall) {
     }
     EXPECT_EQ(program.explained().steady()->step_ns, 300 * us - cuptis_ns);
   }
+}
+
+// The host needs 10 x (25 + 5) = 300 us a step, and the GPU 10 x 28. Each pause delays the next launch while the kernel
+// before it runs.
+TEST(Program, PausesWhileTheGpuHasWorkAreNotTheProgramsIdleTime) {
+  PaperProgram program;
+  for (int step = 0; step < 200; ++step) {
+    for (uint32_t line = 1; line <= 10; ++line) {
+      program.pause(10 * us);
+      program.compute(25 * us);
+      program.launch(fmt::format("layer {}", line), line, 28 * us);
+    }
+  }
+  const profile::Phase& steady = *program.explained().steady();
+  EXPECT_EQ(steady.step_ns, 300 * us);
+  EXPECT_EQ(steady.account.busy_ns() + steady.account.idle_ns() + steady.account.own_ns(),
+            steady.end_ns - steady.start_ns);
+}
+
+// The host would only have waited longer: for a value in the one case, and for room in the queue in the other.
+TEST(Program, PausesThatTheGpuHidDoNotShortenALaterGap) {
+  for (const bool waits : {true, false}) {
+    PaperProgram program;
+    for (int step = 0; step < 8; ++step) {
+      for (uint32_t launch = 0; launch < 3000; ++launch) {
+        program.pause(launch < 1000 ? 20 * us : 0);
+        if (!waits) program.wait_for_room();
+        program.launch(fmt::format("layer {}", launch % 7), 1 + launch / 1000, 100 * us);
+      }
+      if (waits) program.wait(4);
+      program.compute(200'000 * us);
+      program.launch("save", 5, 100 * us);
+    }
+    const profile::Account& account = program.explained().whole.account;
+    // Without waits, the last 1,024 kernels run while the host computes.
+    const double idle_us = waits ? 200'000 : 200'000 - 102'400;
+    EXPECT_NEAR(static_cast<double>(account.idle_ns()) / 8 / us, idle_us, 300);
+  }
+}
+
+// A step has 4,000 us of kernels, and the GPU waits 85 us for the first: 2%. The misplaced step is another 2%.
+TEST(Program, AJumpOfTheGpusClockDoesNotInflateAGain) {
+  PaperProgram program;
+  for (int step = 0; step < 60; ++step) {
+    program.compute(80 * us);
+    for (uint32_t line = 1; line <= 40; ++line) program.launch(fmt::format("layer {}", line), line, 100 * us);
+    program.wait(41);
+  }
+  for (profile::Span& span : std::span(program.profile.timeline.spans).subspan(400, 40)) {
+    span.start_ns += 50'000 * us;
+    span.end_ns += 50'000 * us;
+  }
+  for (const profile::Finding& finding : program.explained().findings) EXPECT_LE(finding.estimated_speedup, 1.04);
 }
 
 TEST(Program, AChainOfElementwiseKernelsComesDownToOne) {
