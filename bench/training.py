@@ -38,7 +38,7 @@ class Profiler:
     def __init__(self, build: Path, folder: str) -> None:
         self.warpsight = str(build / "bin/warpsight")
         self.profile = f"{folder}/training.wsp"
-        os.environ["WARPSIGHT_CACHE_DIR"] = f"{folder}/cache"
+        self.cache = os.environ["WARPSIGHT_CACHE_DIR"] = f"{folder}/cache"
 
     def run(self, steps: int, *options: str) -> tuple[float, dict[str, Kernel]]:
         seconds = seconds_of([self.warpsight, "profile", "-o", self.profile, *options, "--"], steps)
@@ -63,7 +63,7 @@ def print_wall_time(profiler: Profiler, steps: int, peer: Path) -> None:
     print(f"{steps} steps, native: {native:.1f} s")
     least = seconds_of(["env", f"CUDA_INJECTION64_PATH={peer}"], steps, proof="kernel_records: timed")
     print(f"CUPTI's records of kernels alone: {beside(least or float('inf'), native)}")
-    shutil.rmtree(os.environ["WARPSIGHT_CACHE_DIR"])
+    shutil.rmtree(profiler.cache)
     for cache in ("empty", "warm"):
         seconds, kernels = profiler.run(steps)
         counted = [kernel["collected"]["counts"]["status"] == "exact" for kernel in kernels.values()]

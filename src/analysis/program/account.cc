@@ -130,9 +130,10 @@ profile::Account Accountant::between(uint64_t start_ns, uint64_t end_ns) const {
 std::vector<profile::Gap> Accountant::gaps() const {
   std::vector<profile::Gap> all;
   all.reserve(gaps_.size());
-  for (const auto& [start_ns, end_ns, causes_ns] : gaps_)
-    all.push_back({start_ns, end_ns, static_cast<IdleCause>(std::ranges::max_element(causes_ns) - causes_ns.begin()),
-                   causes_ns.at(static_cast<size_t>(IdleCause::own))});
+  for (const Gap& gap : gaps_) {
+    const auto main_cause = static_cast<IdleCause>(std::ranges::max_element(gap.causes_ns) - gap.causes_ns.begin());
+    all.push_back({gap.start_ns, gap.end_ns, main_cause, gap.own_ns()});
+  }
   return all;
 }
 

@@ -123,7 +123,6 @@ void Replay::find_costs() {
       // CUPTI's clock can jump, which hides what a work followed. Its wait for that must not pass for a latency.
       const bool follows_idleness = at == 0 || events.works[at - 1].end_ns < call.start_ns;
       if (ready_ns(follows) < call.start_ns && follows_idleness)
-
         latencies[call.kind].push_back(ns_from(
             call.start_ns, work.start_ns - events.own_between(call.start_ns, std::max(call.start_ns, work.start_ns))));
       if (work.kind != profile::Span::Kind::probed_kernel)

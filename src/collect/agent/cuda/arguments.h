@@ -25,7 +25,8 @@ class ArgumentReader {
 
   // From now on only these bytes count. A step's number, a seed and a struct's padding are seldom among them.
   void keep_only(const wire::Blob& steering);
-  // It learns which slots hold pointers, by asking the driver about the first large number in each.
+  // It learns which slots hold pointers, by asking the driver about the first large number in each. So for
+  // arguments that it has seen it asks nothing, and may run under the schedule's lock.
   uint64_t hash_of_scalars(const wire::Blob& arguments);
 
  private:
